@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * Sockets Direct Protocol: address families and socket options.
+ *
+ * Numbers here never change, and enums and structs only grow at the end.
+ */
+#ifndef _UAPI_LINUX_SDP_H
+#define _UAPI_LINUX_SDP_H
+
+#include <linux/types.h>
+
+/* For socket() alone: addresses stay AF_INET and AF_INET6. */
+#define AF_SDP			27
+#define AF_INET_SDP		27
+#define AF_INET6_SDP		28
+#define PF_SDP			AF_SDP
+#define PF_INET_SDP		AF_INET_SDP
+#define PF_INET6_SDP		AF_INET6_SDP
+
+/* Options at level SOL_TCP, where historic SDP had them. */
+#define SDP_ZCOPY_THRESH	80	/* int: 0 (off), or 4096 to 1048576 */
+#define SDP_LAST_BIND_ERR	81	/* int, read only: 0 or -errno */
+
+#define SOL_SDP			1025
+
+/* Options at level SOL_SDP. */
+#define SDP_POLICY		1	/* int: enum sdp_policy */
+#define SDP_INFO		2	/* struct sdp_info, read only */
+
+/* May change until listen() or connect(). */
+enum sdp_policy {
+	SDP_POLICY_SDP,			/* RDMA or an error; the default */
+	SDP_POLICY_BOTH,		/* RDMA where it works, else TCP */
+	SDP_POLICY_TCP,			/* plain TCP */
+};
+
+enum sdp_transport {
+	SDP_TRANSPORT_NONE,		/* unconnected or listening */
+	SDP_TRANSPORT_TCP,
+	SDP_TRANSPORT_IB,
+	SDP_TRANSPORT_ROCE,
+	SDP_TRANSPORT_IWARP,
+};
+
+/* Why a socket uses TCP. */
+enum sdp_fallback {
+	SDP_FALLBACK_NONE,
+	SDP_FALLBACK_POLICY,		/* the policy is SDP_POLICY_TCP */
+	SDP_FALLBACK_LOOPBACK,		/* a loopback address */
+	SDP_FALLBACK_NO_DEVICE,		/* this host has no RDMA device */
+	SDP_FALLBACK_NO_ROUTE,		/* no RDMA device leads to the peer */
+	SDP_FALLBACK_IWARP,		/* iWARP would disturb a TCP server */
+	SDP_FALLBACK_NAMESPACE,		/* the device cannot serve this netns */
+	SDP_FALLBACK_NO_LISTENER,	/* the peer has no SDP listener there */
+	SDP_FALLBACK_NO_RESOURCES,	/* at this end or the other */
+	SDP_FALLBACK_TIMEOUT,		/* the peer did not answer in time */
+	SDP_FALLBACK_CACHED,		/* nor did it a short while ago */
+	SDP_FALLBACK_HANDSHAKE,		/* the answer was not SDP's */
+	SDP_FALLBACK_TCP_PEER,		/* accepted from a TCP client */
+};
+
+#define SDP_DEVICE_NAME_MAX	64
+
+/**
+ * struct sdp_info - what a socket uses, and what it has carried
+ * @policy: enum sdp_policy
+ * @transport: enum sdp_transport
+ * @fallback: enum sdp_fallback
+ * @port: port of the RDMA device, from 1; 0 without one
+ * @zcopy_threshold: the threshold in force, the socket's own or the sysctl
+ * @device: name of the RDMA device; empty without one
+ * @bcopy_tx_bytes: stream bytes sent through private buffers
+ * @bcopy_rx_bytes: stream bytes received through private buffers
+ * @zcopy_read_tx_bytes: stream bytes that the peer fetched by RDMA Read
+ * @zcopy_read_rx_bytes: stream bytes fetched by RDMA Read
+ * @zcopy_write_tx_bytes: stream bytes sent by RDMA Write
+ * @zcopy_write_rx_bytes: stream bytes received by RDMA Write
+ *
+ * getsockopt() fills as much as the caller has room for and returns that
+ * length, so a program built with a shorter or longer struct keeps working.
+ */
+struct sdp_info {
+	__u8	policy;
+	__u8	transport;
+	__u8	fallback;
+	__u8	port;
+	__u32	zcopy_threshold;
+	char	device[SDP_DEVICE_NAME_MAX];
+	__aligned_u64 bcopy_tx_bytes;
+	__aligned_u64 bcopy_rx_bytes;
+	__aligned_u64 zcopy_read_tx_bytes;
+	__aligned_u64 zcopy_read_rx_bytes;
+	__aligned_u64 zcopy_write_tx_bytes;
+	__aligned_u64 zcopy_write_rx_bytes;
+};
+
+#endif /* _UAPI_LINUX_SDP_H */
