@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Booting one guest, or two on a private wire."""
+
+import shutil
+import socket
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterator, Optional
+
+from . import debian, host, initramfs, kernels, module
+from .guest import Guest
+from .qemu import Machine
+
+DEVICES = ("rxe", "siw", "none")
+
+
+@dataclass(frozen=True, order=True)
+class Config:
+    kernel: str = "6.12"
+    device: str = "rxe"
+    # Two guests instead of one.
+    pair: bool = False
+    # Build ib_sdp.ko, put it in /share and load it.
+    module: bool = True
+    # Record a pair's wire in the first guest's `capture`.
+    capture: bool = False
+    # One CPU, whose nanosecond is one instruction.
+    icount: bool = False
+    # Connect the guest's /dev/ttyS2 to this process's terminal.
+    terminal: bool = False
+    # Debian packages that the guests get and the host does not.
+    packages: tuple[str, ...] = ()
+    memory_mib: int = 2048
+
+    def __post_init__(self) -> None:
+        if self.kernel not in kernels.NAMES or self.device not in DEVICES:
+            raise host.Error(f"no guest is called {self}")
+        if self.device == "siw" and self.kernel != "debug":
+            raise host.Error("only the debug kernel has siw")
+        if self.capture and not self.pair:
+            raise host.Error("only a pair of guests has a wire to capture")
+
+    def __str__(self) -> str:
+        return f"{self.kernel}-{self.device}"
+
+
+def _launch(config: Config, number: int, wire: Optional[socket.socket],
+            stack: ExitStack) -> Guest:
+    kernel = kernels.get(config.kernel)
+    layer = debian.layer(config.packages) if config.packages else None
+    (host.BUILD / "guests").mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(
+        prefix=f"{time.strftime('%m%d-%H%M%S')}-{config}-{number}-",
+        dir=host.BUILD / "guests"))
+    initramfs.write(folder / "initramfs", kernel,
+                    {"number": str(number), "layer": str(layer or "")})
+    stack.callback((folder / "initramfs").unlink)
+    capture = folder / "wire.pcap" if config.capture and number == 1 else None
+    guest = Guest(Machine(kernel, folder, number, config.memory_mib,
+                          config.icount, config.terminal, layer, wire,
+                          capture), config.device)
+    stack.callback(guest.stop)
+    return guest
+
+
+def _share_module(config: Config, guests: list[Guest]) -> None:
+    with module.built(kernels.get(config.kernel)) as folder:
+        for guest in guests:
+            for path in folder.glob("*.ko"):
+                shutil.copy(path, guest.share)
+
+
+@contextmanager
+def boot(config: Config) -> Iterator[list[Guest]]:
+    """Lend running guests, at 192.0.2.1 and, in a pair, 192.0.2.2."""
+    with ExitStack() as stack:
+        wires = ([stack.enter_context(end) for end in socket.socketpair()]
+                 if config.pair else [])
+        guests = [_launch(config, number, wire, stack)
+                  for number, wire in enumerate([*wires] or [None], 1)]
+        if config.module:
+            _share_module(config, guests)
+        for guest in guests:
+            guest.wait_for_boot()
+            if config.device != "none":
+                guest.add_device()
+            if config.module:
+                guest.load_module()
+        # While we hold an end, a killed guest's peer would find it clogged.
+        for end in wires:
+            end.close()
+        yield guests

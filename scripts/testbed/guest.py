@@ -1,0 +1,261 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A running guest: its commands, its counters and its kernel's health."""
+
+import itertools
+import re
+import shlex
+import shutil
+import time
+from pathlib import Path
+from typing import Any, Callable, Optional, Union
+
+from . import host
+from .qemu import Machine, Qemu
+
+TIMEOUT = 120.0
+BOOT_TIMEOUT = 300.0
+BOOT_ATTEMPTS = 5
+POLL_SECONDS = 0.01
+USER = "nobody"
+
+# sysrq's task dumps follow a time-out, which is a failure already.
+KERNEL_REPORT = re.compile(
+    r"WARNING:|BUG:|Oops|UBSAN:|ODEBUG:|Call Trace:|blocked for more than|"
+    r"detected stall|suspected memory leak|unregister_netdevice: waiting")
+
+
+class Counters(dict[str, int]):
+    """Counters by name. Subtract an earlier reading to see what changed."""
+
+    def __sub__(self, earlier: "Counters") -> "Counters":
+        return Counters({name: self[name] - earlier[name] for name in self})
+
+    @classmethod
+    def parse(cls, text: str) -> "Counters":
+        return cls({name: int(value) for name, value in re.findall(
+            r"^(\w+) *: *(\d+)$", text, re.MULTILINE)})
+
+
+class Job:
+    """A command that runs, or ran, in a process group of its own."""
+
+    def __init__(self, guest: "Guest", files: Path, command: str) -> None:
+        self.command = command
+        self._guest = guest
+        self._files = files
+
+    def _read(self, suffix: str) -> str:
+        try:
+            return self._files.with_suffix(suffix).read_text(errors="replace")
+        except FileNotFoundError:
+            return ""
+
+    @property
+    def stdout(self) -> str:
+        return self._read(".out")
+
+    @property
+    def stderr(self) -> str:
+        return self._read(".err")
+
+    @property
+    def status(self) -> Optional[int]:
+        """None while it runs, and 128 + N after signal N."""
+        text = self._read(".status")
+        return int(text) if text.endswith("\n") else None
+
+    @property
+    def pid(self) -> int:
+        """The shell's process, or the program's if the command says exec."""
+        self._guest.wait_until(lambda: self._read(".pid").endswith("\n"), self)
+        return int(self._read(".pid"))
+
+    def __str__(self) -> str:
+        return f"$ {self.command}\n{self.stdout}{self.stderr}".rstrip()
+
+    def wait(self, timeout: float = TIMEOUT, check: bool = True) -> "Job":
+        """Wait for the end. With `check`, a status other than 0 is an Error.
+        """
+        self._guest.wait_until(lambda: self.status is not None, self, timeout)
+        if check and self.status:
+            raise self._guest.error(f"exit status {self.status}:\n{self}")
+        return self
+
+    def wait_for_output(self, text: str, timeout: float = TIMEOUT) -> "Job":
+        """Wait until `text` appears on standard output or error."""
+        def printed() -> bool:
+            return text in self.stdout or text in self.stderr
+
+        self._guest.wait_until(lambda: self.status is not None or printed(),
+                               self, timeout)
+        if not printed():
+            raise self._guest.error(f"ended without {text!r}:\n{self}")
+        return self
+
+    def kill(self, signal: str = "KILL") -> "Job":
+        """Signal the whole process group."""
+        if self.status is None:
+            self._guest.qemu.tell_agent(f"kill {self.pid} {signal}")
+        return self
+
+
+class Guest:
+    """Commands are scripts for "sh -e", and start in the checkout.
+
+    The guest sees the host's files, but its writes stay in its own memory.
+    The exception is /share, which on the host is the folder `share`.
+    """
+
+    def __init__(self, machine: Machine, device: str) -> None:
+        self.kernel = machine.kernel.name
+        self.device = device
+        self.address = f"192.0.2.{machine.number}"
+        self.address6 = f"2001:db8::{machine.number}"
+        self.capture = machine.capture
+        self.console = machine.folder / "console.log"
+        self.share = machine.folder / "share"
+        self._machine = machine
+        self._job_numbers = itertools.count()
+        self._jobs: list[Job] = []
+        self._sysctls: dict[str, str] = {}
+        (self.share / "jobs").mkdir(parents=True)
+        self.share.chmod(0o777)
+        self.qemu = Qemu(machine)
+
+    def error(self, message: str) -> host.Error:
+        return host.Error(f"{message}\nConsole log: {self.console}")
+
+    def _console_tail(self) -> str:
+        lines = self.console.read_text(errors="replace").splitlines()
+        return "\n".join(lines[-70:])
+
+    def wait_until(self, condition: Callable[[], object], what: object,
+                   timeout: float = TIMEOUT) -> None:
+        """Poll `condition`; an Error names `what` if it never comes true."""
+        deadline = time.monotonic() + timeout
+        while not condition():
+            if not self.qemu.alive():
+                raise self.error(f"the guest died, waiting for:\n{what}\n"
+                                 f"{self._console_tail()}")
+            if time.monotonic() > deadline:
+                self._dump_tasks()
+                raise self.error(f"{timeout:g} s passed, waiting for:\n{what}")
+            time.sleep(POLL_SECONDS)
+
+    def _dump_tasks(self) -> None:
+        """Put blocked tasks and held locks on the console, if it lives."""
+        for key in "wd":
+            self.qemu.tell_agent(f"sysrq {key}")
+        marker = self.start(":")
+        deadline = time.monotonic() + 10
+        while marker.status is None and time.monotonic() < deadline:
+            time.sleep(POLL_SECONDS)
+
+    def wait_for_boot(self) -> None:
+        """Emulated kernels sometimes crash early, which is not our fault."""
+        ready = self.share / "jobs/ready"
+        for _ in range(BOOT_ATTEMPTS):
+            self.wait_until(lambda: ready.exists() or not self.qemu.alive(),
+                            "the boot", BOOT_TIMEOUT)
+            if b"guest: init started" in self.console.read_bytes():
+                break
+            self.qemu.stop()
+            self.qemu = Qemu(self._machine)
+        self.wait_until(ready.exists, "the boot", BOOT_TIMEOUT)
+
+    def stop(self) -> None:
+        """Pull the plug. The console log and the capture remain."""
+        self.qemu.stop()
+        shutil.rmtree(self.share, ignore_errors=True)
+
+    def qmp(self, command: str, **arguments: Any) -> Any:
+        """Command QEMU, as in qmp("set_link", name="card", up=False)."""
+        return self.qemu.qmp(command, **arguments)
+
+    def start(self, command: str, user: bool = False) -> Job:
+        """Start a command, as root or else as an ordinary `user`."""
+        number = next(self._job_numbers)
+        job = Job(self, self.share / f"jobs/{number}", command)
+        if user:
+            command = (f"HOME=/tmp exec setpriv --reuid={USER} "
+                       "--regid=nogroup --clear-groups "
+                       f"sh -ec {shlex.quote(command)}")
+        (self.share / f"jobs/{number}.sh").write_text(
+            f"echo $$ >/share/jobs/{number}.pid; {command}\n")
+        self.qemu.tell_agent(f"run {number}")
+        self._jobs.append(job)
+        return job
+
+    def run(self, command: str, timeout: float = TIMEOUT, check: bool = True,
+            user: bool = False) -> Job:
+        """Start a command and wait for its end."""
+        return self.start(command, user).wait(timeout, check)
+
+    def wait_for(self, command: str, timeout: float = TIMEOUT) -> None:
+        """Repeat a command until it succeeds."""
+        self.run(f"until {command}; do sleep 0.1; done", timeout)
+
+    def wait_for_listener(self, port: int) -> None:
+        """Wait until an SDP or TCP socket listens on `port`."""
+        self.wait_for(f"grep -Eqs ':{port:04X} +0+:0000 (.* )?0A ' "
+                      "/proc/net/sdp /proc/net/tcp /proc/net/tcp6")
+
+    def add_device(self) -> None:
+        """Add the RDMA device, rxe0 or siw0."""
+        self.run(f"rdma link add {self.device}0 type {self.device} "
+                 "netdev eth0")
+
+    def remove_device(self) -> None:
+        self.run(f"rdma link delete {self.device}0")
+
+    def load_module(self, parameters: str = "") -> None:
+        self.run(f"insmod /share/ib_sdp.ko {parameters}")
+
+    def stats(self) -> Counters:
+        """Read /proc/net/sdpstats."""
+        return Counters.parse(self.run("cat /proc/net/sdpstats").stdout)
+
+    def rxe_counters(self) -> Counters:
+        """Read rxe's own counters, such as sent_pkts."""
+        return Counters.parse(self.run(
+            "cd /sys/class/infiniband/rxe0/ports/1/hw_counters\n"
+            "echo 0 >lifespan; grep . *").stdout)
+
+    def sockets(self) -> list[dict[str, str]]:
+        """Read /proc/net/sdp, as a dictionary of columns for each row."""
+        header, *rows = self.run("cat /proc/net/sdp").stdout.splitlines()
+        table = []
+        for row in rows:
+            fields = row.split()
+            fields[5:6] = fields[5].split(":")
+            table.append(dict(zip(header.split(), fields, strict=True)))
+        return table
+
+    def set_sysctl(self, name: str, value: Union[int, str]) -> None:
+        """Set a sysctl, such as net.sdp.zcopy_threshold, until tidy()."""
+        path = f"/proc/sys/{name.replace('.', '/')}"
+        old = self.run(f"cat {path}; echo {value} >{path}").stdout
+        self._sysctls.setdefault(path, old.strip())
+
+    def tidy(self) -> None:
+        """Kill the jobs that still run, and restore the sysctls."""
+        for job in [job.kill() for job in self._jobs]:
+            job.wait(check=False)
+        if self._sysctls:
+            self.run("\n".join(f"echo {value} >{path}"
+                               for path, value in self._sysctls.items()))
+        self._jobs.clear()
+        self._sysctls.clear()
+
+    def check_kernel(self) -> None:
+        """Raise an Error if the kernel has complained since the last call."""
+        command = "dmesg --read-clear"
+        if self.kernel == "debug":
+            command += "; grep debug_locks: /proc/lockdep_stats"
+        log = self.run(command).stdout
+        report = KERNEL_REPORT.search(log)
+        if report:
+            lines = log[log.rfind("\n", 0, report.start()) + 1:].splitlines()
+            raise self.error("\n".join(["kernel report:", *lines[:80]]))
+        if re.search(r"debug_locks: +0", log):
+            raise self.error("lockdep has turned itself off")

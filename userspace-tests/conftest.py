@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Guests for tests, and the closing count.
+
+A test that takes the fixture `guest` (a testbed.guest.Guest) or `pair` (two of
+them on a wire) runs once on each of CONFIGS, with the module loaded. A marker
+chooses other configurations, and options of testbed.boot.Config:
+
+    @pytest.mark.configs("6.12-rxe", "debug-none", packages=("nginx",))
+
+Tests share guests. After each, its jobs are killed, its set_sysctl() calls are
+undone and the kernel's log is checked. Guests are replaced after a failure,
+and after a test marked `spoils_guest`.
+"""
+
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+from testbed import host
+from testbed.boot import Config, boot
+
+CONFIGS = ("6.1-rxe", "6.12-rxe", "debug-rxe", "debug-siw")
+FAILED = pytest.StashKey[bool]()
+
+
+class Pool:
+    """Keeps the guests of one configuration running."""
+
+    def __init__(self):
+        self.stack = ExitStack()
+        self.config = None
+        self.guests = []
+        self.boot_errors = {}
+
+    def get(self, config):
+        if config in self.boot_errors:
+            pytest.fail(self.boot_errors[config], pytrace=False)
+        if config != self.config:
+            self.close()
+            try:
+                self.guests = self.stack.enter_context(boot(config))
+            except host.Error as error:
+                self.boot_errors[config] = str(error)
+                return self.get(config)
+            self.config = config
+        return self.guests
+
+    def close(self):
+        self.stack.close()
+        self.config = None
+
+
+@pytest.fixture(scope="session")
+def pool():
+    pool = Pool()
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def uncaptured(pytestconfig):
+    """A context manager that lets a long step's progress be seen."""
+    manager = pytestconfig.pluginmanager.getplugin("capturemanager")
+    return manager.global_and_fixture_disabled
+
+
+@pytest.fixture
+def guests(request, guest_config, pool, uncaptured):
+    with uncaptured():
+        guests = pool.get(guest_config)
+    yield guests
+    reusable = False
+    try:
+        for guest in guests:
+            if guest.qemu.alive():
+                guest.tidy()
+            # A test may have stopped a guest, but none may die by itself.
+            if guest.share.exists():
+                guest.check_kernel()
+        reusable = not (request.node.stash.get(FAILED, False)
+                        or request.node.get_closest_marker("spoils_guest"))
+    finally:
+        if not reusable or not all(guest.qemu.alive() for guest in guests):
+            pool.close()
+
+
+@pytest.fixture
+def guest(guests):
+    return guests[0]
+
+
+@pytest.fixture
+def pair(guests):
+    return guests
+
+
+@pytest.fixture
+def count_cases(record_property):
+    """Call with (passed, failed) if one test runs a suite of many cases."""
+    return lambda passed, failed: record_property("cases", (passed, failed))
+
+
+def pytest_generate_tests(metafunc):
+    if "guest_config" not in metafunc.fixturenames:
+        return
+    marker = (metafunc.definition.get_closest_marker("configs")
+              or pytest.mark.configs)
+    metafunc.parametrize("guest_config", [
+        Config(*name.split("-"), pair="pair" in metafunc.fixturenames,
+               **marker.kwargs)
+        for name in marker.args or CONFIGS], ids=str)
+
+
+def pytest_collection_modifyitems(items):
+    """Boot each configuration once, after the tests that need no guest."""
+    def order(item):
+        params = item.callspec.params if hasattr(item, "callspec") else {}
+        if "guest_config" not in params:
+            return ()
+        return (params["guest_config"],
+                bool(item.get_closest_marker("spoils_guest")))
+
+    items.sort(key=order)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"A skip counts as a failure: {report.longrepr}"
+    if report.failed:
+        item.stash[FAILED] = True
+        for guest in (item.funcargs or {}).get("guests", []):
+            report.sections.append(("Console log", str(guest.console)))
+
+
+class Tally:
+    """Prints "N passed, N failed" as the last line."""
+
+    def __init__(self):
+        self.passed = Counter()
+        self.failed = Counter()
+
+    def pytest_collectreport(self, report):
+        if not report.passed:
+            self.failed[report.nodeid] = 1
+
+    def pytest_runtest_logreport(self, report):
+        test = report.nodeid
+        if report.when == "call":
+            self.passed[test], self.failed[test] = dict(
+                report.user_properties).get("cases", (1, 0))
+        if not report.passed and not self.failed[test]:
+            self.passed[test] = max(self.passed[test] - 1, 0)
+            self.failed[test] = 1
+
+    def pytest_sessionfinish(self, session):
+        if self.failed.total() and not session.exitstatus:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_unconfigure(self):
+        print(f"{self.passed.total()} passed, {self.failed.total()} failed")
+
+
+def pytest_sessionstart(session):
+    session.config.pluginmanager.register(Tally())
