@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
+/* What the examples share. Only sdp_socket() and print_path() know of SDP. */
+#include <err.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+#include <linux/sdp.h>
+
+#include "common.h"
+
+struct addrinfo *resolve(const char *host, const char *port)
+{
+	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
+	struct addrinfo *ai;
+	int error = getaddrinfo(host, port, &hints, &ai);
+
+	if (error)
+		errx(EXIT_FAILURE, "%s port %s: %s", host, port,
+		     gai_strerror(error));
+	return ai;
+}
+
+/* The family given to socket() is all that differs from TCP. */
+int sdp_socket(int family)
+{
+	int fd = socket(family == AF_INET6 ? AF_INET6_SDP : AF_INET_SDP,
+			SOCK_STREAM, 0);
+
+	if (fd < 0 && errno == EAFNOSUPPORT)
+		errx(EXIT_FAILURE, "no SDP here; try \"modprobe ib_sdp\"");
+	if (fd < 0)
+		err(EXIT_FAILURE, "socket");
+	return fd;
+}
+
+/* Sends the text, then the end of the stream. */
+void send_text(int fd, const char *text)
+{
+	while (*text) {
+		ssize_t sent = send(fd, text, strlen(text), MSG_NOSIGNAL);
+
+		if (sent < 0)
+			err(EXIT_FAILURE, "send");
+		text += sent;
+	}
+	if (shutdown(fd, SHUT_WR))
+		err(EXIT_FAILURE, "shutdown");
+}
+
+/* Prints what arrives, up to the end of the stream. */
+void print_received(int fd)
+{
+	char buf[256];
+	ssize_t len;
+
+	while ((len = recv(fd, buf, sizeof(buf), 0)) > 0)
+		printf("%.*s", (int)len, buf);
+	if (len < 0)
+		err(EXIT_FAILURE, "recv");
+}
+
+static const char *transport_name(enum sdp_transport transport)
+{
+	switch (transport) {
+	case SDP_TRANSPORT_TCP:
+		return "TCP";
+	case SDP_TRANSPORT_IB:
+		return "InfiniBand";
+	case SDP_TRANSPORT_ROCE:
+		return "RoCE";
+	case SDP_TRANSPORT_IWARP:
+		return "iWARP";
+	default:
+		return "none";
+	}
+}
+
+static void print_bytes(const char *verb, unsigned long long bcopy,
+			unsigned long long read, unsigned long long write)
+{
+	printf("bytes %s: %llu by BCopy, %llu by Read ZCopy, %llu by Write ZCopy\n",
+	       verb, bcopy, read, write);
+}
+
+void print_path(int fd)
+{
+	struct sdp_info info = { 0 };
+	socklen_t len = sizeof(info);
+
+	if (getsockopt(fd, SOL_SDP, SDP_INFO, &info, &len))
+		err(EXIT_FAILURE, "SDP_INFO");
+
+	printf("path: %s, device %s, port %u\n",
+	       transport_name(info.transport), info.device, info.port);
+	print_bytes("sent", info.bcopy_tx_bytes, info.zcopy_read_tx_bytes,
+		    info.zcopy_write_tx_bytes);
+	print_bytes("received", info.bcopy_rx_bytes, info.zcopy_read_rx_bytes,
+		    info.zcopy_write_rx_bytes);
+}

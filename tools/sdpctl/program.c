@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds the binary that a command will start, and tells what kind it is. */
+#include <fcntl.h>
+#include <gelf.h>
+#include <limits.h>
+#include <link.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include "program.h"
+
+/* The kernel's limits on "#!". */
+#define SHEBANG_MAX	256
+#define SHEBANG_DEPTH	5
+
+/* The linker provides this. */
+extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
+
+static bool is_executable(const char *path)
+{
+	struct stat st;
+
+	return !stat(path, &st) && S_ISREG(st.st_mode) && !access(path, X_OK);
+}
+
+/* Searches as execvp() does. */
+static bool find(const char *command, char path[PATH_MAX])
+{
+	const char *dir = getenv("PATH");
+
+	if (strchr(command, '/'))
+		return snprintf(path, PATH_MAX, "%s", command) < PATH_MAX &&
+		       is_executable(path);
+
+	for (dir = dir ? dir : "/bin:/usr/bin";; dir++) {
+		int len = (int)strcspn(dir, ":");
+
+		if (snprintf(path, PATH_MAX, "%.*s%s%s", len, dir,
+			     len ? "/" : "", command) < PATH_MAX &&
+		    is_executable(path))
+			return true;
+		dir += len;
+		if (!*dir)
+			return false;
+	}
+}
+
+/* If @path is a script, replaces it with its interpreter. */
+static bool follow_shebang(char path[PATH_MAX])
+{
+	FILE *file = fopen(path, "re");
+	char line[SHEBANG_MAX], *word, *rest;
+	bool is_script;
+
+	if (!file)
+		return false;
+	is_script = fgets(line, sizeof(line), file) && !strncmp(line, "#!", 2);
+	fclose(file);
+	if (!is_script)
+		return false;
+
+	word = strtok_r(line + 2, " \t\n", &rest);
+	/* env only starts the real one, after its options and variables. */
+	if (word && !strcmp(basename(word), "env"))
+		do
+			word = strtok_r(NULL, " \t\n", &rest);
+		while (word && (word[0] == '-' || strchr(word, '=')));
+	return word && find(word, path);
+}
+
+/* Whether the loader will distrust the environment. */
+static bool is_privileged(const char *path)
+{
+	struct stat st;
+
+	if (stat(path, &st))
+		return false;
+	return ((st.st_mode & S_ISUID) && st.st_uid != getuid()) ||
+	       ((st.st_mode & S_ISGID) && st.st_gid != getgid()) ||
+	       (getuid() && getxattr(path, "security.capability", NULL, 0) > 0);
+}
+
+static bool is_native(const GElf_Ehdr *header)
+{
+	return header->e_machine == own_header.e_machine &&
+	       header->e_ident[EI_CLASS] == own_header.e_ident[EI_CLASS] &&
+	       header->e_ident[EI_DATA] == own_header.e_ident[EI_DATA];
+}
+
+static bool has_loader(Elf *elf)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_INTERP)
+			return true;
+	return false;
+}
+
+/* Go bypasses libc even when linked to it. These sections outlast strip. */
+static bool is_go(Elf *elf)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	if (elf_getshdrstrndx(elf, &names))
+		return false;
+
+	while ((section = elf_nextscn(elf, section))) {
+		const char *name = NULL;
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header))
+			name = elf_strptr(elf, names, header.sh_name);
+		if (name && (!strcmp(name, ".go.buildinfo") ||
+			     !strcmp(name, ".note.go.buildid")))
+			return true;
+	}
+	return false;
+}
+
+static enum program_kind classify_elf(Elf *elf)
+{
+	GElf_Ehdr header;
+
+	if (!gelf_getehdr(elf, &header))
+		return PROGRAM_DYNAMIC;
+	if (!is_native(&header))
+		return PROGRAM_FOREIGN;
+	return !has_loader(elf) || is_go(elf) ? PROGRAM_DIRECT :
+						PROGRAM_DYNAMIC;
+}
+
+static enum program_kind classify_file(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	enum program_kind kind;
+	Elf *elf;
+
+	if (fd < 0)
+		return PROGRAM_DYNAMIC;
+
+	elf_version(EV_CURRENT);
+	elf = elf_begin(fd, ELF_C_READ, NULL);
+	kind = classify_elf(elf);
+	elf_end(elf);
+	close(fd);
+	return kind;
+}
+
+/* A command that cannot be found or read is left for execvp() to judge. */
+enum program_kind program_classify(const char *command)
+{
+	char path[PATH_MAX];
+
+	if (!find(command, path))
+		return PROGRAM_DYNAMIC;
+	for (int depth = 0; depth < SHEBANG_DEPTH; depth++)
+		if (!follow_shebang(path))
+			break;
+	return is_privileged(path) ? PROGRAM_PRIVILEGED : classify_file(path);
+}

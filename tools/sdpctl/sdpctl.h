@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The subcommands. Each has a file, and a row in main.c. */
+#ifndef SDPCTL_H
+#define SDPCTL_H
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* @argv[0] is the subcommand's name. Each returns the exit status. */
+int run_main(int argc, char **argv);
+
+#endif /* SDPCTL_H */
