@@ -20,6 +20,8 @@ import pytest
 from testbed import host
 from testbed.boot import Config, boot
 
+pytest.register_assert_rewrite("transfers")
+
 CONFIGS = ("6.1-rxe", "6.12-rxe", "debug-rxe", "debug-siw")
 FAILED = pytest.StashKey[bool]()
 

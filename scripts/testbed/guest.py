@@ -17,8 +17,8 @@ BOOT_TIMEOUT = 300.0
 BOOT_ATTEMPTS = 5
 POLL_SECONDS = 0.01
 USER = "nobody"
+QPERF_PORT = 19765
 
-# sysrq's task dumps follow a time-out, which is a failure already.
 KERNEL_REPORT = re.compile(
     r"WARNING:|BUG:|Oops|UBSAN:|ODEBUG:|Call Trace:|blocked for more than|"
     r"detected stall|suspected memory leak|unregister_netdevice: waiting")
@@ -200,6 +200,11 @@ class Guest:
         self.wait_for(f"grep -Eqs ':{port:04X} +0+:0000 (.* )?0A ' "
                       "/proc/net/sdp /proc/net/tcp /proc/net/tcp6")
 
+    def start_qperf(self) -> None:
+        """Start qperf's server."""
+        self.start("qperf")
+        self.wait_for_listener(QPERF_PORT)
+
     def add_device(self) -> None:
         """Add the RDMA device, rxe0 or siw0."""
         self.run(f"rdma link add {self.device}0 type {self.device} "
@@ -242,7 +247,8 @@ class Guest:
         for job in [job.kill() for job in self._jobs]:
             job.wait(check=False)
         if self._sysctls:
-            self.run("\n".join(f"echo {value} >{path}"
+            # A test that unloaded the module has taken its sysctls along.
+            self.run("\n".join(f"[ ! -e {path} ] || echo {value} >{path}"
                                for path, value in self._sysctls.items()))
         self._jobs.clear()
         self._sysctls.clear()

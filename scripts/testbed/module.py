@@ -11,6 +11,8 @@ from .kernels import Kernel
 
 # What a plain "make" leaves among the sources.
 GENERATED = re.compile(r"^\.|\.(o|ko|mod|mod\.c|order|gcno)$")
+# Guests have no use for BTF, which would need pahole.
+NO_BTF = "CONFIG_DEBUG_INFO_BTF_MODULES="
 
 
 def _link_sources(folder: Path) -> None:
@@ -37,8 +39,7 @@ def built(kernel: Kernel, *options: str,
     folder = host.BUILD / variant / kernel.name
     with host.locked(folder):
         _link_sources(folder)
-        # Guests have no use for BTF, which would need pahole.
         host.run("make", "-s", host.JOBS, "-C", kernel.headers, f"M={folder}",
-                 "CONFIG_DEBUG_INFO_BTF_MODULES=", *options, "modules",
+                 NO_BTF, *options, "modules",
                  doing=f"Building the module for Linux {kernel.name}")
         yield folder

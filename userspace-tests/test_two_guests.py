@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+"""SDP across a wire."""
+
+import re
+
+import pytest
+
+from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, total, transfer,
+                       transfer_both_kinds)
+
+
+def test_bcopy_and_zcopy_over_ipv4(pair):
+    transfer_both_kinds(*pair)
+
+
+def test_bcopy_and_zcopy_over_ipv6(pair):
+    receiver, sender = pair
+    transfer_both_kinds(sender, receiver, address=receiver.address6)
+
+
+def test_large_sends_copy_with_zcopy_off(pair):
+    for guest in pair:
+        guest.set_sysctl("net.sdp.zcopy_threshold", 0)
+    sizes = SMALL_SENDS + LARGE_SENDS
+    assert transfer(*pair, sizes)["bcopy_tx_bytes"] == sum(sizes)
+
+
+@pytest.mark.parametrize("test, figure", [("sdp_lat", "latency"),
+                                          ("sdp_bw", "bw")])
+def test_qperf(pair, test, figure):
+    server, client = pair
+    server.start_qperf()
+    before = server.stats()
+    output = client.run(f"qperf {server.address} --timeout 60 --unify_units "
+                        f"--verbose_stat {test}").stdout
+    counted = server.stats() - before
+
+    assert float(re.search(rf"\b{figure} += +([\d.]+)", output)[1]) > 0
+    assert counted["passive_opens"] == 1
+    assert total(counted, "rx") > 0
+
+
+@pytest.mark.configs("6.1-rxe", "debug-rxe")
+@pytest.mark.spoils_guest
+def test_silent_peer_times_out(pair):
+    client, silent = pair
+    silent.remove_device()
+    before = client.stats()
+    # rdma_cm by itself would take 78 s or more.
+    result = client.run(f"{PEER} connect {silent.address} {PORT}", timeout=60)
+    assert result.stdout == "ETIMEDOUT\n"
+    assert (client.stats() - before)["connect_failures"] == 1

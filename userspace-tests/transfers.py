@@ -1,0 +1,42 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Checked transfers between guests, made with peer.py."""
+
+PEER = "exec python3 -IS userspace-tests/peer.py"
+PORT = 4100
+MIB = 1 << 20
+SMALL_SENDS = (1, 100, 4095, 20000, 65535)
+LARGE_SENDS = (MIB, MIB + 1, 65536, 3 * MIB - 7)
+
+
+def total(counters, direction):
+    return sum(counters[f"{path}_{direction}_bytes"]
+               for path in ("bcopy", "zcopy_read", "zcopy_write"))
+
+
+def transfer(sender, receiver, sizes, address=None, port=PORT):
+    """Send, compare and prove by counters. Return the sender's counters."""
+    target = f"{address or receiver.address} {port}"
+    sender.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    tx, rx = sender.stats(), receiver.stats()
+
+    sink = receiver.start(f"{PEER} receive {target}")
+    sink.wait_for_output("listening")
+    source = sender.run(f"{PEER} send {target} {' '.join(map(str, sizes))}")
+    assert sink.wait().stdout == f"listening\n{source.stdout}"
+
+    tx, rx = sender.stats() - tx, receiver.stats() - rx
+    # The receiver speaks first, with one byte.
+    expected = sum(sizes) + (sender is receiver)
+    assert total(tx, "tx") == total(rx, "rx") == expected
+    assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
+    assert tx["active_opens"] == rx["passive_opens"] == 1
+    assert tx["protocol_errors"] == rx["protocol_errors"] == 0
+    return tx
+
+
+def transfer_both_kinds(sender, receiver, **where):
+    sent = transfer(sender, receiver, SMALL_SENDS + LARGE_SENDS + SMALL_SENDS,
+                    **where)
+    assert sent["bcopy_tx_bytes"] >= 2 * sum(SMALL_SENDS)
+    assert sent["zcopy_read_tx_bytes"] >= 0.9 * sum(LARGE_SENDS)
+    return sent
