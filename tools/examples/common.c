@@ -81,7 +81,7 @@ static const char *transport_name(enum sdp_transport transport)
 static void print_bytes(const char *verb, unsigned long long bcopy,
 			unsigned long long read, unsigned long long write)
 {
-	printf("bytes %s: %llu by BCopy, %llu by Read ZCopy, %llu by Write ZCopy\n",
+	printf("bytes %s: BCopy %llu, Read ZCopy %llu, Write ZCopy %llu\n",
 	       verb, bcopy, read, write);
 }
 

@@ -74,7 +74,7 @@ fail(struct parser *p, const char *format, ...)
 	return false;
 }
 
-static bool expected(struct parser *p, const char *what, const char *found)
+static bool want(struct parser *p, const char *what, const char *found)
 {
 	if (!*found)
 		return fail(p, "expected %s, found nothing", what);
@@ -119,7 +119,7 @@ static bool parse_number(const char *text, unsigned int max,
 static bool parse_port(struct parser *p, const char *text, unsigned int *port)
 {
 	return parse_number(text, UINT16_MAX, port) ||
-	       expected(p, "a port from 0 to 65535", text);
+	       want(p, "a port from 0 to 65535", text);
 }
 
 static bool parse_ports(struct parser *p, char *text, struct conf_rule *rule)
@@ -170,19 +170,19 @@ static bool parse_subnet(struct parser *p, char *text, struct conf_rule *rule)
 		rule->address = address_from_ipv4(ipv4);
 		bits = ADDRESS_IPV4_BITS;
 	} else if (inet_pton(AF_INET6, text, &rule->address) != 1) {
-		return expected(p, "a numeric address or *", text);
+		return want(p, "a numeric address or *", text);
 	}
 
 	rule->prefix = ADDRESS_BITS;
 	if (!prefix)
 		return true;
 	if (!parse_number(prefix, bits, &length))
-		return fail(p, "expected a prefix from 0 to %u, found \"%.60s\"",
-			    bits, prefix);
+		return want(p, bits == ADDRESS_BITS ? "a prefix from 0 to 128" :
+			    "a prefix from 0 to 32", prefix);
 	rule->prefix = ADDRESS_BITS - bits + length;
 	if (address_is_ipv4(&rule->address) &&
 	    rule->prefix < ADDRESS_BITS - ADDRESS_IPV4_BITS)
-		return expected(p, "a v4-mapped prefix from 96 to 128", prefix);
+		return want(p, "a v4-mapped prefix from 96 to 128", prefix);
 	return true;
 }
 
@@ -192,7 +192,7 @@ static bool parse_target(struct parser *p, struct conf_rule *rule)
 	char *ports = cut(strrchr(word, ':'));
 
 	if (!ports)
-		return expected(p, "ADDRESS:PORTS after the program", word);
+		return want(p, "ADDRESS:PORTS after the program", word);
 	return parse_subnet(p, word, rule) && parse_ports(p, ports, rule);
 }
 
@@ -205,7 +205,7 @@ static bool parse_role(struct parser *p, struct conf_rule *rule)
 	else if (is_keyword(word, "client") || is_keyword(word, "connect"))
 		rule->role = CONF_CLIENT;
 	else
-		return expected(p, "server, listen, client or connect", word);
+		return want(p, "server, listen, client or connect", word);
 	return true;
 }
 
@@ -234,21 +234,20 @@ static bool parse_use(struct parser *p)
 	int policy = conf_policy_by_name(word);
 
 	if (policy < 0)
-		return expected(p, "tcp, sdp or both", word);
+		return want(p, "tcp, sdp or both", word);
 	rule.policy = policy;
 	if (!parse_role(p, &rule))
 		return false;
 
 	program = next_word(p);
 	if (!*program || strchr(program, '/'))
-		return expected(p, "a program name without its directory",
-				program);
+		return want(p, "a program name without its directory", program);
 	if (!parse_target(p, &rule))
 		return false;
 
 	word = next_word(p);
 	if (*word)
-		return expected(p, "the end of the line", word);
+		return want(p, "the end of the line", word);
 	return add_rule(p, &rule, program);
 }
 
@@ -258,7 +257,7 @@ static bool parse_level(struct parser *p, struct conf_log *log)
 
 	if (!parse_number(word, LEVEL_ERROR, &log->min_level) ||
 	    log->min_level < LEVEL_DEBUG)
-		return expected(p, "a level from 1 to 9", word);
+		return want(p, "a level from 1 to 9", word);
 	return true;
 }
 
@@ -268,14 +267,14 @@ static bool parse_destination(struct parser *p, struct conf_log *log)
 	int destination = keyword_index(destinations, word);
 
 	if (destination < 0)
-		return expected(p, "stderr, syslog or file", word);
+		return want(p, "stderr, syslog or file", word);
 	log->destination = destination;
 	if (destination != CONF_FILE)
 		return true;
 
 	word = next_word(p);
 	if (!*word)
-		return expected(p, "a file name", word);
+		return want(p, "a file name", word);
 	snprintf(log->path, sizeof(log->path), "%s", word);
 	return true;
 }
@@ -292,7 +291,7 @@ static bool parse_log(struct parser *p)
 		else if (is_keyword(word, "destination"))
 			ok = parse_destination(p, &log);
 		else
-			ok = expected(p, "min-level or destination", word);
+			ok = want(p, "min-level or destination", word);
 		if (!ok)
 			return false;
 	}
@@ -331,7 +330,7 @@ static bool parse_line(struct parser *p, const char *text, size_t len)
 		return parse_use(p);
 	if (is_keyword(word, "log"))
 		return parse_log(p);
-	return !*word || expected(p, "use or log", word);
+	return !*word || want(p, "use or log", word);
 }
 
 static bool check_file(struct parser *p, const char *text, size_t len)

@@ -37,7 +37,7 @@ static int open_private(int dir, const char *path, int flags)
 	if (fd < 0)
 		return -1;
 	if (!fstat(fd, &st) && st.st_uid == geteuid() &&
-	    !(st.st_mode & (S_IWGRP | S_IWOTH)) &&
+	    !(st.st_mode & 0022) &&
 	    (S_ISDIR(st.st_mode) || (S_ISREG(st.st_mode) && st.st_nlink == 1)))
 		return fd;
 

@@ -18,6 +18,7 @@
 #include "policy.h"
 
 static atomic_bool module_missed;
+static atomic_flag warned = ATOMIC_FLAG_INIT;
 
 static int get_option(int fd, int level, int name)
 {
@@ -82,7 +83,8 @@ int policy_set(int fd, enum sdp_policy policy)
 static int open_socket(const struct settings *settings, int domain, int type)
 {
 	int threshold = settings->zcopy_threshold;
-	int fd = socket(domain == AF_INET ? AF_INET_SDP : AF_INET6_SDP, type, 0);
+	int family = domain == AF_INET ? AF_INET_SDP : AF_INET6_SDP;
+	int fd = socket(family, type, 0);
 
 	if (fd < 0)
 		return -errno;
@@ -102,7 +104,6 @@ int policy_socket(const struct settings *settings, const struct caller *caller,
 		  int domain, int type)
 {
 	const struct conf_log *log = &settings->conf.log;
-	static atomic_flag warned = ATOMIC_FLAG_INIT;
 	int fd;
 
 	/* Without ib_sdp, family 28 would load mpls_router. */
@@ -200,7 +201,7 @@ static enum verdict apply(const struct settings *settings,
 		return VERDICT_PASS;
 
 	if (policy_set(fd, policy)) {
-		/* A repeated listen() or connect() is the kernel's to answer. */
+		/* A repeated call is the kernel's to answer. */
 		if (errno == EISCONN)
 			return VERDICT_PASS;
 		log_request(settings, caller, LEVEL_ERROR, request, policy,

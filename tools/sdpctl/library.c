@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds libsdp.so and puts it into LD_PRELOAD. */
 #include <dlfcn.h>
-#include <errno.h>
+#include <err.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <link.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,14 +86,18 @@ static int append(const char *path)
 	return error;
 }
 
-/* Returns NULL, or what went wrong. */
-const char *library_preload(void)
+/* Says why, if it fails. */
+bool library_preload(void)
 {
 	char path[PATH_MAX];
 
 	if (!find_beside_self(path) && !find_by_loader(path))
-		return LIBRARY " is neither beside sdpctl nor on the loader's path; install it, or set LD_LIBRARY_PATH";
-	if (strpbrk(path, SEPARATORS))
-		return "the path of " LIBRARY " has a blank or a colon, which LD_PRELOAD cannot take; move it";
-	return append(path) ? strerror(errno) : NULL;
+		warnx("no libsdp.so beside sdpctl or on the loader's path");
+	else if (strpbrk(path, SEPARATORS))
+		warnx("LD_PRELOAD cannot take the blank or colon in %s", path);
+	else if (append(path))
+		warn("LD_PRELOAD");
+	else
+		return true;
+	return false;
 }

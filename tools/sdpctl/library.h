@@ -3,6 +3,8 @@
 #ifndef SDPCTL_LIBRARY_H
 #define SDPCTL_LIBRARY_H
 
-const char *library_preload(void);
+#include <stdbool.h>
+
+bool library_preload(void);
 
 #endif /* SDPCTL_LIBRARY_H */

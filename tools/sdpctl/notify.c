@@ -31,58 +31,52 @@ static int int_argument(const struct call *call, int index)
 	return (int)call->request->data.args[index];
 }
 
-/* Fails if the caller was killed or interrupted meanwhile, which is fine. */
-static void respond(const struct call *call, enum verdict verdict)
+/* Fails only if the caller was killed meanwhile. */
+static void respond(const struct call *call, struct seccomp_notif_resp response)
 {
-	*call->response = (struct seccomp_notif_resp){
-		.id = call->request->id,
-	};
-	if (verdict == VERDICT_REFUSE)
-		call->response->error = -POLICY_REFUSAL;
-	else
-		call->response->flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+	response.id = call->request->id;
+	*call->response = response;
 	seccomp_notify_respond(call->listener, call->response);
 }
 
-/* Installs @fd and returns it in one step, so that no signal can leak it. */
-static bool respond_with_fd(const struct call *call, int fd, bool cloexec)
+/* Moves @fd to the caller. Returns its number there, or -1. */
+static int hand_over(const struct call *call, int fd, bool cloexec)
 {
 	struct seccomp_notif_addfd addfd = {
 		.id = call->request->id,
-		.flags = SECCOMP_ADDFD_FLAG_SEND,
 		.srcfd = fd,
 		.newfd_flags = cloexec ? O_CLOEXEC : 0,
 	};
+	int theirs = ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addfd);
 
-	return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &addfd) >= 0;
+	/* Before the caller runs again, or its close() might not be final. */
+	close(fd);
+	return theirs;
 }
 
-/* Returns false to let the kernel make a TCP socket, or give the error. */
-static bool replace_socket(const struct call *call)
+/* Returns -1 to let the kernel make a TCP socket, or give the error. */
+static int replace_socket(const struct call *call)
 {
 	int domain = int_argument(call, 0), type = int_argument(call, 1), fd;
 	const struct caller *caller = &call->task.caller;
-	bool done;
 
 	if (!policy_is_tcp(domain, type, int_argument(call, 2)))
-		return false;
+		return -1;
 
 	/* A socket made here would lead out of the caller's namespace. */
 	if (!task_shares_network(&call->task)) {
 		log_line(&call->settings->conf.log, caller, LEVEL_ERROR,
 			 "socket stays TCP: the process is in another network namespace, or hidden from sdpctl");
-		return false;
+		return -1;
 	}
 
 	fd = policy_socket(call->settings, caller, domain, type);
 	if (fd < 0)
-		return false;
+		return -1;
 	/* If its listen() and connect() cannot be judged, decide now. */
 	if (caller->stderr_fd == -EPERM)
 		policy_set(fd, call->settings->policy);
-	done = respond_with_fd(call, fd, type & SOCK_CLOEXEC);
-	close(fd);
-	return done;
+	return hand_over(call, fd, type & SOCK_CLOEXEC);
 }
 
 static enum verdict judge_connect(const struct call *call, int fd)
@@ -121,14 +115,25 @@ static enum verdict judge(const struct call *call)
 
 static void answer(const struct call *call)
 {
+	struct seccomp_notif_resp response = {
+		.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+	};
+
 	/* If the call is gone, its thread id may be somebody else's by now. */
 	if (seccomp_notify_id_valid(call->listener, call->request->id))
 		return;
 
-	if (call->request->data.nr != SCMP_SYS(socket))
-		respond(call, judge(call));
-	else if (!replace_socket(call))
-		respond(call, VERDICT_PASS);
+	if (call->request->data.nr == SCMP_SYS(socket)) {
+		int fd = replace_socket(call);
+
+		if (fd >= 0)
+			response = (struct seccomp_notif_resp){ .val = fd };
+	} else if (judge(call) == VERDICT_REFUSE) {
+		response = (struct seccomp_notif_resp){
+			.error = -POLICY_REFUSAL,
+		};
+	}
+	respond(call, response);
 }
 
 /* Returns false once the last process under the filter is gone. */

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds the binary that a command will start, and tells what kind it is. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <gelf.h>
 #include <limits.h>
-#include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,9 +17,6 @@
 /* The kernel's limits on "#!". */
 #define SHEBANG_MAX	256
 #define SHEBANG_DEPTH	5
-
-/* The linker provides this. */
-extern const ElfW(Ehdr) own_header __asm__("__ehdr_start");
 
 static bool is_executable(const char *path)
 {
@@ -87,9 +84,15 @@ static bool is_privileged(const char *path)
 
 static bool is_native(const GElf_Ehdr *header)
 {
-	return header->e_machine == own_header.e_machine &&
-	       header->e_ident[EI_CLASS] == own_header.e_ident[EI_CLASS] &&
-	       header->e_ident[EI_DATA] == own_header.e_ident[EI_DATA];
+	const Elf32_Ehdr *own;	/* both classes begin alike */
+	Dl_info self;
+
+	if (!dladdr(is_native, &self))
+		return true;
+	own = self.dli_fbase;
+	return header->e_machine == own->e_machine &&
+	       header->e_ident[EI_CLASS] == own->e_ident[EI_CLASS] &&
+	       header->e_ident[EI_DATA] == own->e_ident[EI_DATA];
 }
 
 static bool has_loader(Elf *elf)

@@ -130,17 +130,15 @@ static void cannot_use_sdp(const char *command, const char *cause)
 static const char *intercept(const char *command, bool seccomp)
 {
 	enum program_kind kind = program_classify(command);
-	const char *cause;
 
 	if (kind == PROGRAM_FOREIGN)
 		return "it is built for another architecture";
 	if (kind == PROGRAM_PRIVILEGED)
-		return "it is set-uid, set-gid or has file capabilities; run it as the user it becomes, or list libsdp.so in /etc/ld.so.preload";
+		return "set-uid and like programs need /etc/ld.so.preload";
 
 	/* Even a static program may start dynamic ones. */
-	cause = library_preload();
-	if (cause)
-		errx(EXIT_CANCELED, "%s", cause);
+	if (!library_preload())
+		exit(EXIT_CANCELED);
 
 	return kind == PROGRAM_DIRECT || seccomp ? supervisor_start() : NULL;
 }

@@ -7,23 +7,18 @@
  * beforehand, so that it is free of the filter, and lives as long as they do.
  */
 #include <errno.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "../libsdp/policy.h"
+#include "filter.h"
 #include "notify.h"
 #include "sdpctl.h"
 #include "supervisor.h"
-
-/* The libseccomp API level that brings user notification. */
-#define API_NOTIFY 5
 
 /* One byte, to carry one descriptor. */
 struct fd_message {
@@ -133,68 +128,15 @@ static int spawn(const struct settings *settings)
 	return ends[0];
 }
 
-static int trap_socket(scmp_filter_ctx filter, int domain)
+static int submit(const struct settings *settings, int channel)
 {
-	/* The arguments are ints: the upper halves may hold anything. */
-	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, SCMP_SYS(socket), 2,
-				SCMP_A0(SCMP_CMP_MASKED_EQ, UINT32_MAX, domain),
-				SCMP_A1(SCMP_CMP_MASKED_EQ, SOCKET_TYPE_MASK,
-					SOCK_STREAM));
-}
+	int listener = filter_install(policy_has_work(settings)), error;
 
-static int trap(scmp_filter_ctx filter, int call)
-{
-	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 0);
-}
-
-static bool build_filter(scmp_filter_ctx filter,
-			 const struct settings *settings)
-{
-	/*
-	 * This is no sandbox, so it neither kills programs of another
-	 * architecture nor slows anything down against speculation.
-	 */
-	if (seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_ALLOW) ||
-	    seccomp_attr_set(filter, SCMP_FLTATR_CTL_SSB, 1) ||
-	    seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1) ||
-	    trap_socket(filter, AF_INET) || trap_socket(filter, AF_INET6))
-		return false;
-
-	return !policy_has_work(settings) ||
-	       (!trap(filter, SCMP_SYS(listen)) &&
-		!trap(filter, SCMP_SYS(connect)));
-}
-
-static int load_filter(const struct settings *settings, int channel)
-{
-	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-	int error = -ENOMEM;
-
-	if (filter && build_filter(filter, settings))
-		error = seccomp_load(filter);
-	if (!error) {
-		int listener = seccomp_notify_fd(filter);
-
-		error = send_fd(channel, listener);
-		close(listener);
-	}
-	seccomp_release(filter);
+	if (listener < 0)
+		return listener;
+	error = send_fd(channel, listener);
+	close(listener);
 	return error;
-}
-
-/* A filter is for ever, so this has to be known before loading one. */
-static bool kernel_is_recent(void)
-{
-	unsigned long major, minor;
-	struct utsname name;
-	char *end;
-
-	if (uname(&name) || seccomp_api_get() < API_NOTIFY)
-		return false;
-	major = strtoul(name.release, &end, 10);
-	minor = *end ? strtoul(end + 1, NULL, 10) : 0;
-	/* SECCOMP_ADDFD_FLAG_SEND */
-	return major > 5 || (major == 5 && minor >= 14);
 }
 
 static const char *explain(int error)
@@ -202,7 +144,7 @@ static const char *explain(int error)
 	static char text[128];
 
 	if (error == EBUSY)
-		return "another seccomp supervisor is in charge of it; if that is an outer \"sdpctl run\", its settings apply";
+		return "another seccomp supervisor has it, and decides instead";
 	snprintf(text, sizeof(text), "no seccomp supervisor: %s",
 		 strerror(error));
 	return text;
@@ -215,14 +157,14 @@ const char *supervisor_start(void)
 	struct settings settings;
 	int channel, error;
 
-	if (!kernel_is_recent())
-		return "static and Go programs need Linux 5.14 or later, with seccomp";
+	if (!filter_supported())
+		return "static and Go programs need seccomp and Linux 5.19";
 	if (access("/proc/self/ns/net", F_OK))
 		return "static and Go programs need /proc to be mounted";
 
 	settings_load(&settings, &self);
 	channel = spawn(&settings);
-	error = channel < 0 ? channel : load_filter(&settings, channel);
+	error = channel < 0 ? channel : submit(&settings, channel);
 	if (channel >= 0)
 		close(channel);
 	conf_drop_rules(&settings.conf);
