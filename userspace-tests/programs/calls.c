@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Makes the socket calls that its arguments name, each on the newest socket:
+ *
+ *   calls tcp4 bind=192.0.2.1:80 listen policy
+ *
+ * A step that fails prints "STEP: ERRNO", and the next one follows.
+ */
+#include <arpa/inet.h>
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <linux/sdp.h>
+
+#define THREADS			8
+#define SOCKETS_PER_THREAD	25
+#define UNTOUCHED		EDOM	/* no socket call gives this */
+
+static __thread int sock = -1;
+static const char *value;	/* what follows "=" in the step */
+
+static int get_option(int level, int name)
+{
+	socklen_t len = sizeof(int);
+	int saved_errno = errno, result;
+
+	if (getsockopt(sock, level, name, &result, &len))
+		result = -1;
+	errno = saved_errno;
+	return result;
+}
+
+static int set_option(int level, int name, int to)
+{
+	return setsockopt(sock, level, name, &to, sizeof(to));
+}
+
+static int adopt(int fd)
+{
+	sock = fd;
+	return fd;
+}
+
+static int with_address(typeof(connect) *call)
+{
+	struct sockaddr_in6 sin6 = { .sin6_family = AF_INET6 };
+	struct sockaddr_in sin = { .sin_family = AF_INET };
+	char *host = strdupa(value), *port = strrchr(host, ':');
+
+	*port++ = '\0';
+	sin.sin_port = htons(strtol(port, NULL, 10));
+	sin6.sin6_port = sin.sin_port;
+	if (inet_pton(AF_INET, host, &sin.sin_addr))
+		return call(sock, &sin, sizeof(sin));
+	if (inet_pton(AF_INET6, host, &sin6.sin6_addr))
+		return call(sock, &sin6, sizeof(sin6));
+	errx(EXIT_FAILURE, "bad address %s", host);
+}
+
+static int copy(int from, int to)
+{
+	static char buf[1 << 18];
+	ssize_t len;
+
+	while ((len = read(from, buf, sizeof(buf))) > 0)
+		if (write(to, buf, len) != len)
+			return -1;
+	return (int)len;
+}
+
+static int step_bind(void)
+{
+	if (set_option(SOL_SOCKET, SO_REUSEADDR, 1))
+		return -1;
+	return with_address(bind);
+}
+
+static int step_connect(void)
+{
+	return with_address(connect);
+}
+
+static int step_listen(void)
+{
+	return listen(sock, SOMAXCONN);
+}
+
+static int step_accept(void)
+{
+	return adopt(accept(sock, NULL, NULL));
+}
+
+static int step_send(void)
+{
+	return copy(STDIN_FILENO, sock);
+}
+
+static int step_receive(void)
+{
+	return copy(sock, STDOUT_FILENO);
+}
+
+static int step_v6only(void)
+{
+	return set_option(IPPROTO_IPV6, IPV6_V6ONLY, 1);
+}
+
+static int step_choose_tcp(void)
+{
+	return set_option(SOL_SDP, SDP_POLICY, SDP_POLICY_TCP);
+}
+
+static int step_policy(void)
+{
+	static const char *const names[] = { "plain", "sdp", "both", "tcp" };
+
+	return puts(names[get_option(SOL_SDP, SDP_POLICY) + 1]);
+}
+
+static int step_threshold(void)
+{
+	return printf("%d\n", get_option(SOL_TCP, SDP_ZCOPY_THRESH));
+}
+
+static int step_flags(void)
+{
+	return printf("fd %d%s%s\n", sock,
+		      fcntl(sock, F_GETFL) & O_NONBLOCK ? " nonblock" : "",
+		      fcntl(sock, F_GETFD) & FD_CLOEXEC ? " cloexec" : "");
+}
+
+/* A TCP socket that the preload never saw, like an inherited one. */
+static int step_unseen(void)
+{
+	return adopt((int)syscall(SYS_socket, AF_INET, SOCK_STREAM, 0));
+}
+
+static int step_use_up_descriptors(void)
+{
+	return setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, 3 });
+}
+
+static int step_unshare(void)
+{
+	return unshare(CLONE_NEWNET);
+}
+
+static int step_fork(void)
+{
+	pid_t child = fork();
+
+	if (child > 0)
+		_exit(waitpid(child, NULL, 0) != child);
+	return child;
+}
+
+static int step_reap(void)
+{
+	return wait(NULL);
+}
+
+/* Becomes a daemon whose output goes to the named file. */
+static int step_daemon(void)
+{
+	return daemon(0, 0) || !freopen(value, "w", stdout) ? -1 : 0;
+}
+
+/* Waits for a writer to open the named FIFO. */
+static int step_await(void)
+{
+	return close(open(value, O_RDONLY));
+}
+
+static void *listen_often(void *unused)
+{
+	for (int i = 0; i < SOCKETS_PER_THREAD; i++) {
+		if (adopt(socket(AF_INET, SOCK_STREAM, 0)) < 0 || step_listen())
+			err(EXIT_FAILURE, "thread");
+		step_policy();
+		close(sock);
+	}
+	return unused;
+}
+
+static int step_threads(void)
+{
+	pthread_t threads[THREADS];
+
+	for (int i = 0; i < THREADS; i++)
+		if (pthread_create(&threads[i], NULL, listen_often, NULL))
+			errx(EXIT_FAILURE, "no thread");
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(threads[i], NULL);
+	errno = UNTOUCHED;
+	return 0;
+}
+
+/* A step is a function, or else the arguments of a socket(). */
+static const struct step {
+	const char *name;
+	int (*run)(void);
+	int socket[3];
+} steps[] = {
+	{ "tcp4", .socket = { AF_INET, SOCK_STREAM } },
+	{ "tcp6", .socket = { AF_INET6, SOCK_STREAM, IPPROTO_TCP } },
+	{ "async4", .socket = { AF_INET,
+				SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC } },
+	{ "udp4", .socket = { AF_INET, SOCK_DGRAM } },
+	{ "unix", .socket = { AF_UNIX, SOCK_STREAM } },
+	{ "nonsense", .socket = { AF_INET, SOCK_STREAM, IPPROTO_UDP } },
+	{ "native", .socket = { AF_INET_SDP, SOCK_STREAM } },
+	{ "unseen", .run = step_unseen },
+	{ "bind", .run = step_bind },
+	{ "connect", .run = step_connect },
+	{ "listen", .run = step_listen },
+	{ "accept", .run = step_accept },
+	{ "send", .run = step_send },
+	{ "receive", .run = step_receive },
+	{ "v6only", .run = step_v6only },
+	{ "choose-tcp", .run = step_choose_tcp },
+	{ "policy", .run = step_policy },
+	{ "threshold", .run = step_threshold },
+	{ "flags", .run = step_flags },
+	{ "use-up-descriptors", .run = step_use_up_descriptors },
+	{ "unshare", .run = step_unshare },
+	{ "fork", .run = step_fork },
+	{ "reap", .run = step_reap },
+	{ "daemon", .run = step_daemon },
+	{ "await", .run = step_await },
+	{ "threads", .run = step_threads },
+	{ 0 }
+};
+
+static void take_step(char *word)
+{
+	const char *name = strsep(&word, "=");
+	const struct step *step = steps;
+	const int *args;
+
+	while (step->name && strcmp(step->name, name) != 0)
+		step++;
+	if (!step->name)
+		errx(EXIT_FAILURE, "no step %s", name);
+	args = step->socket;
+	value = word;
+
+	errno = UNTOUCHED;
+	if ((step->run ? step->run() :
+			 adopt(socket(args[0], args[1], args[2]))) < 0)
+		printf("%s: %s\n", name, strerrorname_np(errno));
+	else if (errno != UNTOUCHED)
+		printf("%s: succeeded, but set errno\n", name);
+	fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+	for (int i = 1; i < argc; i++)
+		take_step(argv[i]);
+	return EXIT_SUCCESS;
+}
