@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "harness.h"
+
+/* Emulation is too slow for the default: "both" would fall back by chance. */
+#define FALLBACK_TIMEOUT_MS	7000
+
+static const char * const sysctls[] = {
+	"zcopy_threshold",
+	"zcopy_grace_ms",
+	"connect_timeout_ms",
+	"fallback_timeout_ms",
+	"fallback_cache_ms",
+};
+
+static long saved_sysctls[ARRAY_SIZE(sysctls)];
+static int counters_fd = -1;
+
+bool uses_module(void)
+{
+	return settings.mode->client_policy != PLAIN_TCP;
+}
+
+struct sdp_info sdp_info(int fd)
+{
+	struct sdp_info info;
+	socklen_t len = sizeof(info);
+
+	OK(getsockopt(fd, SOL_SDP, SDP_INFO, &info, &len));
+	CHECK_EQ(len, sizeof(info));
+	return info;
+}
+
+void check_rdma(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	CHECK_EQ(info.fallback, SDP_FALLBACK_NONE);
+	if (settings.device == ON_SIW)
+		CHECK_EQ(info.transport, SDP_TRANSPORT_IWARP);
+	else
+		CHECK_EQ(info.transport, SDP_TRANSPORT_ROCE);
+}
+
+void check_fallback(int fd, enum sdp_fallback reason)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	CHECK_EQ(info.transport, SDP_TRANSPORT_TCP);
+	CHECK_EQ(info.fallback, reason);
+}
+
+long zcopy_sent(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	return (long)(info.zcopy_read_tx_bytes + info.zcopy_write_tx_bytes);
+}
+
+long zcopy_received(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	return (long)(info.zcopy_read_rx_bytes + info.zcopy_write_rx_bytes);
+}
+
+static long bytes_sent(int fd)
+{
+	return (long)sdp_info(fd).bcopy_tx_bytes + zcopy_sent(fd);
+}
+
+static long bytes_received(int fd)
+{
+	return (long)sdp_info(fd).bcopy_rx_bytes + zcopy_received(fd);
+}
+
+void check_carried(int fd, long sent, long received)
+{
+	if (!over_rdma())
+		return;
+	WAIT_UNTIL(bytes_sent(fd) >= sent);
+	CHECK_EQ(bytes_sent(fd), sent);
+	CHECK_EQ(bytes_received(fd), received);
+}
+
+void check_zcopied(struct pair p, long len)
+{
+	if (!over_rdma())
+		return;
+	check_carried(p.a, len, 0);
+	check_carried(p.b, 0, len);
+	CHECK_GE(zcopy_sent(p.a), len * 9 / 10);
+	CHECK_EQ(zcopy_received(p.b), zcopy_sent(p.a));
+}
+
+void open_counters(void)
+{
+	if (uses_module())
+		counters_fd = OK(open("/proc/net/sdpstats",
+				      O_RDONLY | O_CLOEXEC));
+}
+
+long counter(const char *name)
+{
+	char text[4096], *rest = text, *line;
+
+	if (!uses_module())
+		return 0;
+	text[OK(pread(counters_fd, text, sizeof(text) - 1, 0))] = '\0';
+	while ((line = strsep(&rest, "\n"))) {
+		char *colon = strchr(line, ':');
+
+		if (colon && !strcmp(strsep(&line, " :"), name))
+			return strtol(colon + 1, NULL, 10);
+	}
+	FAIL("/proc/net/sdpstats has no %s", name);
+}
+
+long rdma_bytes_received(void)
+{
+	return counter("bcopy_rx_bytes") + counter("zcopy_read_rx_bytes") +
+	       counter("zcopy_write_rx_bytes");
+}
+
+void wait_counted(const char *name, long before)
+{
+	if (over_rdma())
+		WAIT_UNTIL(counter(name) > before);
+}
+
+unsigned long inode_of(int fd)
+{
+	struct stat status;
+
+	OK(fstat(fd, &status));
+	return status.st_ino;
+}
+
+static bool read_row(FILE *table, struct row *row)
+{
+	char *rest;
+
+	if (!fgets(row->text, sizeof(row->text), table))
+		return false;
+	for (int i = 0; i < COLUMNS; i++) {
+		row->column[i] = strtok_r(i ? NULL : row->text, " \n", &rest);
+		CHECK(row->column[i]);
+	}
+	return true;
+}
+
+bool find_row(unsigned long inode, struct row *row)
+{
+	FILE *table = fopen("/proc/net/sdp", "r");
+	bool found = false;
+	struct row other;
+
+	CHECK(table);
+	CHECK(read_row(table, &other));
+	CHECK(!strcmp(other.column[COLUMN_LOCAL], "local_address"));
+	while (!found && read_row(table, row))
+		found = strtoul(row->column[COLUMN_INODE], NULL, 10) == inode;
+	while (read_row(table, &other))
+		continue;
+	CHECK(!ferror(table));
+	OK(fclose(table));
+	return found;
+}
+
+void check_column(int fd, enum column column, const char *format, ...)
+{
+	char expected[128];
+	struct row row;
+	va_list args;
+
+	va_start(args, format);
+	OK(vsnprintf(expected, sizeof(expected), format, args));
+	va_end(args);
+	CHECK(find_row(inode_of(fd), &row));
+	if (strcmp(row.column[column], expected) != 0)
+		FAIL("column %d of /proc/net/sdp is %s, not %s", column,
+		     row.column[column], expected);
+}
+
+static int open_sysctl(const char *name, int flags)
+{
+	char path[128];
+
+	OK(snprintf(path, sizeof(path), "/proc/sys/net/sdp/%s", name));
+	return OK(open(path, flags));
+}
+
+long get_sysctl(const char *name)
+{
+	int fd = open_sysctl(name, O_RDONLY);
+	char text[32] = "";
+
+	OK(read(fd, text, sizeof(text) - 1));
+	OK(close(fd));
+	return strtol(text, NULL, 10);
+}
+
+int try_sysctl(const char *name, const char *text)
+{
+	int fd = open_sysctl(name, O_WRONLY);
+	ssize_t written = write(fd, text, strlen(text));
+
+	OK(close(fd));
+	return written < 0 ? -1 : 0;
+}
+
+void set_sysctl(const char *name, long value)
+{
+	char text[32];
+
+	if (!uses_module())
+		return;
+	OK(snprintf(text, sizeof(text), "%ld", value));
+	OK(try_sysctl(name, text));
+}
+
+void save_sysctls(void)
+{
+	if (!uses_module())
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++)
+		saved_sysctls[i] = get_sysctl(sysctls[i]);
+}
+
+void prepare_sysctls(void)
+{
+	set_sysctl("fallback_timeout_ms", FALLBACK_TIMEOUT_MS);
+}
+
+void restore_sysctls(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++)
+		set_sysctl(sysctls[i], saved_sysctls[i]);
+}

@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the module tells and takes: SDP_INFO, /proc/net and sysctls. */
+#ifndef MODULE_H
+#define MODULE_H
+
+#include <linux/sdp.h>
+#include <stdbool.h>
+
+#include "net.h"
+
+#define MAX_GRACE_MS	10000
+
+bool uses_module(void);
+
+struct sdp_info sdp_info(int fd);
+void check_rdma(int fd);
+void check_fallback(int fd, enum sdp_fallback reason);
+/* Over RDMA, the socket's byte counts must come to exactly these. */
+void check_carried(int fd, long sent, long received);
+/* Over RDMA, @p.a sent @len bytes in all, and nine tenths by ZCopy. */
+void check_zcopied(struct pair p, long len);
+
+/* The bytes that went by either kind of ZCopy. */
+long zcopy_sent(int fd);
+long zcopy_received(int fd);
+
+/* Binds counter() to the caller's network namespace. */
+void open_counters(void);
+/* A line of /proc/net/sdpstats; 0 in a mode that does not use the module. */
+long counter(const char *name);
+long rdma_bytes_received(void);
+/* Over RDMA, waits until the counter is above @before. */
+void wait_counted(const char *name, long before);
+
+enum column {
+	COLUMN_SLOT,
+	COLUMN_LOCAL,
+	COLUMN_REMOTE,
+	COLUMN_UID,
+	COLUMN_INODE,
+	COLUMN_QUEUES,
+	COLUMN_STATE,
+	COLUMN_POLICY,
+	COLUMN_TRANSPORT,
+	COLUMN_DEVICE,
+	COLUMN_FALLBACK,
+	COLUMN_BCOPY_TX,
+	COLUMN_BCOPY_RX,
+	COLUMN_ZCOPY_TX,
+	COLUMN_ZCOPY_RX,
+	COLUMNS
+};
+
+/* A row of /proc/net/sdp. */
+struct row {
+	char text[512];
+	const char *column[COLUMNS];
+};
+
+unsigned long inode_of(int fd);
+/* Reads the whole table, and checks that every row has every column. */
+bool find_row(unsigned long inode, struct row *row);
+void check_column(int fd, enum column column, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+
+/* Names are relative to net.sdp. The runner undoes a case's changes. */
+long get_sysctl(const char *name);
+int try_sysctl(const char *name, const char *text);
+/* Does nothing in a mode that does not use the module. */
+void set_sysctl(const char *name, long value);
+
+void save_sysctls(void);
+void prepare_sysctls(void);
+void restore_sysctls(void);
+
+#endif /* MODULE_H */

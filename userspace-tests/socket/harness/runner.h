@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Declaring cases, and the settings that they run under. */
+#ifndef RUNNER_H
+#define RUNNER_H
+
+#include <stdbool.h>
+
+#define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+
+enum suite {
+	SUITE_BEHAVIOUR	= 1 << 0,
+	SUITE_SDP	= 1 << 1,
+	SUITE_POLICY	= 1 << 2,
+};
+
+enum device {
+	ON_RXE		= 1 << 0,
+	ON_SIW		= 1 << 1,
+	ON_NO_DEVICE	= 1 << 2,
+	ON_RDMA		= ON_RXE | ON_SIW,
+	ON_ANY		= ON_RDMA | ON_NO_DEVICE,
+};
+
+/* Stands for a policy where the socket is to be an ordinary TCP one. */
+#define PLAIN_TCP	(-1)
+
+struct mode {
+	const char *name;
+	const char *help;
+	unsigned int suites;
+	int client_policy;
+	int server_policy;
+	bool rdma;		/* all data must travel by RDMA */
+};
+
+struct settings {
+	const struct mode *mode;
+	enum device device;
+	bool swap;		/* a pair's first end is the accepted one */
+	bool light;		/* the kernel is slow: repeat less */
+	unsigned int seed;
+};
+
+extern struct settings settings;
+
+struct test {
+	const char *file;
+	const char *name;
+	void (*run)(void);
+	enum suite suite;
+	unsigned int devices;
+	struct test *next;
+};
+
+void register_test(struct test *test);
+
+#define DEFINE_TEST(id, in_suite, on_devices)				\
+	static void test_##id(void);					\
+	static void __attribute__((constructor)) register_##id(void)	\
+	{								\
+		static struct test test = {				\
+			.file = __FILE_NAME__,				\
+			.name = #id,					\
+			.run = test_##id,				\
+			.suite = (in_suite),				\
+			.devices = (on_devices),			\
+		};							\
+									\
+		register_test(&test);					\
+	}								\
+	static void test_##id(void)
+
+/* TCP is the oracle: the case must pass on it, and on SDP however reached. */
+#define TEST(id)		DEFINE_TEST(id, SUITE_BEHAVIOUR, ON_RDMA)
+/* Only SDP has this behaviour. */
+#define SDP_TEST(id)		DEFINE_TEST(id, SUITE_SDP, ON_RDMA)
+/* The case picks policies itself, and checks which transport came of them. */
+#define POLICY_TEST(id, on)	DEFINE_TEST(id, SUITE_POLICY, on)
+
+static inline bool over_rdma(void)
+{
+	return settings.mode->rdma;
+}
+
+/* How many times to repeat something that a fast kernel does @count times. */
+static inline int repeats(int count)
+{
+	return settings.light ? count / 8 : count;
+}
+
+#endif /* RUNNER_H */
