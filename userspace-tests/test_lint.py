@@ -16,7 +16,8 @@ PYTHON = "/usr/bin/python3"
 # These recommend helpers and types that only the kernel has.
 KERNEL_ONLY_ADVICE = (
     "ARRAY_SIZE", "BIT_MACRO", "CAMELCASE", "PREFER_DEFINED_ATTRIBUTE_MACRO",
-    "PREFER_KERNEL_TYPES", "SSCANF_TO_KSTRTO", "STRCPY", "STRNCPY", "VOLATILE")
+    "PREFER_KERNEL_TYPES", "SSCANF_TO_KSTRTO", "STRCPY", "STRNCPY",
+    "SYMBOLIC_PERMS", "VOLATILE")
 
 
 def sources(folders, suffixes, interpreter=None):

@@ -18,6 +18,12 @@ def test_hung_command_is_an_error(guest):
         guest.run("sleep 1000", timeout=0.2)
 
 
+@pytest.mark.parametrize("signal, status", [("INT", 130), ("KILL", 137)])
+def test_signal_ends_a_job(guest, signal, status):
+    job = guest.start("exec sleep 1000")
+    assert job.kill(signal).wait(check=False).status == status
+
+
 def test_kernel_warning_is_an_error(guest):
     guest.run("echo 'WARNING: on purpose' >/dev/kmsg")
     with pytest.raises(host.Error, match="on purpose"):

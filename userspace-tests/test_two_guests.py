@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, total, transfer,
+from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, transfer,
                        transfer_both_kinds)
 
 
@@ -37,7 +37,7 @@ def test_qperf(pair, test, figure):
 
     assert float(re.search(rf"\b{figure} += +([\d.]+)", output)[1]) > 0
     assert counted["passive_opens"] == 1
-    assert total(counted, "rx") > 0
+    assert counted.total("rx") > 0
 
 
 @pytest.mark.configs("6.1-rxe", "debug-rxe")

@@ -8,11 +8,6 @@ SMALL_SENDS = (1, 100, 4095, 20000, 65535)
 LARGE_SENDS = (MIB, MIB + 1, 65536, 3 * MIB - 7)
 
 
-def total(counters, direction):
-    return sum(counters[f"{path}_{direction}_bytes"]
-               for path in ("bcopy", "zcopy_read", "zcopy_write"))
-
-
 def transfer(sender, receiver, sizes, address=None, port=PORT):
     """Send, compare and prove by counters. Return the sender's counters."""
     target = f"{address or receiver.address} {port}"
@@ -27,7 +22,7 @@ def transfer(sender, receiver, sizes, address=None, port=PORT):
     tx, rx = sender.stats() - tx, receiver.stats() - rx
     # The receiver speaks first, with one byte.
     expected = sum(sizes) + (sender is receiver)
-    assert total(tx, "tx") == total(rx, "rx") == expected
+    assert tx.total("tx") == rx.total("rx") == expected
     assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
     assert tx["active_opens"] == rx["passive_opens"] == 1
     assert tx["protocol_errors"] == rx["protocol_errors"] == 0

@@ -262,7 +262,7 @@ static double measure(struct run *run, const struct test *test, long count)
 	return seconds;
 }
 
-static _Noreturn void usage(void)
+static _Noreturn void bad_arguments(void)
 {
 	errx(2, "usage: tcp|sdp stream|pingpong|connect IPV4 SIZE COUNT");
 }
@@ -272,7 +272,7 @@ static const struct transport *parse_transport(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(transports); i++)
 		if (!strcmp(transports[i].name, name))
 			return &transports[i];
-	usage();
+	bad_arguments();
 }
 
 static const struct test *parse_test(const char *name)
@@ -280,7 +280,7 @@ static const struct test *parse_test(const char *name)
 	for (size_t i = 0; i < ARRAY_SIZE(tests); i++)
 		if (!strcmp(tests[i].name, name))
 			return &tests[i];
-	usage();
+	bad_arguments();
 }
 
 static long parse_positive(const char *text)
@@ -306,7 +306,7 @@ int main(int argc, char **argv)
 	int status;
 
 	if (argc != 6 || !inet_aton(argv[3], &run.address.sin_addr))
-		usage();
+		bad_arguments();
 	transport = parse_transport(argv[1]);
 	test = parse_test(argv[2]);
 	run.calls = transport->calls;

@@ -1,10 +1,10 @@
-#!/bin/sh
+#!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
 # Sets up a guest's network, then obeys the host on the second serial port.
 # Job N's command, output and status are the files /share/jobs/N.*.
 set -eu
-export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8
+export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root
 
 ip -batch - <<END
 link set lo up
@@ -19,16 +19,21 @@ tc qdisc replace dev eth0 root pfifo limit 20000
 cd "${checkout?}"
 unset checkout layer module_root number
 
+# Job control gives each job a process group and default signal handling. It
+# saves starting setsid and env, which on the debug kernel takes a second.
 run() {
-	# A shell's background commands would otherwise ignore SIGINT.
-	env --default-signal setsid sh -e "$1.sh" >"$1.out" 2>"$1.err" &
-	status=0
+	local status=0
+
+	set -m
+	sh -e "$1.sh" </dev/null >"$1.out" 2>"$1.err" &
+	set +m
 	wait $! || status=$?
 	echo "$status" >"$1.status"
 }
 
 exec </dev/ttyS1
 stty raw -echo
+set -m
 : >/share/jobs/ready
 while read -r request argument signal; do
 	case $request in

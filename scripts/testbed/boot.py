@@ -77,10 +77,12 @@ def _share_module(config: Config, guests: list[Guest]) -> None:
 def boot(config: Config) -> Iterator[list[Guest]]:
     """Lend running guests, at 192.0.2.1 and, in a pair, 192.0.2.2."""
     with ExitStack() as stack:
-        wires = ([stack.enter_context(end) for end in socket.socketpair()]
-                 if config.pair else [])
-        guests = [_launch(config, number, wire, stack)
-                  for number, wire in enumerate([*wires] or [None], 1)]
+        if config.pair:
+            wire = [stack.enter_context(end) for end in socket.socketpair()]
+            guests = [_launch(config, number, end, stack)
+                      for number, end in enumerate(wire, 1)]
+        else:
+            wire, guests = [], [_launch(config, 1, None, stack)]
         if config.module:
             _share_module(config, guests)
         for guest in guests:
@@ -90,6 +92,6 @@ def boot(config: Config) -> Iterator[list[Guest]]:
             if config.module:
                 guest.load_module()
         # While we hold an end, a killed guest's peer would find it clogged.
-        for end in wires:
+        for end in wire:
             end.close()
         yield guests

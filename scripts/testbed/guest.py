@@ -30,6 +30,15 @@ class Counters(dict[str, int]):
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters({name: self[name] - earlier[name] for name in self})
 
+    def zcopy(self, direction: str) -> int:
+        """SDP's bytes by either kind of ZCopy; `direction` is tx or rx."""
+        return (self[f"zcopy_read_{direction}_bytes"]
+                + self[f"zcopy_write_{direction}_bytes"])
+
+    def total(self, direction: str) -> int:
+        """All of SDP's bytes; `direction` is tx or rx."""
+        return self[f"bcopy_{direction}_bytes"] + self.zcopy(direction)
+
     @classmethod
     def parse(cls, text: str) -> "Counters":
         return cls({name: int(value) for name, value in re.findall(

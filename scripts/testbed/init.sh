@@ -63,4 +63,4 @@ printf '%s\n' "127.0.0.1 localhost guest$number" "::1 localhost" >/new/etc/hosts
 echo 7 >/proc/sys/kernel/printk
 
 cp /agent /new/run/agent
-exec switch_root /new /bin/sh /run/agent
+exec switch_root /new /bin/bash /run/agent

@@ -140,5 +140,6 @@ class Qemu:
         except subprocess.TimeoutExpired:
             self._process.kill()
             self._process.wait()
-        for channel in (self._agent, self._replies, self._monitor):
-            channel.close()
+        self._replies.close()
+        self._monitor.close()
+        self._agent.close()
