@@ -5,7 +5,7 @@
 
 #include "harness/harness.h"
 
-/* HOST4, as /proc/net/tcp prints it. */
+/* The column must hold HOST4 and @port, as /proc/net/tcp prints them. */
 static void check_address_column(int fd, enum column column, int port)
 {
 	check_column(fd, column, "%08X:%04X",

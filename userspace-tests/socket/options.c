@@ -6,12 +6,12 @@ struct int_option {
 	int level;
 	int name;
 	int value;
-	int reads_as;
+	int scale;	/* the kernel doubles buffer sizes */
 	const char *label;
 };
 
-#define OPTION(level, name, value)	{ level, name, value, value, #name }
-#define DOUBLED(name, value)	{ SOL_SOCKET, name, value, 2 * (value), #name }
+#define OPTION(level, name, value)	{ level, name, value, 1, #name }
+#define DOUBLED(name, value)		{ SOL_SOCKET, name, value, 2, #name }
 
 /* None has its default value, and accepted sockets inherit them all. */
 static const struct int_option options[] = {
@@ -48,10 +48,10 @@ static void check_options(int fd)
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
 		const struct int_option *option = &options[i];
 		int value = get_option(fd, option->level, option->name);
+		int wanted = option->value * option->scale;
 
-		if (value != option->reads_as)
-			FAIL("%s is %d, not %d", option->label, value,
-			     option->reads_as);
+		if (value != wanted)
+			FAIL("%s is %d, not %d", option->label, value, wanted);
 	}
 }
 
@@ -183,7 +183,7 @@ TEST(rcvlowat_holds_back_recv)
 	job = START(call_recv, .fd = p.b, .buf = buf, .len = sizeof(buf));
 	wait_blocked(job);
 	send_data(p.a, 0, 100);
-	usleep(QUIET_MS * 1000);
+	check_quiet(p.b, POLLIN);
 	wait_blocked(job);
 	send_data(p.a, 100, 200);
 	CHECK_EQ(finish(job), 300);

@@ -310,8 +310,10 @@ POLICY_TEST(changed_to_tcp_after_bind, ON_RDMA)
 	int listener = rebound(SDP_POLICY_SDP, SDP_POLICY_TCP);
 
 	OK(listen(listener, 1));
-	check_falls_back(rebound(SDP_POLICY_SDP, SDP_POLICY_TCP), listener,
-			 HOST4, SDP_FALLBACK_POLICY);
+	check_uses_tcp(with_policy(PLAIN_TCP), listener, HOST4);
+	check_falls_back(rebound(SDP_POLICY_SDP, SDP_POLICY_TCP),
+			 listener_with(PLAIN_TCP, HOST4), HOST4,
+			 SDP_FALLBACK_POLICY);
 }
 
 /* It may be the change that is refused, or the listen(). */

@@ -187,7 +187,8 @@ TEST(between_file_mappings)
 	char *to = map_file(new_pattern_file(LARGE), LARGE,
 			    PROT_READ | PROT_WRITE);
 	struct pair p = patient_pair();
-	struct job *job = START(call_send, .fd = p.a, .buf = from, .len = LARGE);
+	struct job *job = START(call_send, .fd = p.a, .buf = from,
+				.len = LARGE);
 
 	memset(to, 0, LARGE);
 	CHECK_EQ(recv(p.b, to, LARGE, MSG_WAITALL), LARGE);

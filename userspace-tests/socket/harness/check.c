@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <spawn.h>
 #include <stdarg.h>
@@ -13,9 +14,8 @@
 #define PAUSE_US	2000
 
 /* Most checks are in helpers, whose own line says little. */
-static void print_callers(void)
+static void __attribute__((noinline)) print_callers(void)
 {
-	extern const char etext[];
 	char *argv[MAX_FRAMES + 4] = { "addr2line", "-sfpie" };
 	void *frames[MAX_FRAMES];
 	int count = backtrace(frames, MAX_FRAMES);
@@ -24,10 +24,14 @@ static void print_callers(void)
 
 	if (asprintf(&argv[argc++], "/proc/%d/exe", getpid()) < 0)
 		return;
-	for (int i = 1; i < count; i++) {
+	/* Leave out this file, the entry point and the libraries. */
+	for (int i = 2; i < count - 1; i++) {
 		const char *call = (const char *)frames[i] - 1;
+		Dl_info library;
 
-		if (call < etext && asprintf(&argv[argc++], "%p", call) < 0)
+		if (dladdr(call, &library) && strstr(library.dli_fname, ".so"))
+			continue;
+		if (asprintf(&argv[argc++], "%p", call) < 0)
 			return;
 	}
 	if (!posix_spawnp(&pid, argv[0], NULL, NULL, argv, environ))

@@ -50,9 +50,10 @@ bool pause_before(long deadline);
 /* The call must fail, with this errno. */
 #define FAILS(call, error) do {						\
 	long failed_ = (call);						\
+	int error_ = (error);						\
 									\
-	if (failed_ != -1 || errno != (error))				\
-		fail_call(__FILE__, __LINE__, #call, failed_, error);	\
+	if (failed_ != -1 || errno != error_)				\
+		fail_call(__FILE__, __LINE__, #call, failed_, error_);	\
 } while (0)
 
 #define WAIT_UNTIL(condition) do {					\

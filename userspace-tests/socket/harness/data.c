@@ -46,9 +46,13 @@ char *new_buffer(size_t len)
 	return map_anonymous(MAX(len, 1), MAP_PRIVATE);
 }
 
-static void free_buffer(char *buf, size_t len)
+/* Much cheaper than new_buffer() on a debug kernel. */
+static char *allocate(size_t len)
 {
-	OK(munmap(buf, MAX(len, 1)));
+	char *buf = malloc(MAX(len, 1));
+
+	CHECK(buf);
+	return buf;
 }
 
 char *new_pattern(size_t pos, size_t len)
@@ -83,7 +87,7 @@ void check_pattern(const void *buf, size_t pos, size_t len)
 
 	for (size_t i = 0, offset = pos % PERIOD; i < len; i++) {
 		if (got[i] != pattern[offset])
-			FAIL("byte %zu of %zu, at position %zu, is %#hhx, not %#hhx",
+			FAIL("byte %zu/%zu (position %zu): %#hhx, not %#hhx",
 			     i, len, pos + i, got[i], pattern[offset]);
 		if (++offset == PERIOD)
 			offset = 0;
@@ -115,15 +119,16 @@ void reset_bytes_verified(void)
 
 void send_data(int fd, size_t pos, size_t len)
 {
-	char *buf = new_pattern(pos, len);
+	char *buf = allocate(len);
 
+	fill_pattern(buf, pos, len);
 	CHECK_EQ(OK(send(fd, buf, len, MSG_NOSIGNAL)), len);
-	free_buffer(buf, len);
+	free(buf);
 }
 
 void recv_in_steps(int fd, size_t pos, size_t len, size_t step)
 {
-	char *buf = new_buffer(step);
+	char *buf = allocate(step);
 
 	for (size_t done = 0, got; done < len; done += got) {
 		got = OK(recv(fd, buf, MIN(step, len - done), 0));
@@ -131,7 +136,7 @@ void recv_in_steps(int fd, size_t pos, size_t len, size_t step)
 			FAIL("EOF after %zu of %zu bytes", done, len);
 		verify(buf, pos + done, got);
 	}
-	free_buffer(buf, step);
+	free(buf);
 }
 
 void recv_data(int fd, size_t pos, size_t len)

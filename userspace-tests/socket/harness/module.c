@@ -147,7 +147,7 @@ static bool read_row(FILE *table, struct row *row)
 	if (!fgets(row->text, sizeof(row->text), table))
 		return false;
 	for (int i = 0; i < COLUMNS; i++) {
-		row->column[i] = strtok_r(i ? NULL : row->text, " \n", &rest);
+		row->column[i] = strtok_r(i ? NULL : row->text, "\n ", &rest);
 		CHECK(row->column[i]);
 	}
 	return true;

@@ -14,8 +14,7 @@ void require_test_guest(void)
 	int fd = OK(socket(AF_INET, SOCK_STREAM, 0));
 
 	if (geteuid() || try_bind(fd, HOST4, 0))
-		errx(EXIT_FAILURE, "needs root and the address %s: run it under scripts/guest",
-		     HOST4);
+		errx(EXIT_FAILURE, "run this as root under scripts/guest");
 	OK(close(fd));
 	if (uses_module() && access("/proc/net/sdpstats", R_OK))
 		errx(EXIT_FAILURE, "mode %s needs the ib_sdp module",

@@ -92,7 +92,7 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 /* Ends the case and whatever it has left running; returns its wait status. */
 static int end_case(pid_t pid)
 {
-	struct pollfd ended = { .fd = OK(pidfd_open(pid, 0)), .events = POLLIN };
+	struct pollfd ended = { OK(pidfd_open(pid, 0)), POLLIN, 0 };
 	int status;
 
 	OK(poll(&ended, 1, KILL_TIMEOUT_MS));
@@ -118,8 +118,11 @@ static void print_diagnostics(int log)
 static void announce(const struct test *test)
 {
 	int kmsg = OK(open("/dev/kmsg", O_WRONLY));
+	char line[160];
+	int len = OK(snprintf(line, sizeof(line), "socket-tests: %s\n",
+			      full_name(test)));
 
-	OK(dprintf(kmsg, "socket-tests: %s\n", full_name(test)));
+	OK(write(kmsg, line, len));
 	OK(close(kmsg));
 }
 
