@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The ways in which a connection ends: in order, by reset, or by time. */
+
+#include "internal.h"
+#include "trace.h"
+
+/* For AbortConn, and the data before it, to leave. */
+#define SDP_ABORT_PATIENCE	HZ
+
+/* For the peer of an orphan to take any more of its data. */
+#define SDP_ORPHAN_PATIENCE	(300 * HZ)
+
+/* Stop at once. What has been received stays readable. */
+void sdp_conn_end(struct sdp_conn *conn, int error)
+{
+	lockdep_assert_held(&conn->lock);
+	if (conn->state == SDP_CONN_CLOSED)
+		return;
+
+	if (conn->state != SDP_CONN_ABORTING) {
+		conn->error = error;
+		sdp_conn_report_error(conn);
+	}
+	sdp_conn_set_state(conn, SDP_CONN_CLOSED);
+	sdp_tx_purge(conn);
+	sdp_conn_settle(conn);
+	sdp_conn_queue_cm(conn);
+}
+
+void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)
+{
+	static const char *const names[] = {
+		[SDP_FAULT_LENGTH]	= "length",
+		[SDP_FAULT_MID]		= "mid",
+		[SDP_FAULT_FLAGS]	= "flags",
+		[SDP_FAULT_HELLO]	= "hello",
+		[SDP_FAULT_SEQUENCE]	= "sequence",
+		[SDP_FAULT_CREDIT]	= "credit",
+		[SDP_FAULT_ADVERT]	= "advertisement",
+		[SDP_FAULT_MODE]	= "mode",
+		[SDP_FAULT_STATE]	= "state",
+	};
+
+	trace_sdp_fault(conn->link.number, names[fault], fault);
+	sdp_stat_inc(conn->sn, SDP_STAT_PROTOCOL_ERRORS);
+	sdp_conn_end(conn, conn->opened ? -ECONNRESET : -EPROTO);
+}
+
+void sdp_conn_reset_by_peer(struct sdp_conn *conn, int error)
+{
+	if (conn->state == SDP_CONN_OPEN && error == -ECONNRESET) {
+		sdp_stat_inc(conn->sn, SDP_STAT_RESETS_RX);
+		/* As TCP does in CLOSE_WAIT. */
+		if (conn->rx.eof && !(conn->shutdown & SEND_SHUTDOWN))
+			error = -EPIPE;
+	}
+	sdp_conn_end(conn, error);
+}
+
+/*
+ * Reset the connection. Stopping the queue pair now would lose the last
+ * writes, which TCP would have sent ahead of its RST, so those go first.
+ */
+void sdp_conn_reset(struct sdp_conn *conn, int error)
+{
+	if (conn->state != SDP_CONN_OPEN) {
+		if (conn->state != SDP_CONN_ABORTING)
+			sdp_conn_end(conn, error);
+		return;
+	}
+
+	conn->error = error;
+	sdp_conn_report_error(conn);
+	sdp_conn_set_state(conn, SDP_CONN_ABORTING);
+	sdp_stat_inc(conn->sn, SDP_STAT_RESETS_TX);
+	sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_PATIENCE);
+	sdp_piece_finish_all(conn, &conn->tx.waiting);
+}
+
+static bool sdp_close_disconn_left(const struct sdp_conn *conn)
+{
+	return conn->engine.disconn == SDP_STEP_SENT &&
+	       !sdp_link_busy(&conn->link);
+}
+
+/* Has the connection run its course? */
+void sdp_close_check(struct sdp_conn *conn)
+{
+	if (conn->state == SDP_CONN_ABORTING ?
+	    conn->engine.abort == SDP_STEP_SENT && !sdp_link_busy(&conn->link) :
+	    sdp_engine_finished(&conn->engine))
+		sdp_conn_end(conn, 0);
+}
+
+/* Some of the stream has left. Only an orphan is ever timed out for less. */
+void sdp_close_progress(struct sdp_conn *conn)
+{
+	unsigned long patience = SDP_ORPHAN_PATIENCE;
+
+	if (!conn->orphan || conn->state != SDP_CONN_OPEN)
+		return;
+	if (conn->engine.disconn == SDP_STEP_SENT)
+		patience = READ_ONCE(conn->net->ipv4.sysctl_tcp_fin_timeout);
+	sdp_timer_set(conn, SDP_TIMER_CLOSE, patience);
+}
+
+void sdp_close_timeout(struct sdp_conn *conn)
+{
+	sdp_conn_end(conn, -ETIMEDOUT);
+}
+
+int sdp_conn_shutdown(struct sdp_conn *conn, u8 how)
+{
+	int err = 0;
+
+	sdp_conn_lock(conn);
+	if (conn->state != SDP_CONN_OPEN)
+		err = -ENOTCONN;
+	conn->shutdown |= how;
+	sdp_conn_unlock(conn);
+	return err;
+}
+
+/* Cut the ties to the socket or listener. No callback runs after this. */
+static void sdp_conn_orphan(struct sdp_conn *conn)
+{
+	conn->settled = NULL;
+	conn->sk = NULL;
+	conn->orphan = true;
+	conn->shutdown = SHUTDOWN_MASK;
+}
+
+/* Close in order, and wait up to @linger for the peer to have it all. */
+void sdp_conn_close(struct sdp_conn *conn, long linger)
+{
+	sdp_conn_lock(conn);
+	sdp_conn_orphan(conn);
+	if (!conn->opened || conn->rx.bytes || sdp_rx_offered(conn))
+		sdp_conn_reset(conn, -ECONNRESET);
+	sdp_rx_purge(conn);
+	sdp_close_progress(conn);
+	sdp_conn_flush(conn);
+
+	while (conn->state == SDP_CONN_OPEN && !sdp_close_disconn_left(conn))
+		if (sdp_conn_wait(conn, &linger))
+			break;
+	sdp_conn_unlock(conn);
+}
+
+/* Close by reset. Calls that are still inside the connection fail. */
+void sdp_conn_abort(struct sdp_conn *conn)
+{
+	sdp_conn_lock(conn);
+	sdp_conn_orphan(conn);
+	sdp_conn_reset(conn, -ECONNRESET);
+	sdp_rx_purge(conn);
+	sdp_conn_unlock(conn);
+}

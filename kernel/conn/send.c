@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+/* sendmsg(): from the program's memory into the send queue. */
+
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+#include <net/tcp.h>
+
+#include "internal.h"
+
+#define SDP_SEND_BUF_MIN	SZ_2K
+#define SDP_ALLOC_RETRY		(HZ / 10)
+
+/* Become the only writer. The one before may be in a page fault or in ZCopy. */
+static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err;
+
+	while (conn->tx.owner) {
+		conn->contended = true;
+		if (conn->tx.lending) {
+			sdp_want_space(call->sk);
+			err = sdp_conn_wait(conn, &call->timeo);
+		} else {
+			err = sdp_conn_wait_killable(conn);
+		}
+		if (err)
+			return err;
+	}
+	conn->tx.owner = call;
+	return 0;
+}
+
+static int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err = 0;
+
+	sdp_conn_disown(conn, &conn->tx.owner);
+	sdp_conn_flush(conn);
+	while (!err && sdp_tx_open(conn, call) &&
+	       !sdp_wmem_writable(conn->tx.mem, call->sk)) {
+		sdp_want_space(call->sk);
+		err = sdp_conn_wait(conn, &call->timeo);
+	}
+	return err ?: sdp_send_own(conn, call);
+}
+
+/* A blocking call outwaits a shortage of memory, as it does on TCP. */
+static int sdp_send_wait_memory(struct sdp_conn *conn, struct sdp_call *call)
+{
+	long nap = min_t(long, call->timeo, SDP_ALLOC_RETRY), left = nap;
+
+	if (!nap)
+		return -ENOMEM;
+	if (signal_pending(current))
+		return sock_intr_errno(call->timeo);
+
+	sdp_conn_disown(conn, &conn->tx.owner);
+	sdp_conn_flush(conn);
+	sdp_conn_wait(conn, &left);
+	if (call->timeo != MAX_SCHEDULE_TIMEOUT)
+		call->timeo -= nap - left;
+	return sdp_send_own(conn, call);
+}
+
+static bool sdp_send_corked(const struct sdp_call *call)
+{
+	return (call->flags & (MSG_MORE | MSG_SENDPAGE_NOTLAST)) ||
+	       (tcp_sk(call->sk)->nonagle & TCP_NAGLE_CORK);
+}
+
+static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn,
+				      struct sdp_call *call, size_t len)
+{
+	/* A corked buffer alone must not make the socket unwritable. */
+	u32 size = min_t(u32, sdp_conn_mss(conn),
+			 max(READ_ONCE(call->sk->sk_sndbuf) / 2,
+			     SDP_SEND_BUF_MIN));
+	struct sdp_buf *buf;
+
+	/* If it leaves at once, nothing will be appended. */
+	if (len < size && !conn->tx.corked && list_empty(&conn->tx.queue) &&
+	    !sdp_link_busy(&conn->link))
+		size = len;
+
+	buf = sdp_buf_alloc(SDP_BSDH_LEN + size);
+	if (buf) {
+		buf->start = SDP_BSDH_LEN;
+		buf->end = SDP_BSDH_LEN;
+	}
+	return buf;
+}
+
+static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
+			     size_t len)
+{
+	size_t missing;
+
+	if (!user_backed_iter(call->iter) || fatal_signal_pending(current))
+		return -EFAULT;
+	mutex_unlock(&conn->lock);
+	missing = fault_in_iov_iter_readable(call->iter, len);
+	sdp_conn_lock(conn);
+	return missing == len ? -EFAULT : 0;
+}
+
+/* The last bytes of the call are in @buf. */
+static void sdp_send_mark(struct sdp_conn *conn, const struct sdp_call *call,
+			  struct sdp_buf *buf)
+{
+	if (call->flags & (MSG_OOB | MSG_EOR))
+		buf->sealed = true;
+	if (call->flags & MSG_OOB) {
+		buf->urgent = true;
+		sdp_engine_urgent(&conn->engine);
+	}
+}
+
+/* Copy up to @len bytes into one buffer. Return: how many, perhaps none. */
+static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
+			     size_t len)
+{
+	struct sdp_tx *tx = &conn->tx;
+	struct sdp_buf *buf = sdp_buf_last(&tx->queue);
+	bool fresh = !buf || !sdp_buf_room(buf);
+	size_t copied;
+
+	if (fresh) {
+		if (tx->mem >= READ_ONCE(call->sk->sk_sndbuf))
+			return sdp_send_wait_space(conn, call);
+		buf = sdp_send_alloc(conn, call, len);
+		if (!buf)
+			return sdp_send_wait_memory(conn, call);
+	}
+
+	len = min_t(size_t, len, sdp_buf_room(buf));
+	pagefault_disable();
+	copied = copy_from_iter(buf->data + buf->end, len, call->iter);
+	pagefault_enable();
+	if (!copied) {
+		if (fresh)
+			sdp_buf_free(buf);
+		return sdp_send_fault_in(conn, call, len);
+	}
+
+	if (fresh) {
+		list_add_tail(&buf->node, &tx->queue);
+		tx->queued_bufs++;
+		tx->mem += sdp_buf_truesize(buf);
+	}
+	buf->end += copied;
+	tx->unsent += copied;
+	call->done += copied;
+
+	if (!iov_iter_count(call->iter)) {
+		sdp_send_mark(conn, call, buf);
+	} else if (!sdp_buf_room(buf)) {
+		sdp_tx_transmit(conn);
+		sdp_conn_poll(conn);
+	}
+	return copied;
+}
+
+static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
+{
+	ssize_t to_copy = 0, n;
+
+	do {
+		if (!sdp_tx_open(conn, call))
+			return -EPIPE;
+		if (!iov_iter_count(call->iter))
+			return 0;
+
+		if (to_copy) {
+			n = sdp_send_copy(conn, call, to_copy);
+			to_copy -= n;
+		} else {
+			n = sdp_zcopy_send(conn, call);
+			to_copy = n;
+		}
+	} while (n >= 0 && iov_iter_count(call->iter));
+	return n < 0 ? n : 0;
+}
+
+/*
+ * Queue or send the bytes of @call, and count them in @call->done.
+ * Return: 0, or why it stopped early; -EPIPE stands for any pending error.
+ */
+int sdp_conn_send(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err;
+
+	sk_clear_bit(SOCKWQ_ASYNC_NOSPACE, call->sk);
+	if (iov_iter_count(call->iter) < call->threshold ||
+	    !user_backed_iter(call->iter) || (call->flags & MSG_OOB))
+		call->threshold = 0;
+
+	sdp_conn_lock(conn);
+	err = sdp_send_own(conn, call);
+	if (!err) {
+		conn->tx.corked = sdp_send_corked(call);
+		err = sdp_send_all(conn, call);
+	}
+	if (conn->tx.owner == call)
+		sdp_conn_disown(conn, &conn->tx.owner);
+	sdp_conn_flush(conn);
+	mutex_unlock(&conn->lock);
+	return err;
+}

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a connection looks like from its socket, and waking that socket. */
+
+#include "internal.h"
+
+static u8 sdp_conn_tcp_state(const struct sdp_conn *conn)
+{
+	if (conn->state != SDP_CONN_OPEN)
+		return conn->state < SDP_CONN_OPEN ? TCP_SYN_SENT : TCP_CLOSE;
+	if (!(conn->shutdown & SEND_SHUTDOWN))
+		return conn->rx.eof ? TCP_CLOSE_WAIT : TCP_ESTABLISHED;
+	if (conn->rx.eof)
+		return TCP_LAST_ACK;
+	return conn->engine.disconn == SDP_STEP_SENT ? TCP_FIN_WAIT2 :
+						       TCP_FIN_WAIT1;
+}
+
+static u8 sdp_conn_shutdown_mask(const struct sdp_conn *conn)
+{
+	if (conn->state > SDP_CONN_OPEN)
+		return SHUTDOWN_MASK;
+	return conn->shutdown | (conn->rx.eof ? RCV_SHUTDOWN : 0);
+}
+
+/* TCP's rule: a third of the buffer has to be free. */
+bool sdp_wmem_writable(u32 wmem, const struct sock *sk)
+{
+	return (u64)wmem + wmem / 2 < READ_ONCE(sk->sk_sndbuf);
+}
+
+static bool sdp_conn_writable(const struct sdp_conn *conn,
+			      const struct sock *sk)
+{
+	return sdp_wmem_writable(READ_ONCE(conn->view.wmem), sk);
+}
+
+static bool sdp_conn_readable(const struct sdp_conn *conn,
+			      const struct sock *sk)
+{
+	u32 inq = READ_ONCE(conn->view.inq);
+
+	/* An urgent byte that recv() would step over does not count. */
+	if (inq && !READ_ONCE(conn->view.to_mark) &&
+	    !sock_flag(sk, SOCK_URGINLINE))
+		inq--;
+	return inq >= sock_rcvlowat(sk, 0, INT_MAX) ||
+	       (inq && READ_ONCE(conn->view.rx_full));
+}
+
+static void sdp_conn_update_view(struct sdp_conn *conn)
+{
+	const struct sdp_tx *tx = &conn->tx;
+	const struct sdp_rx *rx = &conn->rx;
+	struct sdp_view *view = &conn->view;
+
+	WRITE_ONCE(view->inq, min_t(u64, rx->bytes + sdp_rx_offered(conn),
+				    INT_MAX));
+	WRITE_ONCE(view->to_mark, rx->urgent ? rx->urgent_at - rx->head :
+					       SDP_NO_MARK);
+	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);
+	WRITE_ONCE(view->rx_full, sdp_rx_full(conn));
+	WRITE_ONCE(view->outq, tx->unsent + tx->in_flight);
+	WRITE_ONCE(view->unsent, tx->unsent);
+	/* Nobody else can write while a call waits for its pinned pages. */
+	WRITE_ONCE(view->wmem, tx->lending ? U32_MAX : tx->mem);
+	WRITE_ONCE(view->tcp_state, sdp_conn_tcp_state(conn));
+	WRITE_ONCE(view->shutdown, sdp_conn_shutdown_mask(conn));
+}
+
+static void sdp_conn_wake_shutdown(struct sdp_conn *conn, struct sock *sk)
+{
+	sk->sk_state_change(sk);
+	if (conn->view.shutdown == SHUTDOWN_MASK)
+		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_HUP);
+	else if (conn->rx.eof)
+		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
+}
+
+void sdp_conn_publish(struct sdp_conn *conn)
+{
+	u8 shutdown = conn->view.shutdown;
+	u32 wmem = conn->view.wmem;
+	struct sock *sk = conn->sk;
+
+	lockdep_assert_held(&conn->lock);
+	sdp_conn_update_view(conn);
+	if (!sk)
+		return;
+
+	if (conn->rx.arrived &&
+	    (sdp_conn_readable(conn, sk) || conn->view.urgent))
+		sk->sk_data_ready(sk);
+	conn->rx.arrived = false;
+
+	if (conn->view.wmem < wmem && sdp_conn_writable(conn, sk)) {
+		/* Pairs with the barrier in sdp_conn_poll_out(). */
+		smp_mb();
+		if (test_bit(SOCK_NOSPACE, &sk->sk_socket->flags))
+			sk->sk_write_space(sk);
+	}
+	if (conn->view.shutdown != shutdown)
+		sdp_conn_wake_shutdown(conn, sk);
+}
+
+void sdp_conn_report_error(struct sdp_conn *conn)
+{
+	if (conn->sk && conn->error) {
+		WRITE_ONCE(conn->sk->sk_err, -conn->error);
+		/* Pairs with the barrier in sdp_conn_poll_mask(). */
+		smp_wmb();
+		sk_error_report(conn->sk);
+	}
+}
+
+static bool sdp_conn_poll_out(const struct sdp_conn *conn, struct sock *sk)
+{
+	if (sdp_conn_writable(conn, sk))
+		return true;
+	sdp_want_space(sk);
+	/* Either we see the space, or who frees it sees the flag. */
+	smp_mb__after_atomic();
+	return sdp_conn_writable(conn, sk);
+}
+
+/* Needs no lock, like the two below. */
+__poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk)
+{
+	u8 shutdown = READ_ONCE(conn->view.shutdown);
+	__poll_t mask = 0;
+
+	if (shutdown == SHUTDOWN_MASK)
+		mask |= EPOLLHUP;
+	if (shutdown & RCV_SHUTDOWN)
+		mask |= EPOLLIN | EPOLLRDNORM | EPOLLRDHUP;
+	if (sdp_conn_readable(conn, sk))
+		mask |= EPOLLIN | EPOLLRDNORM;
+	if ((shutdown & SEND_SHUTDOWN) || sdp_conn_poll_out(conn, sk))
+		mask |= EPOLLOUT | EPOLLWRNORM;
+	if (READ_ONCE(conn->view.urgent))
+		mask |= EPOLLPRI;
+	/* The error is stored before the shutdown that it causes. */
+	smp_rmb();
+	if (READ_ONCE(sk->sk_err) ||
+	    !skb_queue_empty_lockless(&sk->sk_error_queue))
+		mask |= EPOLLERR;
+	return mask;
+}
+
+/* What one recv() could return now. */
+u32 sdp_conn_inq(const struct sdp_conn *conn, const struct sock *sk)
+{
+	u32 inq = READ_ONCE(conn->view.inq);
+
+	if (sock_flag(sk, SOCK_URGINLINE))
+		return inq;
+	return min(inq, READ_ONCE(conn->view.to_mark));
+}
+
+/* The largest payload that we send. Fixed by the handshake. */
+u32 sdp_conn_mss(const struct sdp_conn *conn)
+{
+	return min_t(u32, conn->engine.max_payload,
+		     SDP_BUF_SIZE - SDP_BSDH_LEN);
+}

@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+/* From the send queue to the wire, as far as credits allow. */
+
+#include "internal.h"
+#include "trace.h"
+
+#define SDP_CORK_DELAY		(HZ / 5)
+#define SDP_UPDATE_DELAY	(HZ / 10)
+
+static void sdp_tx_note(struct sdp_conn *conn, const struct sdp_msg *msg)
+{
+	trace_sdp_msg_tx(conn->link.number, msg);
+	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_TX);
+	if (msg->payload)
+		sdp_count_bytes(conn, SDP_STAT_BCOPY_TX, msg->payload);
+	else if (msg->mid == SDP_MID_DATA)
+		sdp_stat_inc(conn->sn, SDP_STAT_CREDIT_UPDATES_TX);
+}
+
+/* Post a message that has no buffer. Its payload is one byte at most. */
+void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
+			const u8 *payload)
+{
+	bool last = msg->mid == SDP_MID_DISCONN ||
+		    msg->mid == SDP_MID_ABORT_CONN;
+	u8 wire[SDP_HEADER_MAX + 1];
+	u32 len = sdp_msg_encode(msg, wire);
+
+	if (msg->payload)
+		wire[len++] = *payload;
+	sdp_tx_note(conn, msg);
+	sdp_link_send_short(&conn->link, wire, len, last);
+	if (msg->mid == SDP_MID_DISCONN)
+		sdp_close_progress(conn);
+}
+
+static void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
+{
+	conn->tx.mem -= sdp_buf_truesize(buf);
+	sdp_buf_free(buf);
+}
+
+void sdp_tx_sent(struct sdp_link *link, struct sdp_buf *buf)
+{
+	struct sdp_conn *conn = sdp_link_conn(link);
+
+	conn->tx.in_flight -= sdp_buf_len(buf);
+	sdp_tx_free(conn, buf);
+}
+
+static void sdp_tx_post_buf(struct sdp_conn *conn, struct sdp_buf *buf)
+{
+	struct sdp_tx *tx = &conn->tx;
+	u32 len = sdp_buf_len(buf);
+	struct sdp_msg msg;
+	bool streaming;
+
+	/*
+	 * Each half of a ping-pong acknowledges the other, and then no
+	 * completion is needed. In a stream, one is: see sdp_tx_holds().
+	 */
+	streaming = sdp_seq_before(conn->engine.credit.tx_acked, tx->data_seq);
+
+	list_del(&buf->node);
+	tx->posted_bufs++;
+	tx->unsent -= len;
+	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
+	sdp_msg_encode(&msg, buf->data);
+	sdp_tx_note(conn, &msg);
+	tx->data_seq = msg.mseq;
+
+	if (buf->end <= SDP_SHORT_MAX) {
+		sdp_link_send_short(&conn->link, buf->data, buf->end, streaming);
+		sdp_tx_free(conn, buf);
+	} else {
+		tx->in_flight += len;
+		sdp_link_send(&conn->link, buf);
+	}
+}
+
+/*
+ * Should a buffer with room wait for more? Under cork it does. Otherwise it
+ * waits only for a completion that is on its way, so writes coalesce exactly
+ * when they come faster than the wire takes them.
+ */
+static bool sdp_tx_holds(struct sdp_conn *conn, const struct sdp_buf *buf)
+{
+	if (!sdp_buf_room(buf) || conn->state != SDP_CONN_OPEN ||
+	    (conn->shutdown & SEND_SHUTDOWN))
+		return false;
+	if (conn->tx.corked)
+		sdp_timer_start(conn, SDP_TIMER_CORK, SDP_CORK_DELAY);
+	return conn->tx.corked || sdp_link_busy(&conn->link);
+}
+
+void sdp_tx_cork_timeout(struct sdp_conn *conn)
+{
+	conn->tx.corked = false;
+}
+
+static void sdp_tx_note_stall(struct sdp_conn *conn)
+{
+	bool stalled = !sdp_credit_for_payload(&conn->engine.credit);
+
+	if (stalled && !conn->tx.stalled)
+		sdp_stat_inc(conn->sn, SDP_STAT_CREDIT_STALLS);
+	conn->tx.stalled = stalled;
+}
+
+/* Post the stream's next buffer or piece. Return: false if it has to wait. */
+static bool sdp_tx_stream(struct sdp_conn *conn)
+{
+	struct sdp_buf *buf;
+
+	if (sdp_tx_drained(conn))
+		return false;
+	sdp_tx_note_stall(conn);
+	if (sdp_zcopy_tx_due(conn))
+		return sdp_zcopy_advertise(conn);
+
+	buf = list_first_entry(&conn->tx.queue, struct sdp_buf, node);
+	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
+		return false;
+	sdp_tx_post_buf(conn, buf);
+	sdp_timer_clear(conn, SDP_TIMER_CORK);
+	sdp_zcopy_tx_progress(conn);
+	sdp_close_progress(conn);
+	return true;
+}
+
+/* Fetch a message that is due now that the stream has none to send. */
+static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
+{
+	struct sdp_engine *engine = &conn->engine;
+
+	if (conn->state == SDP_CONN_ABORTING) {
+		sdp_tx_purge(conn);
+		sdp_engine_abort(engine);
+		return sdp_engine_next_control(engine, msg);
+	}
+	if ((conn->shutdown & SEND_SHUTDOWN) && sdp_tx_drained(conn))
+		sdp_engine_shutdown(engine);
+	return sdp_engine_next_idle(engine, msg);
+}
+
+void sdp_tx_transmit(struct sdp_conn *conn)
+{
+	struct sdp_msg msg;
+
+	lockdep_assert_held(&conn->lock);
+	sdp_zcopy_unmap_ended(conn);
+	while (sdp_link_room(&conn->link)) {
+		if (!sdp_engine_next_control(&conn->engine, &msg)) {
+			if (sdp_tx_stream(conn))
+				continue;
+			if (!sdp_tx_next_idle(conn, &msg))
+				break;
+		}
+		sdp_tx_post_header(conn, &msg, NULL);
+	}
+	if (sdp_engine_wants_timer(&conn->engine))
+		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_UPDATE_DELAY);
+}
+
+/* Drop all that has not been posted. */
+void sdp_tx_purge(struct sdp_conn *conn)
+{
+	struct sdp_tx *tx = &conn->tx;
+	struct sdp_buf *buf, *next;
+
+	list_for_each_entry_safe(buf, next, &tx->queue, node) {
+		list_del(&buf->node);
+		sdp_tx_free(conn, buf);
+	}
+	tx->posted_bufs = tx->queued_bufs;
+	tx->unsent = 0;
+	sdp_piece_finish_all(conn, &tx->waiting);
+}

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The engine's front: handshake, dispatch, the order of messages, close. */
+
+#include <linux/string.h>
+
+#include "engine.h"
+
+void sdp_engine_init(struct sdp_engine *e, u32 buf_size)
+{
+	memset(e, 0, sizeof(*e));
+	e->buf_size = buf_size;
+	e->source.mode = SDP_MODE_COMBINED;
+	e->sink.mode = SDP_MODE_COMBINED;
+	e->muted = true;
+}
+
+/* Describe this end, once its first buffers are posted. */
+void sdp_engine_hello(struct sdp_engine *e, struct sdp_hello *ours)
+{
+	memset(ours, 0, sizeof(*ours));
+	ours->buf_size = e->buf_size;
+	ours->bufs = e->credit.posted;
+	ours->max_adverts = SDP_MAX_ADVERTS;
+	e->credit.rx_limit = e->credit.rx_seq + ours->bufs;
+}
+
+void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
+		      bool active)
+{
+	e->credit.tx_limit = e->credit.tx_seq + theirs->bufs;
+	e->max_payload = theirs->buf_size - SDP_BSDH_LEN;
+	e->source.max = theirs->max_adverts < SDP_MAX_ADVERTS ?
+			theirs->max_adverts : SDP_MAX_ADVERTS;
+	/* iWARP demands that the active side sends first. */
+	e->muted = !active;
+	e->update_due = active;
+}
+
+static void sdp_engine_note_urgent(struct sdp_engine *e, u8 flags,
+				   struct sdp_event *event)
+{
+	if (!(flags & (SDP_FLAG_OOB_PEND | SDP_FLAG_OOB_PRES)))
+		return;
+	event->urgent = !e->peer_urgent;
+	e->peer_urgent = !(flags & SDP_FLAG_OOB_PRES);
+}
+
+/* After any fault the engine must not be used again. */
+enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
+				  const struct sdp_msg *msg,
+				  struct sdp_event *event)
+{
+	enum sdp_fault fault = sdp_credit_receive(&e->credit, msg);
+
+	memset(event, 0, sizeof(*event));
+	if (fault)
+		return fault;
+	if (e->peer_disconn && (msg->payload || msg->mid == SDP_MID_DISCONN ||
+				msg->mid == SDP_MID_SRC_AVAIL))
+		return SDP_FAULT_STATE;
+
+	e->muted = false;
+	sdp_engine_note_urgent(e, msg->flags, event);
+	fault = sdp_sink_receive(&e->sink, msg, event);
+	if (fault)
+		return fault;
+
+	switch (msg->mid) {
+	case SDP_MID_DATA:
+	case SDP_MID_SRC_AVAIL:
+	case SDP_MID_SRC_AVAIL_CANCEL:
+	case SDP_MID_MODE_CHANGE:
+		return SDP_FAULT_NONE;
+	case SDP_MID_RDMA_RD_COMPL:
+	case SDP_MID_SEND_SM:
+		return sdp_source_receive(&e->source, msg, event);
+	case SDP_MID_DISCONN:
+		e->peer_disconn = true;
+		e->peer_disconn_seq = msg->mseq;
+		event->eof = true;
+		return SDP_FAULT_NONE;
+	case SDP_MID_ABORT_CONN:
+		event->reset = true;
+		return SDP_FAULT_NONE;
+	case SDP_MID_CH_RCV_BUF:
+		e->size_ack_due = true;
+		return SDP_FAULT_NONE;
+	default:
+		return SDP_FAULT_STATE;
+	}
+}
+
+static void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
+{
+	if (msg->flags & SDP_FLAG_OOB_PRES) {
+		msg->flags |= SDP_FLAG_OOB_PEND;
+		e->urgent = SDP_STEP_NONE;
+	} else if (e->urgent == SDP_STEP_DUE) {
+		msg->flags |= SDP_FLAG_OOB_PEND;
+		e->urgent = SDP_STEP_SENT;
+	}
+	e->update_due = false;
+	sdp_credit_send(&e->credit, msg);
+}
+
+static bool sdp_engine_may_control(const struct sdp_engine *e)
+{
+	return !e->muted && e->abort != SDP_STEP_SENT &&
+	       sdp_credit_for_control(&e->credit);
+}
+
+/* Fetch a message that goes ahead of the stream's bytes, if one is due. */
+bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
+{
+	if (!sdp_engine_may_control(e))
+		return false;
+
+	memset(msg, 0, sizeof(*msg));
+	if (e->abort == SDP_STEP_DUE) {
+		e->abort = SDP_STEP_SENT;
+		msg->mid = SDP_MID_ABORT_CONN;
+	} else if (e->size_ack_due) {
+		/* Answering with the old size refuses the change. */
+		e->size_ack_due = false;
+		msg->mid = SDP_MID_CH_RCV_BUF_ACK;
+		msg->size = e->buf_size;
+	} else if (!sdp_sink_next(&e->sink, e->credit.tx_seq + 1, msg) &&
+		   !sdp_source_next(&e->source, msg)) {
+		return false;
+	}
+	sdp_engine_stamp(e, msg);
+	return true;
+}
+
+static bool sdp_engine_both_disconn(const struct sdp_engine *e)
+{
+	return e->peer_disconn && e->disconn == SDP_STEP_SENT;
+}
+
+static bool sdp_engine_wants_update(const struct sdp_engine *e)
+{
+	if (sdp_engine_finished(e))
+		return false;
+	/* When the DisConns cross, neither acknowledges the other. */
+	if (sdp_engine_both_disconn(e) &&
+	    sdp_seq_before(e->credit.rx_acked, e->peer_disconn_seq))
+		return true;
+	return e->update_due || e->urgent == SDP_STEP_DUE ||
+	       sdp_credit_update(&e->credit) == SDP_UPDATE_NOW;
+}
+
+/* Fetch a message that is due only because nothing else can be sent. */
+bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
+{
+	if (!sdp_engine_may_control(e))
+		return false;
+
+	memset(msg, 0, sizeof(*msg));
+	if (e->disconn == SDP_STEP_DUE && !e->source.count) {
+		e->disconn = SDP_STEP_SENT;
+		e->disconn_seq = e->credit.tx_seq + 1;
+		msg->mid = SDP_MID_DISCONN;
+	} else if (sdp_engine_wants_update(e)) {
+		msg->mid = SDP_MID_DATA;
+	} else {
+		return false;
+	}
+	sdp_engine_stamp(e, msg);
+	return true;
+}
+
+static bool sdp_engine_may_stream(const struct sdp_engine *e)
+{
+	return !e->muted && !e->abort && sdp_credit_for_payload(&e->credit);
+}
+
+bool sdp_engine_may_send_data(const struct sdp_engine *e)
+{
+	return sdp_engine_may_stream(e) && !e->source.count;
+}
+
+void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
+			  struct sdp_msg *msg)
+{
+	memset(msg, 0, sizeof(*msg));
+	msg->mid = SDP_MID_DATA;
+	msg->flags = urgent ? SDP_FLAG_OOB_PRES : 0;
+	msg->payload = len;
+	sdp_engine_stamp(e, msg);
+}
+
+bool sdp_engine_may_advertise(const struct sdp_engine *e)
+{
+	return sdp_engine_may_stream(e) && sdp_source_has_room(&e->source);
+}
+
+/* The buffer's first @msg->payload bytes have to travel in the message. */
+void sdp_engine_advertise(struct sdp_engine *e,
+			  const struct sdp_advert *advert, struct sdp_msg *msg)
+{
+	memset(msg, 0, sizeof(*msg));
+	msg->mid = SDP_MID_SRC_AVAIL;
+	msg->advert = *advert;
+	msg->payload = sdp_source_inline_len(&e->source);
+	sdp_engine_stamp(e, msg);
+	sdp_source_add(&e->source, msg);
+}
+
+/*
+ * May the queue pair go? Only the peer's word shows that it has our DisConn:
+ * on iWARP a completion means no more than "handed to TCP".
+ */
+bool sdp_engine_finished(const struct sdp_engine *e)
+{
+	return sdp_engine_both_disconn(e) &&
+	       !sdp_seq_before(e->credit.tx_acked, e->disconn_seq);
+}

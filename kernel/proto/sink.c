@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The sink's side of ZCopy: the SrcAvails that it holds, and its answers. */
+
+#include <linux/string.h>
+
+#include "engine.h"
+
+/* The oldest offer with unclaimed bytes; there must be one. */
+static unsigned int sdp_sink_first_open(const struct sdp_sink *s)
+{
+	unsigned int i = 0;
+
+	while (s->offers[i].claimed == s->offers[i].advert.len)
+		i++;
+	return i;
+}
+
+/* Where are the stream's next bytes, if the source has offered any? */
+bool sdp_sink_peek(const struct sdp_sink *s, struct sdp_advert *next)
+{
+	const struct sdp_offer *offer;
+
+	if (!s->unclaimed)
+		return false;
+
+	offer = &s->offers[sdp_sink_first_open(s)];
+	next->rkey = offer->advert.rkey;
+	next->va = offer->advert.va + offer->claimed;
+	next->len = offer->advert.len - offer->claimed;
+	return true;
+}
+
+/* An RDMA Read has been posted for @len of the bytes just peeked at. */
+void sdp_sink_claim(struct sdp_sink *s, u32 len)
+{
+	s->offers[sdp_sink_first_open(s)].claimed += len;
+	s->unclaimed -= len;
+	s->reads++;
+}
+
+/* The oldest Read, of @len bytes, has completed. */
+void sdp_sink_read_done(struct sdp_sink *s, u32 len)
+{
+	struct sdp_offer *offer = s->offers;
+
+	while (offer->read == offer->claimed)
+		offer++;
+	offer->read += len;
+	s->reads--;
+}
+
+/* Have the source send all that is still unclaimed as Data. */
+void sdp_sink_decline(struct sdp_sink *s)
+{
+	if (s->unclaimed) {
+		s->unclaimed = 0;
+		s->decline = SDP_STEP_DUE;
+	}
+}
+
+/* @mseq is the number that the message will get. */
+bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg)
+{
+	struct sdp_offer *offer = s->offers;
+
+	if (s->count && offer->reported < offer->read) {
+		msg->mid = SDP_MID_RDMA_RD_COMPL;
+		msg->count = offer->read - offer->reported;
+		if (s->mode == SDP_MODE_COMBINED)
+			msg->flags = SDP_FLAG_REQ_PIPE;
+		offer->reported = offer->read;
+		if (offer->reported == offer->advert.len)
+			memmove(offer, offer + 1, --s->count * sizeof(*offer));
+		return true;
+	}
+	if (s->decline == SDP_STEP_DUE && !s->reads) {
+		msg->mid = SDP_MID_SEND_SM;
+		s->decline = SDP_STEP_SENT;
+		s->decline_seq = mseq;
+		s->count = 0;
+		return true;
+	}
+	return false;
+}
+
+static enum sdp_fault sdp_sink_offer(struct sdp_sink *s,
+				     const struct sdp_msg *msg,
+				     struct sdp_event *event)
+{
+	bool combined = s->mode == SDP_MODE_COMBINED;
+
+	if (s->mode == SDP_MODE_BUFFERED || combined != !!msg->payload)
+		return SDP_FAULT_MODE;
+	if (msg->payload >= msg->advert.len ||
+	    s->count == (combined ? 1 : SDP_MAX_ADVERTS))
+		return SDP_FAULT_ADVERT;
+	/* It crossed our SendSm, which makes the source withdraw it. */
+	if (s->decline == SDP_STEP_SENT)
+		return combined ? SDP_FAULT_ADVERT : SDP_FAULT_NONE;
+
+	s->offers[s->count++] = (struct sdp_offer) {
+		.advert = msg->advert,
+		.claimed = msg->payload,
+		.read = msg->payload,
+		.reported = msg->payload,
+	};
+	if (!s->decline) {
+		s->unclaimed += msg->advert.len - msg->payload;
+		event->offered = true;
+	}
+	return SDP_FAULT_NONE;
+}
+
+static enum sdp_fault sdp_sink_change_mode(struct sdp_sink *s, u32 mode)
+{
+	bool valid = s->mode == SDP_MODE_COMBINED ?
+		     mode == SDP_MODE_BUFFERED || mode == SDP_MODE_PIPELINED :
+		     s->mode == SDP_MODE_PIPELINED && mode == SDP_MODE_COMBINED;
+
+	if (!valid || (s->count && mode != SDP_MODE_PIPELINED))
+		return SDP_FAULT_MODE;
+	s->mode = mode;
+	return SDP_FAULT_NONE;
+}
+
+/* Every message passes through here. */
+enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
+				struct sdp_event *event)
+{
+	if (s->decline == SDP_STEP_SENT &&
+	    !sdp_seq_before(msg->mseq_ack, s->decline_seq))
+		s->decline = SDP_STEP_NONE;
+
+	switch (msg->mid) {
+	case SDP_MID_SRC_AVAIL:
+		return sdp_sink_offer(s, msg, event);
+	case SDP_MID_SRC_AVAIL_CANCEL:
+		sdp_sink_decline(s);
+		return SDP_FAULT_NONE;
+	case SDP_MID_MODE_CHANGE:
+		return sdp_sink_change_mode(s, msg->mode);
+	default:
+		/* Nothing may overtake advertised bytes. */
+		if (s->count && (msg->payload || msg->mid == SDP_MID_DISCONN))
+			return SDP_FAULT_STATE;
+		return SDP_FAULT_NONE;
+	}
+}

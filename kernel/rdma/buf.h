@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Private buffers. One is mapped for DMA only while it is posted, so the
+ * bytes in it outlive the queue pair and the device.
+ */
+#ifndef _SDP_RDMA_BUF_H
+#define _SDP_RDMA_BUF_H
+
+#include <linux/list.h>
+#include <linux/slab.h>
+
+struct sdp_buf {
+	struct list_head node;
+	u8 *data;
+	u64 dma;
+	u32 size;
+	u32 start;		/* the stream's bytes are [start, end) */
+	u32 end;
+	bool sealed;		/* nothing may be appended */
+	bool urgent;		/* its last byte is */
+};
+
+static inline struct sdp_buf *sdp_buf_alloc(u32 size)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+	struct sdp_buf *buf = kzalloc(sizeof(*buf), gfp);
+
+	if (!buf)
+		return NULL;
+	buf->data = kmalloc(size, gfp);
+	if (!buf->data) {
+		kfree(buf);
+		return NULL;
+	}
+	buf->size = size;
+	return buf;
+}
+
+static inline void sdp_buf_free(struct sdp_buf *buf)
+{
+	kfree(buf->data);
+	kfree(buf);
+}
+
+static inline void sdp_buf_free_list(struct list_head *list)
+{
+	struct sdp_buf *buf, *next;
+
+	list_for_each_entry_safe(buf, next, list, node)
+		sdp_buf_free(buf);
+	INIT_LIST_HEAD(list);
+}
+
+static inline u32 sdp_buf_len(const struct sdp_buf *buf)
+{
+	return buf->end - buf->start;
+}
+
+static inline u32 sdp_buf_room(const struct sdp_buf *buf)
+{
+	return buf->sealed ? 0 : buf->size - buf->end;
+}
+
+/* What it counts for against a socket's buffer size. */
+static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
+{
+	return buf->size + sizeof(*buf);
+}
+
+static inline struct sdp_buf *sdp_buf_last(const struct list_head *list)
+{
+	return list_empty(list) ? NULL :
+				  list_last_entry(list, struct sdp_buf, node);
+}
+
+#endif /* _SDP_RDMA_BUF_H */

@@ -1,0 +1,371 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The connection manager. Its handlers run under a mutex that connecting,
+ * accepting and destroying an id also take, so they only record an event and
+ * tell the owner.
+ */
+
+#include <linux/cred.h>
+#include <linux/sched/task.h>
+#include <rdma/ib_cm.h>
+
+#include "internal.h"
+#include "trace.h"
+
+/* As long as TCP waits for a neighbour. */
+#define SDP_RESOLVE_MS		3000
+
+/*
+ * Seven tries of 4.096 us * 2^18 each ride out an outage of five seconds and
+ * give up on a dead peer in eight. To rxe a retry count of 7 means for ever.
+ */
+#define SDP_ACK_TIMEOUT		18
+#define SDP_RETRY_COUNT		6
+
+#define SDP_READ_DEPTH		4
+
+static const struct cred *sdp_cm_cred;
+
+/*
+ * The socket's TCP bind has authorised the port already. rdma_cm would ask
+ * again, by cruder rules and perhaps after the program has dropped root.
+ */
+static int sdp_cm_bind_addr(struct rdma_cm_id *id, const union sdp_addr *addr)
+{
+	const struct cred *old = override_creds(sdp_cm_cred);
+	union sdp_addr copy = *addr;
+	int err = rdma_bind_addr(id, &copy.sa);
+
+	revert_creds(old);
+	return err;
+}
+
+/*
+ * Return: a bound id; -ENODEV if no device has @addr; -EXDEV if its device
+ * cannot serve @net; -EADDRINUSE; or another error.
+ */
+static struct rdma_cm_id *sdp_cm_bind(struct net *net,
+				      const union sdp_addr *addr, bool shared,
+				      rdma_cm_event_handler handler,
+				      void *context)
+{
+	struct rdma_cm_id *id;
+	int err;
+
+	/* To rdma_cm, loopback is a wildcard that the whole fabric reaches. */
+	if (sdp_addr_is_loopback(addr))
+		return ERR_PTR(-ENODEV);
+
+	id = rdma_create_id(net, handler, context, RDMA_PS_IB, IB_QPT_RC);
+	if (IS_ERR(id))
+		return id;
+
+	err = rdma_set_afonly(id, 1) ?: rdma_set_reuseaddr(id, shared) ?:
+	      sdp_cm_bind_addr(id, addr);
+	/* It means both "not a local address" and "clashes with a wildcard". */
+	if (err == -EADDRNOTAVAIL)
+		err = id->port_num || sdp_addr_is_any(addr) ? -EADDRINUSE :
+							      -ENODEV;
+	if (!err && id->device && !sdp_device_serves(id, net))
+		err = -EXDEV;
+	if (err) {
+		rdma_destroy_id(id);
+		return ERR_PTR(err);
+	}
+	return id;
+}
+
+static int sdp_cm_ignore(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/* Could a listener use @addr? Port 0 asks about the IP address alone. */
+int sdp_cm_probe(struct net *net, const union sdp_addr *addr)
+{
+	struct rdma_cm_id *id;
+
+	id = sdp_cm_bind(net, addr, false, sdp_cm_ignore, NULL);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	rdma_destroy_id(id);
+	return 0;
+}
+
+static void sdp_cm_copy_addr(union sdp_addr *to, const struct rdma_cm_id *id,
+			     const struct sockaddr_storage *storage)
+{
+	const union sdp_addr *from = (const union sdp_addr *)storage;
+
+	if (sdp_addr_is_v4(from))
+		sdp_addr_set_v4(to, from->v4.sin_addr.s_addr,
+				sdp_addr_port(from));
+	else
+		sdp_addr_set_v6(to, from->v6.sin6_addr, sdp_addr_port(from),
+				id->route.addr.dev_addr.bound_dev_if);
+}
+
+static int sdp_endpoint_event(struct rdma_cm_id *id,
+			      struct rdma_cm_event *event)
+{
+	struct sdp_endpoint *ep = id->context;
+	struct sdp_request req;
+
+	trace_sdp_cm_event(0, rdma_event_msg(event->event), event->status);
+	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ||
+	    event->event == RDMA_CM_EVENT_ADDR_CHANGE)
+		ep->ops->lost(ep);
+	if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST)
+		return 0;
+
+	req = (struct sdp_request) {
+		.id = id,
+		.ifindex = id->route.addr.dev_addr.bound_dev_if,
+		.transport = sdp_device_transport(id),
+		.data = event->param.conn.private_data,
+		.len = event->param.conn.private_data_len,
+	};
+	sdp_cm_copy_addr(&req.local, id, &id->route.addr.src_addr);
+	sdp_cm_copy_addr(&req.peer, id, &id->route.addr.dst_addr);
+
+	/* An error has rdma_cm destroy the request's id. */
+	return ep->ops->request(ep, &req) ? 0 : -ECONNREFUSED;
+}
+
+int sdp_endpoint_bind(struct sdp_endpoint *ep, struct net *net,
+		      const union sdp_addr *addr,
+		      const struct sdp_endpoint_ops *ops)
+{
+	ep->ops = ops;
+	ep->id = sdp_cm_bind(net, addr, false, sdp_endpoint_event, ep);
+	if (IS_ERR(ep->id))
+		return PTR_ERR(ep->id);
+	ep->transport = sdp_device_transport(ep->id);
+	return 0;
+}
+
+int sdp_endpoint_listen(struct sdp_endpoint *ep)
+{
+	const struct cred *old = override_creds(sdp_cm_cred);
+	/* Only iWARP has a use for a backlog, and 0 is its default one. */
+	int err = rdma_listen(ep->id, 0);
+
+	revert_creds(old);
+	return err;
+}
+
+/* No callback runs after this. */
+void sdp_endpoint_close(struct sdp_endpoint *ep)
+{
+	rdma_destroy_id(ep->id);
+}
+
+void sdp_request_reject(struct sdp_request *req, const void *data, u8 len)
+{
+	rdma_reject(req->id, data, len, IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+static void sdp_link_signal(struct sdp_link *link, int event)
+{
+	/* Fully ordered, so the owner sees what was stored for it. */
+	if (!test_and_set_bit(event, &link->events))
+		link->ops->has_events(link);
+}
+
+/* Any context. */
+void sdp_link_fail(struct sdp_link *link, int error)
+{
+	if (!cmpxchg(&link->error, 0, error))
+		sdp_link_signal(link, SDP_LINK_DOWN);
+}
+
+static void sdp_link_keep_reply(struct sdp_link *link,
+				const struct rdma_conn_param *param)
+{
+	if (!param->private_data || link->reply_len)
+		return;
+	link->reply_len = min_t(u8, param->private_data_len, SDP_PRIVATE_MAX);
+	memcpy(link->reply, param->private_data, link->reply_len);
+}
+
+/* Return: 0, or the error that ends the link. */
+static int sdp_link_handle(struct sdp_link *link, struct rdma_cm_event *event)
+{
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+		return rdma_resolve_route(link->id, SDP_RESOLVE_MS) ?
+		       -ENETUNREACH : 0;
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		sdp_link_signal(link, SDP_LINK_ROUTED);
+		return 0;
+	case RDMA_CM_EVENT_ESTABLISHED:
+		sdp_link_keep_reply(link, &event->param.conn);
+		sdp_link_signal(link, SDP_LINK_ESTABLISHED);
+		return 0;
+	case RDMA_CM_EVENT_REJECTED:
+		sdp_link_keep_reply(link, &event->param.conn);
+		/* The peer has now dropped what it took this request for. */
+		if (event->status == IB_CM_REJ_STALE_CONN)
+			return -EAGAIN;
+		return -ECONNREFUSED;
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		return event->status == -ETIMEDOUT ? -EHOSTUNREACH :
+						     -ENETUNREACH;
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return -ENETUNREACH;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return -ETIMEDOUT;
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		return -EPROTO;
+	case RDMA_CM_EVENT_DISCONNECTED:
+		return -ECONNRESET;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return -ENETDOWN;
+	default:
+		return 0;
+	}
+}
+
+static int sdp_link_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct sdp_link *link = id->context;
+	int err;
+
+	trace_sdp_cm_event(link->number, rdma_event_msg(event->event),
+			   event->status);
+	err = sdp_link_handle(link, event);
+	if (err)
+		sdp_link_fail(link, err);
+	return 0;
+}
+
+void sdp_link_init(struct sdp_link *link, const struct sdp_link_ops *ops)
+{
+	static atomic_t links;
+
+	link->number = atomic_inc_return(&links);
+	link->ops = ops;
+	INIT_LIST_HEAD(&link->posted);
+	INIT_LIST_HEAD(&link->mrs_idle);
+	INIT_LIST_HEAD(&link->mrs_mapped);
+}
+
+static void sdp_link_take_id(struct sdp_link *link, struct rdma_cm_id *id)
+{
+	link->id = id;
+	sdp_device_describe(id, &link->path);
+	rdma_set_ack_timeout(id, SDP_ACK_TIMEOUT);
+}
+
+/* Choose the device by the source address. Nothing is sent. */
+int sdp_link_bind(struct sdp_link *link, struct net *net,
+		  const union sdp_addr *local)
+{
+	struct rdma_cm_id *id;
+
+	/* Shared, as an earlier connection from this port may be closing. */
+	id = sdp_cm_bind(net, local, true, sdp_link_event, link);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
+	link->local = *local;
+	sdp_link_take_id(link, id);
+	return 0;
+}
+
+int sdp_link_resolve(struct sdp_link *link, const union sdp_addr *peer, u8 tos)
+{
+	link->peer = *peer;
+	/* Unless asked, leave the default that the admin gave the port. */
+	if (tos)
+		rdma_set_service_type(link->id, tos);
+	return rdma_resolve_addr(link->id, NULL, &link->peer.sa,
+				 SDP_RESOLVE_MS);
+}
+
+static struct rdma_conn_param sdp_link_param(const struct sdp_link *link,
+					     const void *data, u8 len)
+{
+	const struct ib_device_attr *attr = &link->id->device->attrs;
+
+	return (struct rdma_conn_param) {
+		.private_data = data,
+		.private_data_len = len,
+		.responder_resources = min(attr->max_qp_rd_atom, SDP_READ_DEPTH),
+		.initiator_depth = min(attr->max_qp_init_rd_atom,
+				       SDP_READ_DEPTH),
+		.retry_count = SDP_RETRY_COUNT,
+		/* Credits are exact, so a missing buffer is a fault. */
+		.rnr_retry_count = 0,
+	};
+}
+
+/* On siw this blocks for a whole TCP connect. */
+int sdp_link_connect(struct sdp_link *link, const void *data, u8 len)
+{
+	struct rdma_conn_param param = sdp_link_param(link, data, len);
+	const struct cred *old = override_creds(sdp_cm_cred);
+	int err = rdma_connect(link->id, &param);
+
+	revert_creds(old);
+	link->connected = !err;
+	return err;
+}
+
+/* Call this inside the request callback. */
+void sdp_link_adopt(struct sdp_link *link, struct sdp_request *req)
+{
+	req->id->event_handler = sdp_link_event;
+	req->id->context = link;
+	link->local = req->local;
+	link->peer = req->peer;
+	sdp_link_take_id(link, req->id);
+}
+
+int sdp_link_accept(struct sdp_link *link, const void *data, u8 len)
+{
+	struct rdma_conn_param param = sdp_link_param(link, data, len);
+	int err;
+
+	rdma_lock_handler(link->id);
+	err = rdma_accept(link->id, &param);
+	rdma_unlock_handler(link->id);
+	link->connected = !err;
+	return err;
+}
+
+void sdp_link_reject(struct sdp_link *link, const void *data, u8 len)
+{
+	rdma_lock_handler(link->id);
+	rdma_reject(link->id, data, len, IB_CM_REJ_CONSUMER_DEFINED);
+	rdma_unlock_handler(link->id);
+}
+
+/* Stop the queue pair. What it has received can still be polled. */
+void sdp_link_disconnect(struct sdp_link *link)
+{
+	if (link->connected)
+		rdma_disconnect(link->id);
+	link->connected = false;
+}
+
+/* After this the device reaches none of our memory, and no callback runs. */
+void sdp_link_destroy(struct sdp_link *link)
+{
+	if (!link->id)
+		return;
+	sdp_link_disconnect(link);
+	sdp_link_destroy_qp(link);
+	rdma_destroy_id(link->id);
+	link->id = NULL;
+}
+
+int __init sdp_cm_init(void)
+{
+	sdp_cm_cred = prepare_kernel_cred(&init_task);
+	return sdp_cm_cred ? 0 : -ENOMEM;
+}
+
+void sdp_cm_exit(void)
+{
+	put_cred(sdp_cm_cred);
+}

@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * RDMA devices: what they can do, and when they or their addresses change.
+ *
+ * Removal is not handled here. Whatever uses a device has a connection
+ * manager id on it and destroys that id last, and rdma_cm holds the device
+ * until then.
+ */
+
+#include "internal.h"
+
+static void (*sdp_device_changed)(void);
+static atomic_t sdp_device_count = ATOMIC_INIT(0);
+static struct ib_client sdp_client;
+
+bool sdp_device_present(void)
+{
+	return atomic_read(&sdp_device_count);
+}
+
+u8 sdp_device_transport(const struct rdma_cm_id *id)
+{
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		return SDP_TRANSPORT_IWARP;
+	if (rdma_protocol_roce(id->device, id->port_num))
+		return SDP_TRANSPORT_ROCE;
+	return SDP_TRANSPORT_IB;
+}
+
+/*
+ * rxe routes in the initial namespace, and one attempt from another can stop
+ * rdma_cm on the whole device. siw opens its sockets in the namespace of the
+ * calling task, which here is a worker.
+ */
+bool sdp_device_serves(const struct rdma_cm_id *id, const struct net *net)
+{
+	enum rdma_driver_id driver = id->device->ops.driver_id;
+
+	if (driver == RDMA_DRIVER_RXE || driver == RDMA_DRIVER_SIW)
+		return net_eq(net, &init_net);
+	return rdma_dev_access_netns(id->device, net);
+}
+
+static u32 sdp_device_mr_pages(const struct ib_device_attr *attr)
+{
+	/* One more page than the bytes need, for an unaligned start. */
+	u32 pages = min_t(u32, attr->max_fast_reg_page_list_len,
+			  SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
+
+	if (!(attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
+	    !attr->max_qp_rd_atom || !attr->max_qp_init_rd_atom || pages < 2)
+		return 0;
+	return pages;
+}
+
+void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
+{
+	strscpy_pad(path->device, id->device->name, sizeof(path->device));
+	path->port = id->port_num;
+	path->transport = sdp_device_transport(id);
+	path->mr_pages = sdp_device_mr_pages(&id->device->attrs);
+}
+
+static void sdp_device_event(struct ib_event_handler *handler,
+			     struct ib_event *event)
+{
+	/* A new IP address becomes usable only once it has its GID. */
+	if (event->event == IB_EVENT_GID_CHANGE ||
+	    event->event == IB_EVENT_PORT_ACTIVE)
+		sdp_device_changed();
+}
+
+static int sdp_device_add(struct ib_device *device)
+{
+	struct ib_event_handler *handler;
+
+	handler = kzalloc(sizeof(*handler), GFP_KERNEL);
+	if (!handler)
+		return -ENOMEM;
+
+	INIT_IB_EVENT_HANDLER(handler, device, sdp_device_event);
+	ib_register_event_handler(handler);
+	ib_set_client_data(device, &sdp_client, handler);
+	atomic_inc(&sdp_device_count);
+	sdp_device_changed();
+	return 0;
+}
+
+static void sdp_device_remove(struct ib_device *device, void *handler)
+{
+	atomic_dec(&sdp_device_count);
+	ib_unregister_event_handler(handler);
+	kfree(handler);
+}
+
+static struct ib_client sdp_client = {
+	.name	= KBUILD_MODNAME,
+	.add	= sdp_device_add,
+	.remove	= sdp_device_remove,
+};
+
+/* @changed is called whenever more local addresses may have become usable. */
+int __init sdp_device_init(void (*changed)(void))
+{
+	sdp_device_changed = changed;
+	return ib_register_client(&sdp_client);
+}
+
+void sdp_device_exit(void)
+{
+	ib_unregister_client(&sdp_client);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Shared among the files of the RDMA layer. */
+#ifndef _SDP_RDMA_INTERNAL_H
+#define _SDP_RDMA_INTERNAL_H
+
+#include "link.h"
+
+static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
+{
+	return link->path.transport == SDP_TRANSPORT_IWARP;
+}
+
+/* device.c */
+u8 sdp_device_transport(const struct rdma_cm_id *id);
+bool sdp_device_serves(const struct rdma_cm_id *id, const struct net *net);
+void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path);
+
+/* cm.c */
+void sdp_link_fail(struct sdp_link *link, int error);
+
+/* qp.c */
+void sdp_link_post(struct sdp_link *link, struct ib_send_wr *first,
+		   struct sdp_mr *ends);
+void sdp_link_destroy_qp(struct sdp_link *link);
+
+/* mr.c */
+void sdp_mr_invalidated(struct sdp_link *link, struct sdp_mr *mr);
+void sdp_mr_destroy_all(struct sdp_link *link);
+
+#endif /* _SDP_RDMA_INTERNAL_H */

@@ -1,0 +1,323 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The queue pair: posting and completions.
+ *
+ * Each queue completes in order, so a send completion also retires the
+ * unsignalled requests before it. Flushes are never counted: after an error
+ * the queue pair is destroyed, and only then is its memory taken back.
+ */
+
+#include "internal.h"
+#include "trace.h"
+
+#define SDP_SLOTS		(SDP_SQ_DEPTH + 1)
+#define SDP_UNSIGNALLED_MAX	8
+#define SDP_POLL_BATCH		8
+
+/* The id of a send request is its sequence number, which has 32 bits. */
+#define SDP_WR_RECV		BIT_ULL(32)
+
+/* What a send request holds until it is retired. */
+struct sdp_slot {
+	struct sdp_buf *buf;
+	struct sdp_mr *mr;		/* which this request invalidates */
+	u64 dma;
+	u32 dma_len;
+	u8 data[SDP_SHORT_MAX];
+};
+
+static struct sdp_slot *sdp_link_slot(struct sdp_link *link, u32 seq)
+{
+	return &link->slots[seq % SDP_SLOTS];
+}
+
+static void sdp_link_cq_interrupt(struct ib_cq *cq, void *context)
+{
+	struct sdp_link *link = context;
+
+	link->ops->has_completions(link);
+}
+
+static void sdp_link_async_event(struct ib_event *event, void *context)
+{
+	switch (event->event) {
+	case IB_EVENT_CQ_ERR:
+	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_QP_REQ_ERR:
+	case IB_EVENT_QP_ACCESS_ERR:
+		sdp_link_fail(context, -ECONNRESET);
+		break;
+	default:
+		break;
+	}
+}
+
+static int sdp_link_create_cq(struct sdp_link *link)
+{
+	static atomic_t next_vector;
+	struct ib_device *device = link->id->device;
+	struct ib_cq_init_attr attr = {
+		/* Unsignalled requests complete too when they are flushed. */
+		.cqe = SDP_SQ_DEPTH + SDP_RQ_DEPTH,
+		.comp_vector = (u32)atomic_inc_return(&next_vector) %
+			       device->num_comp_vectors,
+	};
+	struct ib_cq *cq;
+
+	cq = ib_create_cq(device, sdp_link_cq_interrupt, sdp_link_async_event,
+			  link, &attr);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	link->cq = cq;
+	return ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
+}
+
+/* On failure sdp_link_destroy() frees what was made. */
+int sdp_link_create_qp(struct sdp_link *link)
+{
+	struct ib_qp_init_attr attr = {
+		.event_handler = sdp_link_async_event,
+		.qp_context = link,
+		.cap.max_send_wr = SDP_SQ_DEPTH,
+		.cap.max_recv_wr = SDP_RQ_DEPTH,
+		.cap.max_send_sge = 1,
+		.cap.max_recv_sge = 1,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_pd *pd;
+	int err;
+
+	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
+	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots),
+			      GFP_KERNEL_ACCOUNT);
+	if (!link->slots)
+		return -ENOMEM;
+
+	/* A key works on every queue pair of its PD, so none is shared. */
+	pd = ib_alloc_pd(link->id->device, 0);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	link->pd = pd;
+
+	err = sdp_link_create_cq(link);
+	if (err)
+		return err;
+	attr.send_cq = link->cq;
+	attr.recv_cq = link->cq;
+	return rdma_create_qp(link->id, pd, &attr);
+}
+
+/* Map @len bytes at @data into @sge. */
+static int sdp_link_map(struct sdp_link *link, struct ib_sge *sge, void *data,
+			u32 len, enum dma_data_direction dir)
+{
+	struct ib_device *device = link->id->device;
+
+	sge->addr = ib_dma_map_single(device, data, len, dir);
+	sge->length = len;
+	sge->lkey = link->pd->local_dma_lkey;
+	return ib_dma_mapping_error(device, sge->addr) ? -ENOMEM : 0;
+}
+
+/* The link keeps @buf unless this fails. */
+int sdp_link_post_recv(struct sdp_link *link, struct sdp_buf *buf)
+{
+	struct ib_sge sge;
+	struct ib_recv_wr wr = {
+		.wr_id = SDP_WR_RECV,
+		.sg_list = &sge,
+		.num_sge = 1,
+	};
+	int err = sdp_link_error(link) ?:
+		  sdp_link_map(link, &sge, buf->data, buf->size,
+			       DMA_FROM_DEVICE);
+
+	if (err)
+		return err;
+	buf->dma = sge.addr;
+
+	err = ib_post_recv(link->id->qp, &wr, NULL);
+	if (err) {
+		ib_dma_unmap_single(link->id->device, buf->dma, buf->size,
+				    DMA_FROM_DEVICE);
+		sdp_link_fail(link, -ECONNRESET);
+		return err;
+	}
+	list_add_tail(&buf->node, &link->posted);
+	return 0;
+}
+
+static struct sdp_buf *sdp_link_take_recv(struct sdp_link *link)
+{
+	struct sdp_buf *buf = list_first_entry(&link->posted, struct sdp_buf,
+					       node);
+
+	list_del(&buf->node);
+	ib_dma_unmap_single(link->id->device, buf->dma, buf->size,
+			    DMA_FROM_DEVICE);
+	return buf;
+}
+
+/*
+ * Post a chain for which sdp_link_room() had room. If @ends is given, the
+ * last request invalidates it. A failure takes the link down.
+ */
+void sdp_link_post(struct sdp_link *link, struct ib_send_wr *first,
+		   struct sdp_mr *ends)
+{
+	struct ib_send_wr *wr;
+
+	for (wr = first; wr; wr = wr->next) {
+		wr->wr_id = link->sq_head++;
+		/* siw sends unsignalled payload by reference. */
+		if (link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX ||
+		    (sdp_link_is_iwarp(link) && wr->num_sge))
+			wr->send_flags |= IB_SEND_SIGNALED;
+		if (wr->send_flags & IB_SEND_SIGNALED)
+			link->sq_signalled = link->sq_head;
+	}
+	sdp_link_slot(link, link->sq_head - 1)->mr = ends;
+
+	if (!sdp_link_error(link) && ib_post_send(link->id->qp, first, NULL))
+		sdp_link_fail(link, -ECONNRESET);
+}
+
+static void sdp_link_post_send(struct sdp_link *link, void *data, u32 len,
+			       bool signal)
+{
+	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
+	struct ib_sge sge;
+	struct ib_send_wr wr = {
+		.opcode = IB_WR_SEND,
+		.send_flags = signal ? IB_SEND_SIGNALED : 0,
+		.sg_list = &sge,
+		.num_sge = 1,
+	};
+
+	if (sdp_link_map(link, &sge, data, len, DMA_TO_DEVICE)) {
+		sdp_link_fail(link, -ENOBUFS);
+	} else {
+		slot->dma = sge.addr;
+		slot->dma_len = len;
+	}
+	sdp_link_post(link, &wr, NULL);
+}
+
+/* Send a copy of up to SDP_SHORT_MAX bytes. */
+void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
+			 bool signal)
+{
+	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
+
+	memcpy(slot->data, data, len);
+	sdp_link_post_send(link, slot->data, len, signal);
+}
+
+/* Send @buf from its very first byte, and keep it until ->sent(). */
+void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
+{
+	sdp_link_slot(link, link->sq_head)->buf = buf;
+	sdp_link_post_send(link, buf->data, buf->end, true);
+}
+
+static struct sdp_slot *sdp_link_take_send(struct sdp_link *link)
+{
+	struct sdp_slot *slot = sdp_link_slot(link, link->sq_tail++);
+
+	if (slot->dma_len)
+		ib_dma_unmap_single(link->id->device, slot->dma, slot->dma_len,
+				    DMA_TO_DEVICE);
+	slot->dma_len = 0;
+	return slot;
+}
+
+static void sdp_link_retire(struct sdp_link *link, u32 last)
+{
+	while ((s32)(last - link->sq_tail) >= 0) {
+		struct sdp_slot *slot = sdp_link_take_send(link);
+		struct sdp_buf *buf = slot->buf;
+		struct sdp_mr *mr = slot->mr;
+
+		slot->buf = NULL;
+		slot->mr = NULL;
+		if (buf)
+			link->ops->sent(link, buf);
+		if (mr)
+			sdp_mr_invalidated(link, mr);
+	}
+}
+
+static void sdp_link_complete(struct sdp_link *link, const struct ib_wc *wc)
+{
+	bool recv = wc->wr_id & SDP_WR_RECV;
+	struct sdp_buf *buf;
+
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		if (wc->status != IB_WC_WR_FLUSH_ERR)
+			trace_sdp_wc_error(link->number,
+					   ib_wc_status_msg(wc->status),
+					   wc->vendor_err);
+		if (recv)
+			link->rq_failed = true;
+		else
+			link->sq_failed = true;
+		sdp_link_fail(link, wc->status == IB_WC_RETRY_EXC_ERR ?
+				    -ETIMEDOUT : -ECONNRESET);
+	} else if (recv && !link->rq_failed) {
+		buf = sdp_link_take_recv(link);
+		buf->start = 0;
+		buf->end = wc->byte_len;
+		link->ops->received(link, buf);
+	} else if (!recv && !link->sq_failed) {
+		sdp_link_retire(link, wc->wr_id);
+	}
+}
+
+/*
+ * Handle about @budget completions at most.
+ * Return: true if none is left, and ->has_completions() will tell of the next.
+ */
+bool sdp_link_poll(struct sdp_link *link, int budget)
+{
+	struct ib_wc wcs[SDP_POLL_BATCH];
+	int i, n;
+
+	while (budget > 0) {
+		n = ib_poll_cq(link->cq, SDP_POLL_BATCH, wcs);
+		if (n < 0) {
+			sdp_link_fail(link, -ECONNRESET);
+			return true;
+		}
+		for (i = 0; i < n; i++)
+			sdp_link_complete(link, &wcs[i]);
+		if (n < SDP_POLL_BATCH &&
+		    ib_req_notify_cq(link->cq, IB_CQ_NEXT_COMP |
+					       IB_CQ_REPORT_MISSED_EVENTS) <= 0)
+			return true;
+		budget -= n ?: 1;
+	}
+	return false;
+}
+
+void sdp_link_destroy_qp(struct sdp_link *link)
+{
+	if (link->id->qp)
+		rdma_destroy_qp(link->id);
+
+	while (!list_empty(&link->posted))
+		sdp_buf_free(sdp_link_take_recv(link));
+	while (link->sq_tail != link->sq_head) {
+		struct sdp_buf *buf = sdp_link_take_send(link)->buf;
+
+		if (buf)
+			sdp_buf_free(buf);
+	}
+	sdp_mr_destroy_all(link);
+
+	if (link->cq)
+		ib_destroy_cq(link->cq);
+	if (link->pd)
+		ib_dealloc_pd(link->pd);
+	kfree(link->slots);
+}
