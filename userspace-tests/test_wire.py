@@ -8,7 +8,8 @@ import pytest
 from testbed import host
 from transfers import transfer_both_kinds
 
-DISCONN, RDMA_RD_COMPL, SRC_AVAIL, DATA = 0x02, 0x06, 0xFE, 0xFF
+DISCONN, RDMA_RD_COMPL, MODE_CHANGE = 0x02, 0x06, 0x07
+SRC_AVAIL, DATA = 0xFE, 0xFF
 BSDH_BYTES = 16
 SRC_AVAIL_BYTES = 32
 
@@ -81,7 +82,8 @@ def check_read_zcopy(capture, forth, back, counted):
     assert copied + inline == counted["bcopy_tx_bytes"]
 
     read = counted["zcopy_read_tx_bytes"]
-    assert {message.length for message in completions} == {BSDH_BYTES + 4}
+    assert {message.length for message in
+            completions + only(MODE_CHANGE, forth)} == {BSDH_BYTES + 4}
     assert sum(word(message, 16) for message in completions) == read
     assert sum(word(message, 16) for message in adverts) == read + inline
 
@@ -102,7 +104,8 @@ def test_tshark_decodes_bcopy_and_read_zcopy(pair):
         guest.wait_for("! rdma resource show qp | grep -q 'type RC'")
 
     forth, back = (messages(sender.capture, guest.address) for guest in pair)
-    assert {message.mid for message in forth} == {DATA, SRC_AVAIL, DISCONN}
+    assert {message.mid for message in forth} == {DATA, MODE_CHANGE,
+                                                  SRC_AVAIL, DISCONN}
     assert {message.mid for message in back} == {DATA, RDMA_RD_COMPL, DISCONN}
     check_sequence(forth, back)
     check_sequence(back, forth)
