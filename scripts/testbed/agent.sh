@@ -6,12 +6,14 @@
 set -eu
 export PATH=/usr/sbin:/usr/bin:/sbin:/bin HOME=/root
 
+# rdma_cm needs a link-local address to find IPv6 neighbours.
 ip -batch - <<END
 link set lo up
 link set eth0 mtu 4200 addrgenmode none
 link set eth0 up
 address add 192.0.2.${number?}/24 dev eth0
 address add 2001:db8::$number/64 dev eth0 nodad
+address add fe80::$number/64 dev eth0 nodad
 END
 # rxe does not pace its packets, and on 6.12 one that is dropped kills its QP.
 tc qdisc replace dev eth0 root pfifo limit 20000
