@@ -114,12 +114,12 @@ def flood(sock):
 
 
 def lose_device(address):
-    """Print what each kind of socket sees. SIGUSR1 says the device is gone."""
+    """Print what each socket sees. SIGUSR1 says the device went, or came."""
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     listener = listening(address)
     idle, reading, writing = (connection(listener) for _ in range(3))
-    threads = [block("accept", listener.accept),
-               block("recv", reading[0].recv, CHUNK),
+    acceptor = block("accept", listener.accept)
+    threads = [block("recv", reading[0].recv, CHUNK),
                block("send", flood, writing[0])]
     say("blocked")
     signal.sigwait([signal.SIGUSR1])
@@ -128,7 +128,12 @@ def lose_device(address):
     say("idle_recv", outcome(idle[0].recv, 1))
     say("idle_send", outcome(idle[1].send, b"!"))
     say("holding")
-    signal.pause()
+
+    signal.sigwait([signal.SIGUSR1])
+    # The listener finds the new device in the background.
+    while outcome(connected, address) != "success":
+        time.sleep(0.1)
+    acceptor.join()
 
 
 if __name__ == "__main__":

@@ -70,10 +70,12 @@ def test_device_removal_under_open_sockets(guest):
     program.kill("USR1").wait_for_output("holding")
 
     outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
-    assert set(outcomes) == {"accept", "recv", "send", "idle_recv",
+    assert set(outcomes) == {"recv", "send", "idle_recv",
                              "idle_send"}, program.stdout
 
+    # As on TCP, a listener outlives its device, and serves the next one.
     guest.add_device()
+    assert program.kill("USR1").wait().stdout.endswith("accept success\n")
     transfer_both_kinds(guest, guest, port=PORT + 1)
 
 
