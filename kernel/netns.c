@@ -47,6 +47,7 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_CREDIT_STALLS]	= "credit_stalls",
 	[SDP_STAT_MISS_TIMEOUT]		= "zcopy_miss_timeout",
 	[SDP_STAT_MISS_DECLINED]	= "zcopy_miss_declined",
+	[SDP_STAT_MISS_CROSSED]		= "zcopy_miss_crossed",
 	[SDP_STAT_MISS_BACKOFF]		= "zcopy_miss_backoff",
 	[SDP_STAT_MISS_PIN]		= "zcopy_miss_pin",
 	[SDP_STAT_MISS_MEMLOCK]		= "zcopy_miss_memlock",

@@ -74,7 +74,6 @@ void sdp_conn_reset(struct sdp_conn *conn, int error)
 	sdp_conn_set_state(conn, SDP_CONN_ABORTING);
 	sdp_stat_inc(conn->sn, SDP_STAT_RESETS_TX);
 	sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_PATIENCE);
-	sdp_piece_finish_all(conn, &conn->tx.waiting);
 }
 
 static bool sdp_close_disconn_left(const struct sdp_conn *conn)
@@ -117,6 +116,8 @@ int sdp_conn_shutdown(struct sdp_conn *conn, u8 how)
 	if (conn->state != SDP_CONN_OPEN)
 		err = -ENOTCONN;
 	conn->shutdown |= how;
+	if (how & RCV_SHUTDOWN)
+		sdp_zcopy_recall(conn);
 	sdp_conn_unlock(conn);
 	return err;
 }

@@ -55,16 +55,23 @@ enum sdp_urgent {
 	SDP_URGENT_READ,
 };
 
+struct sdp_piece;
+
 /* One sendmsg() or recvmsg() in progress. */
 struct sdp_call {
 	struct sock *sk;
 	struct iov_iter *iter;
 	int flags;
 	long timeo;
+	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */
 	u32 threshold;			/* 0: no ZCopy */
+	u8 mode;			/* enum sdp_zcopy_mode */
+	bool by_reference;		/* its pages may be kept and sent later */
+	struct ubuf_info *notice;	/* of MSG_ZEROCOPY */
+	struct task_struct *task;
 	size_t done;
 	struct list_head pieces;	/* its pinned ranges, in stream order */
-	bool fell_short;		/* one of them was not all moved */
+	bool lend_failed;		/* so do not pin for a SinkAvail again */
 };
 
 struct sdp_tx {
@@ -80,11 +87,11 @@ struct sdp_tx {
 	bool stalled;			/* for want of credits */
 	bool lending;			/* the owner waits for its pieces */
 
-	/* ZCopy pieces move down these lists, and then to conn.unmapping. */
-	struct list_head waiting;
+	/* ZCopy pieces, in stream order. Then they go to conn.ended. */
 	struct list_head advertised;
-	struct list_head ended;
-	u32 cuts;			/* times that all were withdrawn */
+	struct list_head waiting;
+	u32 piece_bytes;		/* unmoved, in those that no call awaits */
+	u32 cuts;			/* times that a call's were given back */
 	u16 skip;			/* pieces to copy before another try */
 	u8 misses;			/* in a row */
 };
@@ -98,6 +105,10 @@ struct sdp_rx {
 	u32 mem;			/* the memory that holds them */
 	u32 budget;			/* SO_RCVBUF while there is no socket */
 	u8 ring;			/* buffers to keep posted */
+	struct list_head reading;	/* pieces that an RDMA Read is filling */
+	struct sdp_piece *lent;		/* the piece of our SinkAvail */
+	u32 bulk;			/* the last arrival's size, if by ZCopy */
+	const struct task_struct *reader;	/* the last; only compared */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */
 	bool eof;
@@ -153,6 +164,7 @@ struct sdp_conn {
 	int error;			/* why it closed; 0: in good order */
 	u8 refusal;			/* enum sdp_refusal, with -ECONNREFUSED */
 	u8 shutdown;			/* as the program asked */
+	bool peer_invalidates;		/* it takes Send with Invalidate */
 	bool contended;			/* a call waits to own a direction */
 	bool requested;			/* the Hello has left, */
 	unsigned long requested_at;	/* at this time */
@@ -165,7 +177,7 @@ struct sdp_conn {
 	struct sdp_engine engine;
 	struct sdp_tx tx;
 	struct sdp_rx rx;
-	struct list_head unmapping;	/* pieces that the device still has */
+	struct list_head ended;		/* pieces that the device still has */
 
 	unsigned long timers;		/* a bit for each that is set */
 	unsigned long deadlines[SDP_TIMER_COUNT];
@@ -179,7 +191,7 @@ int sdp_conn_init(void);
 void sdp_conn_exit(void);
 void sdp_conn_put(struct sdp_conn *conn);
 void sdp_conn_attach(struct sdp_conn *conn, struct sock *sk);
-void sdp_conn_nudge(struct sdp_conn *conn, bool uncork);
+void sdp_conn_uncork(struct sdp_conn *conn);
 
 /* setup.c */
 struct sdp_conn *sdp_conn_create(struct sock *sk,

@@ -7,22 +7,39 @@
 
 /* Of a receive buffer, and so of the largest message. */
 #define SDP_BUF_SIZE		SZ_16K
-#define SDP_RING_MIN		4
+
+/* The fewest with which a ping-pong needs no credit updates. */
+#define SDP_RING_MIN		5
 
 /* How long the peer's kernel may leave a cancel or a Read unanswered. */
 #define SDP_PEER_PATIENCE	(30 * HZ)
 
-/* A range of pinned pages on its way through ZCopy. */
+/* When to try again for memory that could not be had. */
+#define SDP_ALLOC_RETRY		(HZ / 10)
+
+enum sdp_piece_kind {
+	SDP_PIECE_PINNED,		/* a program's memory */
+	SDP_PIECE_PAGES,		/* pages that we hold references to */
+	SDP_PIECE_BOUNCE,		/* a private buffer */
+};
+
+/* A range of memory on its way through ZCopy. */
 struct sdp_piece {
 	struct list_head node;		/* on a list of the connection */
-	struct list_head call_node;	/* empty if the call has gone */
+	struct list_head call_node;	/* empty unless a call awaits it */
 	struct sdp_span span;
 	struct sdp_mr *mr;
-	struct sdp_buf *bounce;		/* holds the pages, if not a user's */
+	struct sdp_buf *bounce;
+	struct ubuf_info *notice;	/* of MSG_ZEROCOPY */
 	struct mmpin account;
 	u32 moved;			/* stream bytes, so far */
 	u32 after;			/* tx.queued_bufs when it was queued */
+	u32 room;			/* bytes that splice may still append */
+	u32 threshold;			/* if it stays smaller, it is copied */
+	u8 kind;			/* enum sdp_piece_kind */
 	bool dest;
+	bool async;			/* its send has returned: all must go */
+	bool copy;			/* the rest goes as Data */
 	bool done;			/* the device has let go of it */
 	struct page *pages[];
 };
@@ -38,7 +55,9 @@ void sdp_conn_flush(struct sdp_conn *conn);
 void sdp_conn_lock(struct sdp_conn *conn);
 void sdp_conn_unlock(struct sdp_conn *conn);
 int sdp_conn_wait(struct sdp_conn *conn, long *timeo);
+int sdp_call_wait(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_conn_wait_killable(struct sdp_conn *conn);
+void sdp_conn_wake_contenders(struct sdp_conn *conn);
 void sdp_conn_disown(struct sdp_conn *conn, struct sdp_call **owner);
 
 /* timer.c */
@@ -65,10 +84,16 @@ void sdp_conn_publish(struct sdp_conn *conn);
 void sdp_conn_report_error(struct sdp_conn *conn);
 bool sdp_wmem_writable(u32 wmem, const struct sock *sk);
 
+/* send.c */
+int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call);
+
 /* tx.c */
 void sdp_tx_transmit(struct sdp_conn *conn);
 void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			const u8 *payload);
+struct sdp_buf *sdp_tx_alloc(u32 payload);
+void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf);
+bool sdp_tx_corked(struct sdp_conn *conn);
 void sdp_tx_sent(struct sdp_link *link, struct sdp_buf *buf);
 void sdp_tx_purge(struct sdp_conn *conn);
 void sdp_tx_cork_timeout(struct sdp_conn *conn);
@@ -86,30 +111,57 @@ void sdp_rx_credit_timeout(struct sdp_conn *conn);
 /* piece.c */
 struct sdp_piece *sdp_piece_pin(struct sdp_conn *conn, struct sdp_call *call,
 				size_t len, bool dest);
-struct sdp_piece *sdp_piece_bounce(u32 len);
+struct sdp_piece *sdp_piece_stage(struct sdp_conn *conn, struct sdp_call *call,
+				  size_t len);
+struct sdp_piece *sdp_piece_empty(struct sdp_conn *conn, size_t room);
+u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter);
+struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len);
+void sdp_piece_copy_out(const struct sdp_piece *piece, u8 *to, u32 len);
+bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_free(struct sdp_piece *piece);
-void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece);
-void sdp_piece_finish_all(struct sdp_conn *conn, struct list_head *list);
-void sdp_piece_unmapped(struct sdp_link *link, void *cookie);
+void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece);
+void sdp_piece_release_ended(struct sdp_conn *conn);
+void sdp_piece_finish_all(struct sdp_conn *conn);
 void sdp_call_add(struct sdp_call *call, struct sdp_piece *piece);
 bool sdp_call_reap(struct sdp_conn *conn, struct sdp_call *call);
 void sdp_call_abandon(struct sdp_call *call);
 void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why);
 
-/* zcopy_tx.c */
+/* zcopy_send.c */
 ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call);
+
+/* zcopy_tx.c */
+void sdp_zcopy_queue(struct sdp_conn *conn, struct sdp_piece *piece);
+bool sdp_zcopy_backs_off(struct sdp_conn *conn);
 bool sdp_zcopy_tx_due(const struct sdp_conn *conn);
-bool sdp_zcopy_advertise(struct sdp_conn *conn);
-void sdp_zcopy_unmap_ended(struct sdp_conn *conn);
+bool sdp_zcopy_transmit(struct sdp_conn *conn);
 void sdp_zcopy_answered(struct sdp_conn *conn, const struct sdp_event *event);
+void sdp_zcopy_cancel(struct sdp_conn *conn);
+void sdp_zcopy_tx_purge(struct sdp_conn *conn);
 void sdp_zcopy_tx_progress(struct sdp_conn *conn);
 void sdp_zcopy_tx_timeout(struct sdp_conn *conn);
 
-/* zcopy_rx.c */
+/* zcopy_recv.c */
 int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call);
-void sdp_zcopy_read_done(struct sdp_conn *conn, struct sdp_piece *piece);
+bool sdp_zcopy_should_lend(struct sdp_conn *conn, struct sdp_call *call);
+int sdp_zcopy_lend(struct sdp_conn *conn, struct sdp_call *call);
+
+/* zcopy_rx.c */
+void sdp_zcopy_rx_progress(struct sdp_conn *conn);
+void sdp_zcopy_returned(struct sdp_conn *conn, u32 filled);
+void sdp_zcopy_recall(struct sdp_conn *conn);
 void sdp_zcopy_rx_watch(struct sdp_conn *conn);
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn);
+
+static inline struct sdp_piece *sdp_first_piece(const struct list_head *list)
+{
+	return list_first_entry_or_null(list, struct sdp_piece, node);
+}
+
+static inline u32 sdp_piece_left(const struct sdp_piece *piece)
+{
+	return piece->span.len - piece->moved;
+}
 
 static inline struct sdp_conn *sdp_link_conn(struct sdp_link *link)
 {
@@ -166,10 +218,10 @@ static inline bool sdp_rx_reading(const struct sdp_conn *conn)
 	return conn->state == SDP_CONN_OPEN && conn->engine.sink.reads;
 }
 
-/* Has all that the program wrote been handed to the queue pair? */
-static inline bool sdp_tx_drained(const struct sdp_conn *conn)
+/* Is anything waiting to be handed to the queue pair? */
+static inline bool sdp_tx_pending(const struct sdp_conn *conn)
 {
-	return list_empty(&conn->tx.queue) && list_empty(&conn->tx.waiting);
+	return !list_empty(&conn->tx.queue) || !list_empty(&conn->tx.waiting);
 }
 
 /* May @call add to the stream? */

@@ -2,11 +2,12 @@
 /*
  * Pieces: ranges of memory lent to the device for ZCopy.
  *
- * A call keeps its pieces on a list, and unpins each once it is done. A call
- * that is killed leaves them to the connection instead, which frees them when
- * the device lets go.
+ * A call that awaits its pieces keeps them on a list, and unpins each once it
+ * is done. Any other piece belongs to the connection, which frees it when the
+ * device lets go. So do those of a call that is killed.
  */
 
+#include <linux/highmem.h>
 #include <linux/mm.h>
 
 #include "internal.h"
@@ -18,83 +19,182 @@ void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why)
 	sdp_stat_inc(conn->sn, why);
 }
 
-static unsigned int sdp_span_pages(u32 offset, u32 len)
+static unsigned int sdp_span_pages(const struct sdp_span *span)
 {
-	return DIV_ROUND_UP(offset + len, PAGE_SIZE);
+	return DIV_ROUND_UP(span->offset + span->len, PAGE_SIZE);
 }
 
-static struct sdp_piece *sdp_piece_alloc(u32 offset, u32 len, bool dest)
+/* Return: a piece for @len bytes, or for as many as one region holds. */
+static struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
+					 enum sdp_piece_kind kind, u32 offset,
+					 size_t len)
 {
+	size_t fits = conn->link.path.mr_pages * PAGE_SIZE - offset;
+	struct sdp_span span = {
+		.offset = offset,
+		.len = min3(len, fits, (size_t)SDP_MR_BYTES_MAX),
+	};
 	struct sdp_piece *piece;
 
-	piece = kmalloc(struct_size(piece, pages, sdp_span_pages(offset, len)),
+	piece = kmalloc(struct_size(piece, pages, sdp_span_pages(&span)),
 			GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!piece)
 		return NULL;
+	span.pages = piece->pages;
 	*piece = (struct sdp_piece) {
 		.call_node = LIST_HEAD_INIT(piece->call_node),
-		.span = { .pages = piece->pages, .offset = offset, .len = len },
-		.dest = dest,
+		.span = span,
+		.kind = kind,
 	};
 	return piece;
 }
 
-static struct sdp_piece *sdp_piece_pin_user(unsigned long addr, u32 len,
-					    bool dest)
+static int sdp_piece_pin_pages(struct sdp_piece *piece, unsigned long addr,
+			       bool account)
 {
-	int pages = sdp_span_pages(offset_in_page(addr), len), pinned;
-	struct sdp_piece *piece;
+	int pages = sdp_span_pages(&piece->span), pinned;
 
-	piece = sdp_piece_alloc(offset_in_page(addr), len, dest);
-	if (!piece)
-		return ERR_PTR(-ENOMEM);
-	if (mm_account_pinned_pages(&piece->account, len)) {
-		kfree(piece);
-		return ERR_PTR(-ENOBUFS);
-	}
+	if (account && mm_account_pinned_pages(&piece->account, piece->span.len))
+		return -ENOBUFS;
 
 	/* Long term, since it is the peer that decides when the pin ends. */
-	pinned = pin_user_pages_fast(addr & PAGE_MASK, pages,
-				     FOLL_LONGTERM | (dest ? FOLL_WRITE : 0),
+	pinned = pin_user_pages_fast(addr & PAGE_MASK, pages, FOLL_LONGTERM |
+				     (piece->dest ? FOLL_WRITE : 0),
 				     piece->pages);
 	if (pinned == pages)
-		return piece;
+		return 0;
 
 	if (pinned > 0)
 		unpin_user_pages(piece->pages, pinned);
 	mm_unaccount_pinned_pages(&piece->account);
-	kfree(piece);
-	return ERR_PTR(-EFAULT);
+	return -EFAULT;
 }
 
 /*
- * Pin the call's next @len contiguous bytes, or as many as one region holds.
- * The lock is dropped meanwhile. Return: the piece, or NULL.
+ * Pin up to @len of the call's next contiguous bytes, without stepping over
+ * them. The lock is dropped meanwhile. Return: the piece, or NULL.
  */
 struct sdp_piece *sdp_piece_pin(struct sdp_conn *conn, struct sdp_call *call,
 				size_t len, bool dest)
 {
 	unsigned long addr = (unsigned long)iter_iov_addr(call->iter);
-	size_t fits = conn->link.path.mr_pages * PAGE_SIZE - offset_in_page(addr);
 	struct sdp_piece *piece;
+	int err = -ENOMEM;
 
 	sdp_conn_flush(conn);
 	mutex_unlock(&conn->lock);
-	piece = sdp_piece_pin_user(addr, min3(len, fits, (size_t)SDP_MR_BYTES_MAX),
-				   dest);
+	piece = sdp_piece_alloc(conn, SDP_PIECE_PINNED, offset_in_page(addr), len);
+	if (piece) {
+		piece->dest = dest;
+		/* A MSG_ZEROCOPY notice has charged the whole call. */
+		err = sdp_piece_pin_pages(piece, addr, !call->notice);
+	}
 	sdp_conn_lock(conn);
-	if (!IS_ERR(piece))
+	if (!err)
 		return piece;
 
+	kfree(piece);
 	/* With pieces in flight, the caller tries again when they are done. */
 	if (list_empty(&call->pieces))
-		sdp_zcopy_miss(conn, PTR_ERR(piece) == -ENOBUFS ?
-				     SDP_STAT_MISS_MEMLOCK : SDP_STAT_MISS_PIN);
+		sdp_zcopy_miss(conn, err == -ENOBUFS ? SDP_STAT_MISS_MEMLOCK :
+						       SDP_STAT_MISS_PIN);
 	return NULL;
 }
 
-/* Return: a piece over a new private buffer of @len bytes, or NULL. */
-struct sdp_piece *sdp_piece_bounce(u32 len)
+/* Return: how many of @len bytes could be copied into new pages. */
+static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
+			     u32 len)
+{
+	u32 done = 0;
+
+	while (done < len && !offset_in_page(done)) {
+		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		size_t copied;
+
+		if (!page)
+			break;
+		copied = copy_page_from_iter(page, 0, len - done < PAGE_SIZE ?
+					     len - done : PAGE_SIZE, iter);
+		if (!copied) {
+			put_page(page);
+			break;
+		}
+		piece->pages[done / PAGE_SIZE] = page;
+		done += copied;
+	}
+	return done;
+}
+
+/* As sdp_piece_pin(), but the piece is a copy. */
+struct sdp_piece *sdp_piece_stage(struct sdp_conn *conn, struct sdp_call *call,
+				  size_t len)
+{
+	struct sdp_piece *piece = sdp_piece_alloc(conn, SDP_PIECE_PAGES, 0, len);
+
+	if (!piece)
+		return NULL;
+
+	sdp_conn_flush(conn);
+	mutex_unlock(&conn->lock);
+	piece->span.len = sdp_piece_copy_in(piece, call->iter, piece->span.len);
+	iov_iter_revert(call->iter, piece->span.len);
+	sdp_conn_lock(conn);
+	if (piece->span.len)
+		return piece;
+	kfree(piece);
+	return NULL;
+}
+
+/* Return: a piece to append about @room bytes to, or NULL. */
+struct sdp_piece *sdp_piece_empty(struct sdp_conn *conn, size_t room)
+{
+	struct sdp_piece *piece;
+
+	piece = sdp_piece_alloc(conn, SDP_PIECE_PAGES, 0, PAGE_ALIGN(room));
+	if (piece) {
+		piece->room = piece->span.len;
+		piece->span.len = 0;
+	}
+	return piece;
+}
+
+/*
+ * Take references to the next pages of @iter for as long as they leave no gap.
+ * Return: the bytes taken. If some were refused, the piece has no more room.
+ */
+u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter)
+{
+	struct sdp_span *span = &piece->span;
+	u32 before = span->len;
+
+	while (piece->room && iov_iter_count(iter)) {
+		struct page *page;
+		size_t offset;
+		ssize_t len;
+
+		piece->room -= PAGE_SIZE;
+		len = iov_iter_get_pages2(iter, &page, PAGE_SIZE, 1, &offset);
+		if (len > 0 && span->len && offset) {
+			put_page(page);
+			iov_iter_revert(iter, len);
+			len = 0;
+		}
+		if (len <= 0) {
+			piece->room = 0;
+			break;
+		}
+
+		piece->pages[span->len ? sdp_span_pages(span) : 0] = page;
+		span->offset += offset;
+		span->len += len;
+		if (offset + len < PAGE_SIZE)
+			piece->room = 0;
+	}
+	return span->len - before;
+}
+
+/* Return: a piece over a new private buffer, for up to @len bytes; or NULL. */
+struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
 {
 	/* The size of a receive buffer keeps it aligned for DMA. */
 	struct sdp_buf *buf = sdp_buf_alloc(SDP_BUF_SIZE);
@@ -103,59 +203,106 @@ struct sdp_piece *sdp_piece_bounce(u32 len)
 
 	if (!buf)
 		return NULL;
-	piece = sdp_piece_alloc(offset_in_page(buf->data), len, true);
+	piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
+				offset_in_page(buf->data), min(len, buf->size));
 	if (!piece) {
 		sdp_buf_free(buf);
 		return NULL;
 	}
-	for (i = 0; i < sdp_span_pages(piece->span.offset, len); i++)
+	for (i = 0; i < sdp_span_pages(&piece->span); i++)
 		piece->pages[i] = virt_to_page(buf->data + i * PAGE_SIZE);
-	buf->end = len;
+	buf->end = piece->span.len;
 	piece->bounce = buf;
+	piece->dest = true;
 	return piece;
+}
+
+/* Copy the next @len unmoved bytes of a piece that is not mapped. */
+void sdp_piece_copy_out(const struct sdp_piece *piece, u8 *to, u32 len)
+{
+	u32 at = piece->span.offset + piece->moved;
+
+	while (len) {
+		u32 n = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
+
+		memcpy_from_page(to, piece->pages[at / PAGE_SIZE],
+				 offset_in_page(at), n);
+		to += n;
+		at += n;
+		len -= n;
+	}
+}
+
+/* Give @piece a region, unless it has one. */
+bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	if (!piece->mr)
+		piece->mr = sdp_mr_map(&conn->link, &piece->span, piece->dest);
+	if (!piece->mr)
+		sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
+	return piece->mr;
 }
 
 /* The device must have let go of it. May sleep on a page lock. */
 void sdp_piece_free(struct sdp_piece *piece)
 {
-	if (piece->bounce) {
-		sdp_buf_free(piece->bounce);
-	} else {
-		unpin_user_pages_dirty_lock(piece->pages,
-					    sdp_span_pages(piece->span.offset,
-							   piece->span.len),
-					    piece->dest);
+	unsigned int pages = sdp_span_pages(&piece->span);
+
+	if (piece->kind == SDP_PIECE_PINNED) {
+		unpin_user_pages_dirty_lock(piece->pages, pages, piece->dest);
 		mm_unaccount_pinned_pages(&piece->account);
+	} else if (piece->kind == SDP_PIECE_PAGES) {
+		release_pages(piece->pages, pages);
+	} else if (piece->bounce) {
+		sdp_buf_free(piece->bounce);
 	}
+	net_zcopy_put(piece->notice);
 	kfree(piece);
 }
 
-/* The connection has no more use for @piece. */
-void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece)
+static void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece)
 {
 	lockdep_assert_held(&conn->lock);
 	list_del(&piece->node);
+	if (piece->async) {
+		conn->tx.mem -= piece->span.len;
+		conn->tx.piece_bytes -= sdp_piece_left(piece);
+	}
 	piece->done = true;
 	if (list_empty(&piece->call_node))
 		sdp_piece_free(piece);
 }
 
-void sdp_piece_finish_all(struct sdp_conn *conn, struct list_head *list)
+/* No more of @piece will move. It is done as soon as the device lets go. */
+void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece)
 {
-	struct sdp_piece *piece, *next;
-
-	list_for_each_entry_safe(piece, next, list, node)
+	if (piece->mr)
+		list_move_tail(&piece->node, &conn->ended);
+	else
 		sdp_piece_finish(conn, piece);
 }
 
-void sdp_piece_unmapped(struct sdp_link *link, void *cookie)
+void sdp_piece_release_ended(struct sdp_conn *conn)
 {
-	struct sdp_conn *conn = sdp_link_conn(link);
-	struct sdp_piece *piece = cookie;
+	struct sdp_piece *piece, *next;
 
-	if (piece->dest)
-		sdp_zcopy_read_done(conn, piece);
-	else
+	list_for_each_entry_safe(piece, next, &conn->ended, node)
+		if (sdp_mr_release(&conn->link, piece->mr))
+			sdp_piece_finish(conn, piece);
+}
+
+/* The link is gone, and its regions with it. */
+void sdp_piece_finish_all(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece, *next;
+
+	if (conn->rx.lent)
+		list_add_tail(&conn->rx.lent->node, &conn->ended);
+	conn->rx.lent = NULL;
+	list_splice_tail_init(&conn->rx.reading, &conn->ended);
+	list_splice_tail_init(&conn->tx.advertised, &conn->ended);
+	list_splice_tail_init(&conn->tx.waiting, &conn->ended);
+	list_for_each_entry_safe(piece, next, &conn->ended, node)
 		sdp_piece_finish(conn, piece);
 }
 
@@ -182,8 +329,7 @@ bool sdp_call_reap(struct sdp_conn *conn, struct sdp_call *call)
 
 	list_del(&piece->call_node);
 	call->done += piece->moved;
-	call->fell_short |= piece->moved < piece->span.len;
-	iov_iter_revert(call->iter, piece->span.len - piece->moved);
+	iov_iter_revert(call->iter, sdp_piece_left(piece));
 
 	mutex_unlock(&conn->lock);
 	sdp_piece_free(piece);

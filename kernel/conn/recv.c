@@ -19,7 +19,9 @@ static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
 
 	while (conn->rx.owner) {
 		conn->contended = true;
-		err = sdp_conn_wait_killable(conn);
+		/* It may wait for data as long as it likes: so would we. */
+		err = conn->rx.lent ? sdp_call_wait(conn, call) :
+				      sdp_conn_wait_killable(conn);
 		if (err)
 			return err;
 	}
@@ -113,9 +115,12 @@ static int sdp_recv_wait(struct sdp_conn *conn, struct sdp_call *call)
 	if (conn->state != SDP_CONN_OPEN || (conn->shutdown & RCV_SHUTDOWN))
 		return 0;
 
+	if (conn->rx.bulk && sdp_zcopy_should_lend(conn, call))
+		return sdp_zcopy_lend(conn, call) ?: 1;
+
 	sdp_conn_disown(conn, &conn->rx.owner);
 	sdp_conn_flush(conn);
-	err = sdp_conn_wait(conn, &call->timeo);
+	err = sdp_call_wait(conn, call);
 	return err ?: sdp_recv_own(conn, call) ?: 1;
 }
 
@@ -161,8 +166,12 @@ int sdp_conn_recv(struct sdp_conn *conn, struct sdp_call *call)
 	};
 	int err;
 
+	if (!user_backed_iter(call->iter))
+		call->threshold = 0;
+
 	sdp_conn_lock(conn);
 	conn->rx.readers++;
+	conn->rx.reader = current;
 	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call, &cursor);
 	conn->rx.readers--;
 	if (conn->rx.owner == call)

@@ -8,7 +8,6 @@
 #include "trace.h"
 
 #define SDP_RESERVED_BUFS	(SDP_MIN_BUFS - 1)
-#define SDP_REFILL_RETRY	(HZ / 10)
 
 /* Smaller payloads are copied, so that they do not tie up a whole buffer. */
 #define SDP_COPY_BREAK		SZ_2K
@@ -24,54 +23,57 @@ u32 sdp_rx_budget(const struct sock *sk)
 	return max(rcvbuf, min(rmem_max, SDP_RQ_DEPTH * SDP_BUF_SIZE));
 }
 
-static bool sdp_rx_wants_buffer(const struct sdp_conn *conn)
+static bool sdp_rx_wants_buffer(const struct sdp_conn *conn, u32 posted)
 {
 	u32 budget = conn->sk ? READ_ONCE(conn->sk->sk_rcvbuf) : conn->rx.budget;
-	u32 posted = conn->engine.credit.posted;
 
+	if (posted >= conn->rx.ring)
+		return false;
 	if (posted < SDP_RESERVED_BUFS)
 		return true;
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	budget = max_t(u32, budget,
 		       (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
-	return posted < conn->rx.ring &&
-	       conn->rx.mem + (posted - SDP_RESERVED_BUFS) * SDP_BUF_SIZE < budget;
+	return conn->rx.mem + (posted - SDP_RESERVED_BUFS) * SDP_BUF_SIZE < budget;
 }
 
 bool sdp_rx_full(const struct sdp_conn *conn)
 {
-	return conn->engine.credit.posted < SDP_MIN_BUFS &&
-	       !sdp_rx_wants_buffer(conn);
+	u32 posted = conn->engine.credit.posted;
+
+	return posted < SDP_MIN_BUFS && !sdp_rx_wants_buffer(conn, posted);
 }
 
-static bool sdp_rx_post(struct sdp_conn *conn)
+static struct sdp_buf *sdp_rx_get_buffer(struct sdp_conn *conn)
 {
 	struct sdp_buf *buf = sdp_buf_last(&conn->rx.spare);
 
-	if (buf)
-		list_del(&buf->node);
-	else
-		buf = sdp_buf_alloc(SDP_BUF_SIZE);
 	if (!buf)
-		return false;
-
-	if (sdp_link_post_recv(&conn->link, buf)) {
-		sdp_buf_free(buf);
-		return false;
-	}
-	sdp_engine_posted(&conn->engine);
-	return true;
+		return sdp_buf_alloc(SDP_BUF_SIZE);
+	list_del(&buf->node);
+	return buf;
 }
 
 void sdp_rx_refill(struct sdp_conn *conn)
 {
+	const struct sdp_credit *credit = &conn->engine.credit;
+	u32 posted = credit->posted;
+	struct sdp_buf *buf;
+	LIST_HEAD(bufs);
+
 	lockdep_assert_held(&conn->lock);
-	while (!sdp_link_error(&conn->link) && sdp_rx_wants_buffer(conn)) {
-		if (!sdp_rx_post(conn)) {
-			sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_REFILL_RETRY);
-			break;
-		}
+	while (sdp_rx_wants_buffer(conn, posted) &&
+	       (buf = sdp_rx_get_buffer(conn))) {
+		list_add_tail(&buf->node, &bufs);
+		posted++;
 	}
+	if (!list_empty(&bufs))
+		sdp_engine_posted(&conn->engine,
+				  sdp_link_post_recvs(&conn->link, &bufs));
+	if (sdp_rx_wants_buffer(conn, credit->posted))
+		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
+
+	sdp_buf_free_list(&bufs);
 	sdp_buf_free_list(&conn->rx.spare);
 }
 
@@ -183,8 +185,12 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 		sdp_conn_reset_by_peer(conn, -ECONNRESET);
 		return false;
 	}
-	if (event->taken || event->declined)
+	if (event->taken || event->declined || event->withdrawn)
 		sdp_zcopy_answered(conn, event);
+	if (msg->payload)
+		conn->rx.bulk = 0;
+	if (event->returned)
+		sdp_zcopy_returned(conn, event->filled);
 	/* Nobody will read it, and the sender has to learn that. */
 	if ((msg->payload || event->offered) && conn->shutdown == SHUTDOWN_MASK)
 		sdp_conn_reset(conn, -ECONNRESET);
@@ -197,6 +203,7 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 		conn->rx.eof = true;
 	if (event->offered) {
 		conn->rx.arrived = true;
+		conn->rx.bulk = msg->advert.len;
 		if (!sdp_timer_is_set(conn, SDP_TIMER_SINK))
 			sdp_zcopy_rx_watch(conn);
 	}

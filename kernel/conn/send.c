@@ -8,7 +8,6 @@
 #include "internal.h"
 
 #define SDP_SEND_BUF_MIN	SZ_2K
-#define SDP_ALLOC_RETRY		(HZ / 10)
 
 /* Become the only writer. The one before may be in a page fault or in ZCopy. */
 static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
@@ -19,7 +18,7 @@ static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
 		conn->contended = true;
 		if (conn->tx.lending) {
 			sdp_want_space(call->sk);
-			err = sdp_conn_wait(conn, &call->timeo);
+			err = sdp_call_wait(conn, call);
 		} else {
 			err = sdp_conn_wait_killable(conn);
 		}
@@ -30,7 +29,7 @@ static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
 	return 0;
 }
 
-static int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
+int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err = 0;
 
@@ -39,7 +38,7 @@ static int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 	while (!err && sdp_tx_open(conn, call) &&
 	       !sdp_wmem_writable(conn->tx.mem, call->sk)) {
 		sdp_want_space(call->sk);
-		err = sdp_conn_wait(conn, &call->timeo);
+		err = sdp_call_wait(conn, call);
 	}
 	return err ?: sdp_send_own(conn, call);
 }
@@ -75,19 +74,12 @@ static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn,
 	u32 size = min_t(u32, sdp_conn_mss(conn),
 			 max(READ_ONCE(call->sk->sk_sndbuf) / 2,
 			     SDP_SEND_BUF_MIN));
-	struct sdp_buf *buf;
 
 	/* If it leaves at once, nothing will be appended. */
-	if (len < size && !conn->tx.corked && list_empty(&conn->tx.queue) &&
+	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
 	    !sdp_link_busy(&conn->link))
 		size = len;
-
-	buf = sdp_buf_alloc(SDP_BSDH_LEN + size);
-	if (buf) {
-		buf->start = SDP_BSDH_LEN;
-		buf->end = SDP_BSDH_LEN;
-	}
-	return buf;
+	return sdp_tx_alloc(size);
 }
 
 static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
@@ -150,6 +142,8 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 	buf->end += copied;
 	tx->unsent += copied;
 	call->done += copied;
+	if (call->notice)
+		uarg_to_msgzc(call->notice)->zerocopy = 0;
 
 	if (!iov_iter_count(call->iter)) {
 		sdp_send_mark(conn, call, buf);
@@ -190,8 +184,9 @@ int sdp_conn_send(struct sdp_conn *conn, struct sdp_call *call)
 	int err;
 
 	sk_clear_bit(SOCKWQ_ASYNC_NOSPACE, call->sk);
-	if (iov_iter_count(call->iter) < call->threshold ||
-	    !user_backed_iter(call->iter) || (call->flags & MSG_OOB))
+	/* Spliced pages come a few at a time, and are judged by their sum. */
+	if ((call->flags & MSG_OOB) || !conn->link.path.mr_pages ||
+	    (!call->by_reference && iov_iter_count(call->iter) < call->threshold))
 		call->threshold = 0;
 
 	sdp_conn_lock(conn);

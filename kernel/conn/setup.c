@@ -50,13 +50,21 @@ int sdp_conn_connect(struct sdp_conn *conn, const union sdp_addr *peer, u8 tos)
 	return err;
 }
 
+static void sdp_conn_start(struct sdp_conn *conn, const struct sdp_hello *hello,
+			   bool active)
+{
+	sdp_engine_start(&conn->engine, hello, active);
+	conn->peer_invalidates = hello->can_invalidate &&
+				 conn->link.path.can_invalidate;
+}
+
 /* Take on a request, inside its callback. Nobody else knows of @conn yet. */
 void sdp_conn_accept(struct sdp_conn *conn, struct sdp_request *req,
 		     const struct sdp_hello *hello)
 {
 	conn->state = SDP_CONN_INCOMING;
-	sdp_engine_start(&conn->engine, hello, false);
 	sdp_link_adopt(&conn->link, req);
+	sdp_conn_start(conn, hello, false);
 	sdp_conn_queue_cm(conn);
 }
 
@@ -115,6 +123,7 @@ static int sdp_conn_prepare(struct sdp_conn *conn, enum sdp_conn_state state,
 	sdp_engine_hello(&conn->engine, &hello);
 	if (hello.bufs >= SDP_MIN_BUFS) {
 		hello.ip_version = sdp_addr_is_v4(local) ? 4 : 6;
+		hello.can_invalidate = conn->link.path.can_invalidate;
 		hello.port = ntohs(sdp_addr_port(local));
 		err = sdp_hello_encode(&hello, active ? SDP_MID_HELLO :
 							SDP_MID_HELLO_ACK, wire);
@@ -161,7 +170,7 @@ static void sdp_conn_take_hello_ack(struct sdp_conn *conn)
 		sdp_conn_fault(conn, fault);
 		return;
 	}
-	sdp_engine_start(&conn->engine, &hello, true);
+	sdp_conn_start(conn, &hello, true);
 	sdp_conn_open(conn, SDP_STAT_ACTIVE_OPENS);
 	sdp_conn_poll(conn);
 }
@@ -194,9 +203,7 @@ static void sdp_conn_teardown(struct sdp_conn *conn)
 	sdp_link_destroy(&conn->link);
 
 	mutex_lock(&conn->lock);
-	sdp_piece_finish_all(conn, &conn->tx.advertised);
-	sdp_piece_finish_all(conn, &conn->tx.ended);
-	sdp_piece_finish_all(conn, &conn->unmapping);
+	sdp_piece_finish_all(conn);
 	sdp_conn_unlock(conn);
 
 	sdp_conn_retire(conn);

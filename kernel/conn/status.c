@@ -59,8 +59,8 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 					       SDP_NO_MARK);
 	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);
 	WRITE_ONCE(view->rx_full, sdp_rx_full(conn));
-	WRITE_ONCE(view->outq, tx->unsent + tx->in_flight);
-	WRITE_ONCE(view->unsent, tx->unsent);
+	WRITE_ONCE(view->outq, tx->unsent + tx->piece_bytes + tx->in_flight);
+	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
 	/* Nobody else can write while a call waits for its pinned pages. */
 	WRITE_ONCE(view->wmem, tx->lending ? U32_MAX : tx->mem);
 	WRITE_ONCE(view->tcp_state, sdp_conn_tcp_state(conn));
@@ -159,6 +159,6 @@ u32 sdp_conn_inq(const struct sdp_conn *conn, const struct sock *sk)
 /* The largest payload that we send. Fixed by the handshake. */
 u32 sdp_conn_mss(const struct sdp_conn *conn)
 {
-	return min_t(u32, conn->engine.max_payload,
+	return min_t(u32, conn->engine.source.max_payload,
 		     SDP_BUF_SIZE - SDP_BSDH_LEN);
 }

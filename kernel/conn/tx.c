@@ -29,9 +29,23 @@ void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 	if (msg->payload)
 		wire[len++] = *payload;
 	sdp_tx_note(conn, msg);
-	sdp_link_send_short(&conn->link, wire, len, last);
+	sdp_link_send_short(&conn->link, wire, len, last,
+			    msg->invalidate && conn->peer_invalidates ?
+			    &msg->advert.rkey : NULL);
 	if (msg->mid == SDP_MID_DISCONN)
 		sdp_close_progress(conn);
+}
+
+/* Return: an empty buffer with room for a header in front, or NULL. */
+struct sdp_buf *sdp_tx_alloc(u32 payload)
+{
+	struct sdp_buf *buf = sdp_buf_alloc(SDP_BSDH_LEN + payload);
+
+	if (buf) {
+		buf->start = SDP_BSDH_LEN;
+		buf->end = SDP_BSDH_LEN;
+	}
+	return buf;
 }
 
 static void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
@@ -48,7 +62,8 @@ void sdp_tx_sent(struct sdp_link *link, struct sdp_buf *buf)
 	sdp_tx_free(conn, buf);
 }
 
-static void sdp_tx_post_buf(struct sdp_conn *conn, struct sdp_buf *buf)
+/* Send @buf, which is on no list and counts in tx.mem, as Data. */
+void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 {
 	struct sdp_tx *tx = &conn->tx;
 	u32 len = sdp_buf_len(buf);
@@ -61,21 +76,28 @@ static void sdp_tx_post_buf(struct sdp_conn *conn, struct sdp_buf *buf)
 	 */
 	streaming = sdp_seq_before(conn->engine.credit.tx_acked, tx->data_seq);
 
-	list_del(&buf->node);
-	tx->posted_bufs++;
-	tx->unsent -= len;
 	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
 	sdp_msg_encode(&msg, buf->data);
 	sdp_tx_note(conn, &msg);
 	tx->data_seq = msg.mseq;
 
 	if (buf->end <= SDP_SHORT_MAX) {
-		sdp_link_send_short(&conn->link, buf->data, buf->end, streaming);
+		sdp_link_send_short(&conn->link, buf->data, buf->end, streaming,
+				    NULL);
 		sdp_tx_free(conn, buf);
 	} else {
 		tx->in_flight += len;
 		sdp_link_send(&conn->link, buf);
 	}
+}
+
+/* Is the end of the stream to wait for more? If so, not for long. */
+bool sdp_tx_corked(struct sdp_conn *conn)
+{
+	if (!conn->tx.corked || (conn->shutdown & SEND_SHUTDOWN))
+		return false;
+	sdp_timer_start(conn, SDP_TIMER_CORK, SDP_CORK_DELAY);
+	return true;
 }
 
 /*
@@ -88,9 +110,7 @@ static bool sdp_tx_holds(struct sdp_conn *conn, const struct sdp_buf *buf)
 	if (!sdp_buf_room(buf) || conn->state != SDP_CONN_OPEN ||
 	    (conn->shutdown & SEND_SHUTDOWN))
 		return false;
-	if (conn->tx.corked)
-		sdp_timer_start(conn, SDP_TIMER_CORK, SDP_CORK_DELAY);
-	return conn->tx.corked || sdp_link_busy(&conn->link);
+	return sdp_tx_corked(conn) || sdp_link_busy(&conn->link);
 }
 
 void sdp_tx_cork_timeout(struct sdp_conn *conn)
@@ -107,24 +127,38 @@ static void sdp_tx_note_stall(struct sdp_conn *conn)
 	conn->tx.stalled = stalled;
 }
 
-/* Post the stream's next buffer or piece. Return: false if it has to wait. */
-static bool sdp_tx_stream(struct sdp_conn *conn)
+static bool sdp_tx_next_buf(struct sdp_conn *conn)
 {
-	struct sdp_buf *buf;
+	struct sdp_tx *tx = &conn->tx;
+	struct sdp_buf *buf = list_first_entry(&tx->queue, struct sdp_buf, node);
 
-	if (sdp_tx_drained(conn))
-		return false;
-	sdp_tx_note_stall(conn);
-	if (sdp_zcopy_tx_due(conn))
-		return sdp_zcopy_advertise(conn);
-
-	buf = list_first_entry(&conn->tx.queue, struct sdp_buf, node);
 	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
 		return false;
-	sdp_tx_post_buf(conn, buf);
-	sdp_timer_clear(conn, SDP_TIMER_CORK);
-	sdp_zcopy_tx_progress(conn);
-	sdp_close_progress(conn);
+	list_del(&buf->node);
+	tx->posted_bufs++;
+	tx->unsent -= sdp_buf_len(buf);
+	sdp_tx_post_data(conn, buf);
+	return true;
+}
+
+/* Move the stream on by one step. Return: false if it has to wait. */
+static bool sdp_tx_stream(struct sdp_conn *conn)
+{
+	struct sdp_source *source = &conn->engine.source;
+
+	if (sdp_tx_pending(conn)) {
+		sdp_tx_note_stall(conn);
+		if (sdp_zcopy_tx_due(conn) ? sdp_zcopy_transmit(conn) :
+					     sdp_tx_next_buf(conn)) {
+			sdp_timer_clear(conn, SDP_TIMER_CORK);
+			sdp_zcopy_tx_progress(conn);
+			sdp_close_progress(conn);
+			return true;
+		}
+	}
+	if (!source->written || source->close_due)
+		return false;
+	sdp_source_close_target(source);
 	return true;
 }
 
@@ -138,7 +172,8 @@ static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 		sdp_engine_abort(engine);
 		return sdp_engine_next_control(engine, msg);
 	}
-	if ((conn->shutdown & SEND_SHUTDOWN) && sdp_tx_drained(conn))
+	if ((conn->shutdown & SEND_SHUTDOWN) && !sdp_tx_pending(conn) &&
+	    list_empty(&conn->tx.advertised))
 		sdp_engine_shutdown(engine);
 	return sdp_engine_next_idle(engine, msg);
 }
@@ -148,7 +183,6 @@ void sdp_tx_transmit(struct sdp_conn *conn)
 	struct sdp_msg msg;
 
 	lockdep_assert_held(&conn->lock);
-	sdp_zcopy_unmap_ended(conn);
 	while (sdp_link_room(&conn->link)) {
 		if (!sdp_engine_next_control(&conn->engine, &msg)) {
 			if (sdp_tx_stream(conn))
@@ -158,6 +192,8 @@ void sdp_tx_transmit(struct sdp_conn *conn)
 		}
 		sdp_tx_post_header(conn, &msg, NULL);
 	}
+	sdp_piece_release_ended(conn);
+	sdp_link_kick(&conn->link);
 	if (sdp_engine_wants_timer(&conn->engine))
 		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_UPDATE_DELAY);
 }
@@ -174,5 +210,5 @@ void sdp_tx_purge(struct sdp_conn *conn)
 	}
 	tx->posted_bufs = tx->queued_bufs;
 	tx->unsent = 0;
-	sdp_piece_finish_all(conn, &tx->waiting);
+	sdp_zcopy_tx_purge(conn);
 }

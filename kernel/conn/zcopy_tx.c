@@ -1,26 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * ZCopy at the source: a blocking send lends its pages to the peer.
+ * ZCopy at the source: from the queue of pieces to the peer.
  *
- * Whatever the peer does not take is copied by the same call, so ZCopy changes
- * how long a send takes and never what it returns.
+ * A piece is written if the sink has lent a buffer, and advertised if not.
+ * What the sink declines goes as Data: a call that awaits its piece gets the
+ * rest back to copy, and any other piece is copied here as credits allow.
  */
-
-#include <linux/highmem.h>
-#include <linux/sched/signal.h>
 
 #include "internal.h"
 
-/* Enough to keep the link busy, and well within the usual RLIMIT_MEMLOCK. */
-#define SDP_LEND_MAX		SZ_2M
-
 /* After n misses in a row, 2^(n - 1) - 1 pieces are copied untried. */
 #define SDP_MISSES_MAX		13
-
-static struct sdp_piece *sdp_first_piece(const struct list_head *list)
-{
-	return list_first_entry_or_null(list, struct sdp_piece, node);
-}
 
 /* Is a piece next in the stream? */
 bool sdp_zcopy_tx_due(const struct sdp_conn *conn)
@@ -40,209 +30,236 @@ void sdp_zcopy_tx_progress(struct sdp_conn *conn)
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, SDP_PEER_PATIENCE);
 	else if (!list_empty(&conn->tx.advertised))
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, sdp_grace(conn) + HZ);
-	else if (!list_empty(&conn->tx.waiting))
+	else if (conn->tx.lending && !list_empty(&conn->tx.waiting))
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, sdp_grace(conn));
 	else
 		sdp_timer_clear(conn, SDP_TIMER_SOURCE);
 }
 
-/* Give up the pieces that the peer has not heard of. */
-static void sdp_zcopy_cut(struct sdp_conn *conn)
+/* Put @piece at the end of the stream. */
+void sdp_zcopy_queue(struct sdp_conn *conn, struct sdp_piece *piece)
 {
-	conn->tx.cuts++;
-	sdp_piece_finish_all(conn, &conn->tx.waiting);
+	struct sdp_tx *tx = &conn->tx;
+
+	if (!list_empty(&tx->queue))
+		sdp_buf_last(&tx->queue)->sealed = true;
+	piece->after = tx->queued_bufs;
+	list_add_tail(&piece->node, &tx->waiting);
+	sdp_engine_pipeline(&conn->engine);
+	if (!sdp_timer_is_set(conn, SDP_TIMER_SOURCE))
+		sdp_zcopy_tx_progress(conn);
 }
 
-/* And ask for the others back. */
-static void sdp_zcopy_cancel(struct sdp_conn *conn)
+static void sdp_zcopy_missed(struct sdp_conn *conn, enum sdp_stat why)
+{
+	struct sdp_tx *tx = &conn->tx;
+
+	sdp_zcopy_miss(conn, why);
+	tx->misses = min(tx->misses + 1, SDP_MISSES_MAX);
+	tx->skip = BIT(tx->misses - 1) - 1;
+}
+
+/* Has the reader missed so often that the next piece is to be copied? */
+bool sdp_zcopy_backs_off(struct sdp_conn *conn)
+{
+	/* A reader that has lent its buffer is certainly there. */
+	if (!conn->tx.skip || conn->engine.source.target_count)
+		return false;
+	conn->tx.skip--;
+	sdp_zcopy_miss(conn, SDP_STAT_MISS_BACKOFF);
+	return true;
+}
+
+/* Give a call back the pieces that the peer does not know of. */
+static void sdp_zcopy_cut(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece, *next;
+
+	conn->tx.cuts++;
+	list_for_each_entry_safe(piece, next, &conn->tx.waiting, node)
+		if (!piece->async)
+			sdp_piece_end(conn, piece);
+}
+
+/* And ask the peer for the others. */
+void sdp_zcopy_cancel(struct sdp_conn *conn)
 {
 	sdp_zcopy_cut(conn);
 	sdp_source_cancel(&conn->engine.source);
 	sdp_zcopy_tx_progress(conn);
 }
 
+void sdp_zcopy_tx_purge(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece, *next;
+
+	list_for_each_entry_safe(piece, next, &conn->tx.waiting, node)
+		sdp_piece_end(conn, piece);
+}
+
 void sdp_zcopy_tx_timeout(struct sdp_conn *conn)
 {
+	struct sdp_tx *tx = &conn->tx;
+
 	if (conn->engine.source.cancel) {
 		sdp_conn_end(conn, -ETIMEDOUT);
-	} else if (list_empty(&conn->tx.advertised) &&
-		   sdp_link_busy(&conn->link)) {
+	} else if (list_empty(&tx->advertised) &&
+		   (!tx->lending || sdp_link_busy(&conn->link))) {
 		/* It is the wire that is slow, not the reader. */
 		sdp_zcopy_tx_progress(conn);
 	} else {
-		sdp_zcopy_miss(conn, SDP_STAT_MISS_TIMEOUT);
+		if (list_empty(&tx->advertised))
+			sdp_zcopy_missed(conn, SDP_STAT_MISS_TIMEOUT);
 		sdp_zcopy_cancel(conn);
 	}
 }
 
-/* Send a SrcAvail for the piece that is due. Return: false if it must wait. */
-bool sdp_zcopy_advertise(struct sdp_conn *conn)
+static void sdp_zcopy_moved(struct sdp_conn *conn, struct sdp_piece *piece,
+			    u32 len)
 {
-	struct sdp_piece *piece = sdp_first_piece(&conn->tx.waiting);
-	struct sdp_advert advert = { .len = piece->span.len };
+	piece->moved += len;
+	if (piece->async)
+		conn->tx.piece_bytes -= len;
+	if (!sdp_piece_left(piece))
+		sdp_piece_end(conn, piece);
+}
+
+static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	u32 len = min(sdp_piece_left(piece), sdp_conn_mss(conn));
+	struct sdp_buf *buf;
+
+	/* The CPU reads the pages only once the device has let go of them. */
+	if (piece->mr && !sdp_mr_release(&conn->link, piece->mr))
+		return false;
+	piece->mr = NULL;
+	if (!sdp_engine_may_send_data(&conn->engine))
+		return false;
+
+	buf = sdp_tx_alloc(len);
+	if (!buf) {
+		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
+		return false;
+	}
+	sdp_piece_copy_out(piece, buf->data + buf->end, len);
+	buf->end += len;
+	conn->tx.mem += sdp_buf_truesize(buf);
+	sdp_tx_post_data(conn, buf);
+
+	if (piece->notice)
+		uarg_to_msgzc(piece->notice)->zerocopy = 0;
+	sdp_zcopy_moved(conn, piece, len);
+	return true;
+}
+
+/* The device cannot have @piece, so it goes as Data. */
+static void sdp_zcopy_unmappable(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	if (piece->async)
+		piece->copy = true;
+	else
+		sdp_zcopy_cut(conn);
+}
+
+static void sdp_zcopy_write(struct sdp_conn *conn, struct sdp_piece *piece,
+			    const struct sdp_advert *target)
+{
+	u32 len = min(sdp_piece_left(piece), target->len);
+
+	if (!sdp_piece_map(conn, piece)) {
+		sdp_zcopy_unmappable(conn, piece);
+		return;
+	}
+	sdp_mr_write(&conn->link, piece->mr, piece->moved, len, target->rkey,
+		     target->va);
+	sdp_source_wrote(&conn->engine.source, len);
+	sdp_count_bytes(conn, SDP_STAT_WRITE_TX, len);
+	conn->tx.misses = 0;
+	conn->tx.skip = 0;
+	sdp_zcopy_moved(conn, piece, len);
+}
+
+static void sdp_zcopy_advertise(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	struct sdp_advert advert = { .len = sdp_piece_left(piece) };
 	struct sdp_msg msg;
 	u8 first;
 
-	if (!sdp_engine_may_advertise(&conn->engine) ||
-	    sdp_link_room(&conn->link) < 2)
+	/* In Combined mode a piece is advertised once, so is not mapped yet. */
+	sdp_piece_copy_out(piece, &first,
+			   sdp_source_inline_len(&conn->engine.source));
+	if (!sdp_piece_map(conn, piece)) {
+		sdp_zcopy_unmappable(conn, piece);
+		return;
+	}
+	sdp_mr_expose(&conn->link, piece->mr, &advert.rkey, &advert.va);
+	advert.va += piece->moved;
+	sdp_engine_advertise(&conn->engine, &advert, &msg);
+	sdp_tx_post_header(conn, &msg, &first);
+	list_move_tail(&piece->node, &conn->tx.advertised);
+	sdp_zcopy_moved(conn, piece, msg.payload);
+}
+
+/* Decide on a piece that no call awaits. Return: false if it is to grow. */
+static bool sdp_zcopy_settle(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	if (!piece->threshold)
+		return true;
+	if (piece->room && list_is_singular(&conn->tx.waiting) &&
+	    list_empty(&conn->tx.queue) && sdp_tx_corked(conn))
 		return false;
 
-	memcpy_from_page(&first, piece->pages[0], piece->span.offset, 1);
-	piece->mr = sdp_mr_map(&conn->link, &piece->span, SDP_MR_READ_SOURCE,
-			       piece);
-	if (!piece->mr) {
-		sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
-		sdp_zcopy_cut(conn);
-	} else {
-		sdp_mr_expose(&conn->link, piece->mr, &advert.rkey, &advert.va);
-		sdp_engine_advertise(&conn->engine, &advert, &msg);
-		sdp_tx_post_header(conn, &msg, &first);
-		piece->moved = msg.payload;
-		list_move_tail(&piece->node, &conn->tx.advertised);
-	}
-	sdp_zcopy_tx_progress(conn);
+	piece->copy = piece->span.len < piece->threshold ||
+		      sdp_zcopy_backs_off(conn);
+	piece->threshold = 0;
+	piece->room = 0;
 	return true;
 }
 
-/* The sink has sent RdmaRdCompl or SendSm. */
+/* Move the piece that is due on by a step. Return: false if it must wait. */
+bool sdp_zcopy_transmit(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece = sdp_first_piece(&conn->tx.waiting);
+	struct sdp_advert target;
+
+	if (conn->state != SDP_CONN_OPEN || !sdp_zcopy_settle(conn, piece))
+		return false;
+	if (piece->copy)
+		return sdp_zcopy_copy(conn, piece);
+	if (sdp_link_room(&conn->link) < SDP_MR_WRS)
+		return false;
+
+	if (sdp_source_target(&conn->engine.source, &target))
+		sdp_zcopy_write(conn, piece, &target);
+	else if (sdp_engine_may_advertise(&conn->engine) &&
+		 !(piece->mr && sdp_mr_busy(&conn->link, piece->mr)))
+		sdp_zcopy_advertise(conn, piece);
+	else
+		return false;
+	return true;
+}
+
+/* The sink has answered our SrcAvails, in one way or another. */
 void sdp_zcopy_answered(struct sdp_conn *conn, const struct sdp_event *event)
 {
 	struct sdp_tx *tx = &conn->tx;
-	struct sdp_piece *piece = sdp_first_piece(&tx->advertised);
+	struct sdp_piece *piece;
 
-	piece->moved += event->taken;
-	sdp_count_bytes(conn, SDP_STAT_READ_TX, event->taken);
-	if (event->finished) {
-		tx->misses = 0;
-		list_move_tail(&piece->node, &tx->ended);
-	} else if (event->declined) {
-		sdp_zcopy_miss(conn, SDP_STAT_MISS_DECLINED);
-		list_splice_tail_init(&tx->advertised, &tx->ended);
+	if (event->taken) {
+		if (event->finished)
+			tx->misses = 0;
+		sdp_count_bytes(conn, SDP_STAT_READ_TX, event->taken);
+		sdp_zcopy_moved(conn, sdp_first_piece(&tx->advertised),
+				event->taken);
+		sdp_close_progress(conn);
+	} else {
+		list_for_each_entry(piece, &tx->advertised, node)
+			piece->copy = event->declined;
+		list_splice_init(&tx->advertised, &tx->waiting);
+	}
+	if (event->declined) {
+		sdp_zcopy_missed(conn, SDP_STAT_MISS_DECLINED);
 		sdp_zcopy_cut(conn);
 	}
 	sdp_zcopy_tx_progress(conn);
-}
-
-void sdp_zcopy_unmap_ended(struct sdp_conn *conn)
-{
-	struct sdp_piece *piece;
-
-	while ((piece = sdp_first_piece(&conn->tx.ended)) &&
-	       sdp_link_room(&conn->link)) {
-		sdp_mr_unmap(&conn->link, piece->mr);
-		list_move_tail(&piece->node, &conn->unmapping);
-	}
-}
-
-static bool sdp_zcopy_worthwhile(const struct sdp_call *call, size_t segment)
-{
-	return segment >= min_t(u32, call->threshold, SDP_BUF_SIZE);
-}
-
-/* Has the call room for another piece, and bytes for one? */
-static bool sdp_zcopy_wants_piece(struct sdp_call *call)
-{
-	size_t segment = sdp_call_segment(call), lent = 0;
-	const struct sdp_piece *piece;
-	unsigned int count = 0;
-
-	list_for_each_entry(piece, &call->pieces, call_node) {
-		lent += piece->span.len;
-		count++;
-	}
-	return sdp_zcopy_worthwhile(call, segment) && lent < SDP_LEND_MAX &&
-	       count < SDP_MAX_ADVERTS;
-}
-
-/* Return: false if no piece could be queued. */
-static bool sdp_zcopy_lend(struct sdp_conn *conn, struct sdp_call *call,
-			   u32 cuts)
-{
-	struct sdp_tx *tx = &conn->tx;
-	struct sdp_piece *piece;
-
-	piece = sdp_piece_pin(conn, call, sdp_call_segment(call), false);
-	if (!piece)
-		return false;
-	/* After a cut, bytes before this piece are still to be copied. */
-	if (tx->cuts != cuts || !sdp_tx_open(conn, call)) {
-		sdp_piece_free(piece);
-		return false;
-	}
-
-	if (!list_empty(&tx->queue))
-		sdp_buf_last(&tx->queue)->sealed = true;
-	piece->after = tx->queued_bufs;
-	list_add_tail(&piece->node, &tx->waiting);
-	sdp_call_add(call, piece);
-	if (!sdp_timer_is_set(conn, SDP_TIMER_SOURCE))
-		sdp_zcopy_tx_progress(conn);
-	sdp_conn_flush(conn);
-	return true;
-}
-
-/*
- * Lend pieces until the range ends or one falls short, and see them all back.
- * Return: 0, 1 if a signal or the time-out cut it short, or -EINTR if killed.
- */
-static int sdp_zcopy_run(struct sdp_conn *conn, struct sdp_call *call)
-{
-	bool can_pin = true, interrupted = false;
-	u32 cuts = conn->tx.cuts;
-
-	for (;;) {
-		if (sdp_call_reap(conn, call)) {
-			can_pin = true;
-		} else if (can_pin && conn->tx.cuts == cuts &&
-			   sdp_tx_open(conn, call) && !signal_pending(current) &&
-			   sdp_zcopy_wants_piece(call)) {
-			can_pin = sdp_zcopy_lend(conn, call, cuts);
-		} else if (list_empty(&call->pieces)) {
-			return interrupted;
-		} else if (!interrupted) {
-			interrupted = sdp_conn_wait(conn, &call->timeo);
-			if (interrupted) {
-				sdp_zcopy_cancel(conn);
-				sdp_conn_flush(conn);
-			}
-		} else if (sdp_conn_wait_killable(conn)) {
-			sdp_call_abandon(call);
-			return -EINTR;
-		}
-	}
-}
-
-/*
- * Send what can go by ZCopy now.
- * Return: how many bytes to copy before asking again, or an error.
- */
-ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
-{
-	struct sdp_tx *tx = &conn->tx;
-	size_t segment;
-	int ret;
-
-	if (!call->threshold || !call->timeo || !conn->link.path.mr_pages)
-		return iov_iter_count(call->iter);
-
-	segment = sdp_call_segment(call);
-	if (!sdp_zcopy_worthwhile(call, segment))
-		return segment;
-
-	if (tx->skip) {
-		tx->skip--;
-		sdp_zcopy_miss(conn, SDP_STAT_MISS_BACKOFF);
-	} else {
-		call->fell_short = false;
-		tx->lending = true;
-		ret = sdp_zcopy_run(conn, call);
-		tx->lending = false;
-		if (ret < 0)
-			return ret;
-		if (!ret && call->fell_short) {
-			tx->misses = min(tx->misses + 1, SDP_MISSES_MAX);
-			tx->skip = BIT(tx->misses - 1) - 1;
-		}
-	}
-	return min_t(size_t, sdp_call_segment(call), SDP_MR_BYTES_MAX);
 }

@@ -28,7 +28,7 @@ void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
 		      bool active)
 {
 	e->credit.tx_limit = e->credit.tx_seq + theirs->bufs;
-	e->max_payload = theirs->buf_size - SDP_BSDH_LEN;
+	e->source.max_payload = theirs->buf_size - SDP_BSDH_LEN;
 	e->source.max = theirs->max_adverts < SDP_MAX_ADVERTS ?
 			theirs->max_adverts : SDP_MAX_ADVERTS;
 	/* iWARP demands that the active side sends first. */
@@ -66,11 +66,12 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 		return fault;
 
 	switch (msg->mid) {
-	case SDP_MID_DATA:
-	case SDP_MID_SRC_AVAIL:
-	case SDP_MID_SRC_AVAIL_CANCEL:
-	case SDP_MID_MODE_CHANGE:
-		return SDP_FAULT_NONE;
+	case SDP_MID_SINK_AVAIL:
+		/* It crossed our DisConn, which retires it. */
+		if (e->disconn == SDP_STEP_SENT)
+			return SDP_FAULT_NONE;
+		fallthrough;
+	case SDP_MID_SINK_AVAIL_CANCEL:
 	case SDP_MID_RDMA_RD_COMPL:
 	case SDP_MID_SEND_SM:
 		return sdp_source_receive(&e->source, msg, event);
@@ -85,8 +86,10 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 	case SDP_MID_CH_RCV_BUF:
 		e->size_ack_due = true;
 		return SDP_FAULT_NONE;
-	default:
+	case SDP_MID_CH_RCV_BUF_ACK:
 		return SDP_FAULT_STATE;
+	default:
+		return SDP_FAULT_NONE;
 	}
 }
 
@@ -101,6 +104,7 @@ static void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 	}
 	e->update_due = false;
 	sdp_credit_send(&e->credit, msg);
+	sdp_source_sent(&e->source, msg);
 }
 
 static bool sdp_engine_may_control(const struct sdp_engine *e)
@@ -156,7 +160,7 @@ bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 		return false;
 
 	memset(msg, 0, sizeof(*msg));
-	if (e->disconn == SDP_STEP_DUE && !e->source.count) {
+	if (e->disconn == SDP_STEP_DUE && sdp_source_is_quiet(&e->source)) {
 		e->disconn = SDP_STEP_SENT;
 		e->disconn_seq = e->credit.tx_seq + 1;
 		msg->mid = SDP_MID_DISCONN;
@@ -176,7 +180,7 @@ static bool sdp_engine_may_stream(const struct sdp_engine *e)
 
 bool sdp_engine_may_send_data(const struct sdp_engine *e)
 {
-	return sdp_engine_may_stream(e) && !e->source.count;
+	return sdp_engine_may_stream(e) && sdp_source_is_quiet(&e->source);
 }
 
 void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
@@ -203,7 +207,23 @@ void sdp_engine_advertise(struct sdp_engine *e,
 	msg->advert = *advert;
 	msg->payload = sdp_source_inline_len(&e->source);
 	sdp_engine_stamp(e, msg);
-	sdp_source_add(&e->source, msg);
+}
+
+bool sdp_engine_may_lend(const struct sdp_engine *e)
+{
+	return sdp_engine_may_control(e) && !e->peer_disconn &&
+	       sdp_sink_may_lend(&e->sink);
+}
+
+/* Send a SinkAvail. It must have room for the peer's largest Data payload. */
+void sdp_engine_lend(struct sdp_engine *e, const struct sdp_advert *advert,
+		     struct sdp_msg *msg)
+{
+	memset(msg, 0, sizeof(*msg));
+	msg->mid = SDP_MID_SINK_AVAIL;
+	msg->advert = *advert;
+	sdp_sink_lend(&e->sink, msg);
+	sdp_engine_stamp(e, msg);
 }
 
 /*

@@ -19,17 +19,24 @@ enum sdp_step {
 	SDP_STEP_SENT,
 };
 
-/* The sending half, with its SrcAvails, oldest first. */
+/* The sending half: its SrcAvails, and the SinkAvails that it holds. */
 struct sdp_source {
 	struct {
 		u32 mseq;
 		u32 left;
-	} adverts[SDP_MAX_ADVERTS];
+	} adverts[SDP_MAX_ADVERTS];	/* oldest first, as are the next */
+	struct sdp_advert targets[SDP_MAX_ADVERTS];
+	u32 written;		/* into the oldest target */
+	u32 non_discards;
+	u32 max_payload;	/* of a Data message */
 	u8 count;
-	u8 max;			/* what the peer can hold */
+	u8 target_count;
+	u8 max;			/* adverts that the peer can hold */
 	u8 mode;
 	u8 cancel;		/* enum sdp_step */
 	bool pipe_wanted;
+	bool close_due;		/* RdmaWrCompl */
+	bool cancel_ack_due;
 };
 
 /* A SrcAvail at the sink. Offsets: reported <= read <= claimed <= len. */
@@ -40,11 +47,18 @@ struct sdp_offer {
 	u32 reported;
 };
 
-/* The receiving half, with the SrcAvails that it holds, oldest first. */
+/*
+ * The receiving half: the SrcAvails that it holds, oldest first, or else its
+ * SinkAvail. A second SinkAvail would leave a gap in the reader's buffer
+ * whenever the first was retired short.
+ */
 struct sdp_sink {
 	struct sdp_offer offers[SDP_MAX_ADVERTS];
 	u64 unclaimed;
 	u32 decline_seq;
+	u32 lent;		/* the SinkAvail's length; 0 without one */
+	u32 non_discards;
+	u8 recall;		/* enum sdp_step: SinkAvailCancel */
 	u8 count;
 	u8 reads;		/* RDMA Reads in flight */
 	u8 mode;
@@ -56,7 +70,6 @@ struct sdp_engine {
 	struct sdp_source source;
 	struct sdp_sink sink;
 	u32 buf_size;		/* of our receive buffers */
-	u32 max_payload;	/* of a Data message to the peer */
 	u32 disconn_seq;
 	u32 peer_disconn_seq;
 	u8 disconn;		/* enum sdp_step, as are the next two */
@@ -74,7 +87,10 @@ struct sdp_event {
 	u32 taken;		/* bytes of our oldest SrcAvail were read */
 	bool finished;		/* and those were its last */
 	bool declined;		/* all our SrcAvails are void */
+	bool withdrawn;		/* or give way to a SinkAvail */
 	bool offered;		/* there is more to read */
+	bool returned;		/* our SinkAvail is retired, */
+	u32 filled;		/* with this much written into it */
 	bool urgent;		/* a new urgent byte is here or coming */
 	bool eof;
 	bool reset;
@@ -96,13 +112,20 @@ void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
 bool sdp_engine_may_advertise(const struct sdp_engine *e);
 void sdp_engine_advertise(struct sdp_engine *e,
 			  const struct sdp_advert *advert, struct sdp_msg *msg);
+bool sdp_engine_may_lend(const struct sdp_engine *e);
+void sdp_engine_lend(struct sdp_engine *e, const struct sdp_advert *advert,
+		     struct sdp_msg *msg);
 bool sdp_engine_finished(const struct sdp_engine *e);
 
 /* source.c */
+bool sdp_source_is_quiet(const struct sdp_source *s);
 bool sdp_source_has_room(const struct sdp_source *s);
 u32 sdp_source_inline_len(const struct sdp_source *s);
-void sdp_source_add(struct sdp_source *s, const struct sdp_msg *msg);
+void sdp_source_sent(struct sdp_source *s, const struct sdp_msg *msg);
 void sdp_source_cancel(struct sdp_source *s);
+bool sdp_source_target(const struct sdp_source *s, struct sdp_advert *next);
+void sdp_source_wrote(struct sdp_source *s, u32 len);
+void sdp_source_close_target(struct sdp_source *s);
 bool sdp_source_next(struct sdp_source *s, struct sdp_msg *msg);
 enum sdp_fault sdp_source_receive(struct sdp_source *s,
 				  const struct sdp_msg *msg,
@@ -113,6 +136,9 @@ bool sdp_sink_peek(const struct sdp_sink *s, struct sdp_advert *next);
 void sdp_sink_claim(struct sdp_sink *s, u32 len);
 void sdp_sink_read_done(struct sdp_sink *s, u32 len);
 void sdp_sink_decline(struct sdp_sink *s);
+bool sdp_sink_may_lend(const struct sdp_sink *s);
+void sdp_sink_lend(struct sdp_sink *s, struct sdp_msg *msg);
+void sdp_sink_recall(struct sdp_sink *s);
 bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg);
 enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 				struct sdp_event *event);
@@ -123,10 +149,10 @@ static inline void sdp_step_request(u8 *step)
 		*step = SDP_STEP_DUE;
 }
 
-/* A receive buffer has been posted. */
-static inline void sdp_engine_posted(struct sdp_engine *e)
+/* More receive buffers have been posted. */
+static inline void sdp_engine_posted(struct sdp_engine *e, unsigned int bufs)
 {
-	e->credit.posted++;
+	e->credit.posted += bufs;
 }
 
 /* The last byte of the stream has been handed to the engine. */
@@ -138,6 +164,12 @@ static inline void sdp_engine_shutdown(struct sdp_engine *e)
 static inline void sdp_engine_abort(struct sdp_engine *e)
 {
 	sdp_step_request(&e->abort);
+}
+
+/* ZCopy is about to be used: go to Pipelined mode if the peer gains by it. */
+static inline void sdp_engine_pipeline(struct sdp_engine *e)
+{
+	e->source.pipe_wanted |= e->source.max > 1;
 }
 
 /* An urgent byte is queued: tell the peer even if the stream is stuck. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The sink's side of ZCopy: the SrcAvails that it holds, and its answers. */
+/* The sink's side of ZCopy: the source's SrcAvails, and its own SinkAvail. */
 
 #include <linux/string.h>
 
@@ -58,6 +58,33 @@ void sdp_sink_decline(struct sdp_sink *s)
 	}
 }
 
+/* All that has been read must have been reported. */
+bool sdp_sink_may_lend(const struct sdp_sink *s)
+{
+	return s->mode == SDP_MODE_PIPELINED && !s->lent &&
+	       s->decline != SDP_STEP_DUE &&
+	       (!s->count || s->offers[0].reported == s->offers[0].claimed);
+}
+
+/*
+ * Any offers are dropped. The source cannot tell that from their having
+ * crossed the SinkAvail, and writes their bytes instead.
+ */
+void sdp_sink_lend(struct sdp_sink *s, struct sdp_msg *msg)
+{
+	msg->non_discards = s->non_discards;
+	s->lent = msg->advert.len;
+	s->count = 0;
+	s->unclaimed = 0;
+}
+
+/* The buffer stays exposed until it is reported as returned. */
+void sdp_sink_recall(struct sdp_sink *s)
+{
+	if (s->lent)
+		sdp_step_request(&s->recall);
+}
+
 /* @mseq is the number that the message will get. */
 bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg)
 {
@@ -69,8 +96,16 @@ bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg)
 		if (s->mode == SDP_MODE_COMBINED)
 			msg->flags = SDP_FLAG_REQ_PIPE;
 		offer->reported = offer->read;
-		if (offer->reported == offer->advert.len)
+		if (offer->reported == offer->advert.len) {
+			msg->advert.rkey = offer->advert.rkey;
+			msg->invalidate = true;
 			memmove(offer, offer + 1, --s->count * sizeof(*offer));
+		}
+		return true;
+	}
+	if (s->recall == SDP_STEP_DUE) {
+		msg->mid = SDP_MID_SINK_AVAIL_CANCEL;
+		s->recall = SDP_STEP_SENT;
 		return true;
 	}
 	if (s->decline == SDP_STEP_DUE && !s->reads) {
@@ -94,8 +129,8 @@ static enum sdp_fault sdp_sink_offer(struct sdp_sink *s,
 	if (msg->payload >= msg->advert.len ||
 	    s->count == (combined ? 1 : SDP_MAX_ADVERTS))
 		return SDP_FAULT_ADVERT;
-	/* It crossed our SendSm, which makes the source withdraw it. */
-	if (s->decline == SDP_STEP_SENT)
+	/* It crossed our SendSm or SinkAvail, so the source withdraws it. */
+	if (s->decline == SDP_STEP_SENT || s->lent)
 		return combined ? SDP_FAULT_ADVERT : SDP_FAULT_NONE;
 
 	s->offers[s->count++] = (struct sdp_offer) {
@@ -117,13 +152,22 @@ static enum sdp_fault sdp_sink_change_mode(struct sdp_sink *s, u32 mode)
 		     mode == SDP_MODE_BUFFERED || mode == SDP_MODE_PIPELINED :
 		     s->mode == SDP_MODE_PIPELINED && mode == SDP_MODE_COMBINED;
 
-	if (!valid || (s->count && mode != SDP_MODE_PIPELINED))
+	if (!valid || s->lent || (s->count && mode != SDP_MODE_PIPELINED))
 		return SDP_FAULT_MODE;
 	s->mode = mode;
 	return SDP_FAULT_NONE;
 }
 
-/* Every message passes through here. */
+static void sdp_sink_return(struct sdp_sink *s, u32 filled,
+			    struct sdp_event *event)
+{
+	event->returned = s->lent;
+	event->filled = filled;
+	s->lent = 0;
+	s->recall = SDP_STEP_NONE;
+}
+
+/* Every message that is received passes through here. */
 enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 				struct sdp_event *event)
 {
@@ -133,16 +177,31 @@ enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 
 	switch (msg->mid) {
 	case SDP_MID_SRC_AVAIL:
+		s->non_discards += !!msg->payload;
 		return sdp_sink_offer(s, msg, event);
 	case SDP_MID_SRC_AVAIL_CANCEL:
 		sdp_sink_decline(s);
 		return SDP_FAULT_NONE;
 	case SDP_MID_MODE_CHANGE:
 		return sdp_sink_change_mode(s, msg->mode);
-	default:
-		/* Nothing may overtake advertised bytes. */
-		if (s->count && (msg->payload || msg->mid == SDP_MID_DISCONN))
+	case SDP_MID_RDMA_WR_COMPL:
+		if (!s->lent || msg->count > s->lent)
+			return SDP_FAULT_ADVERT;
+		sdp_sink_return(s, msg->count, event);
+		return SDP_FAULT_NONE;
+	case SDP_MID_SINK_CANCEL_ACK:
+		if (s->recall != SDP_STEP_SENT)
 			return SDP_FAULT_STATE;
+		sdp_sink_return(s, 0, event);
 		return SDP_FAULT_NONE;
 	}
+
+	if (!msg->payload && msg->mid != SDP_MID_DISCONN)
+		return SDP_FAULT_NONE;
+	/* Nothing may overtake advertised bytes. */
+	if (s->count)
+		return SDP_FAULT_STATE;
+	s->non_discards += !s->lent;
+	sdp_sink_return(s, 0, event);
+	return SDP_FAULT_NONE;
 }

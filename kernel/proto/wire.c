@@ -5,7 +5,8 @@
 
 #include "wire.h"
 
-#define SDP_VERSION	0x22
+#define SDP_VERSION		0x22
+#define SDP_CAP_INVALIDATE	0x01
 
 struct sdp_wire_bsdh {
 	u8 mid;
@@ -28,7 +29,7 @@ struct sdp_wire_msg {
 struct sdp_wire_hello {
 	struct sdp_wire_bsdh bsdh;
 	u8 version;
-	u8 ip_version;
+	u8 caps;			/* and, above them, the IP version */
 	u8 reserved;
 	u8 max_adverts;
 	__be32 size;
@@ -168,10 +169,11 @@ u32 sdp_hello_encode(const struct sdp_hello *hello, u8 mid, u8 *wire)
 	w->bsdh.bufs = cpu_to_be16(hello->bufs);
 	w->bsdh.len = cpu_to_be32(len);
 	w->version = SDP_VERSION;
+	w->caps = hello->can_invalidate ? SDP_CAP_INVALIDATE : 0;
 	w->max_adverts = hello->max_adverts;
 	w->size = cpu_to_be32(hello->buf_size);
 	if (mid == SDP_MID_HELLO) {
-		w->ip_version = hello->ip_version << 4;
+		w->caps |= hello->ip_version << 4;
 		w->local_size = w->size;
 		w->port = cpu_to_be16(hello->port);
 	}
@@ -196,9 +198,10 @@ enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
 
 	hello->bufs = be16_to_cpu(w->bsdh.bufs);
 	hello->max_adverts = w->max_adverts;
+	hello->can_invalidate = w->caps & SDP_CAP_INVALIDATE;
 	hello->buf_size = be32_to_cpu(w->size);
 	if (mid == SDP_MID_HELLO) {
-		hello->ip_version = w->ip_version >> 4;
+		hello->ip_version = w->caps >> 4;
 		hello->buf_size = be32_to_cpu(w->local_size);
 		hello->port = be16_to_cpu(w->port);
 	}

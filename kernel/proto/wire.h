@@ -88,6 +88,8 @@ struct sdp_msg {
 		u32 non_discards;	/* SinkAvail */
 		u32 mode;		/* ModeChange: bit 3 is the half */
 	};
+	/* Not in the bytes: @advert.rkey is spent, and the Send may say so. */
+	bool invalidate;
 };
 
 /* What Hello and HelloAck say of their sender. */
@@ -97,6 +99,7 @@ struct sdp_hello {
 	u16 port;			/* Hello only */
 	u8 ip_version;			/* Hello only */
 	u8 max_adverts;
+	bool can_invalidate;		/* takes Send with Invalidate */
 };
 
 u32 sdp_header_len(u8 mid);

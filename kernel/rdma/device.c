@@ -59,6 +59,8 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
 	path->port = id->port_num;
 	path->transport = sdp_device_transport(id);
 	path->mr_pages = sdp_device_mr_pages(&id->device->attrs);
+	/* Both come with the memory management extensions. */
+	path->can_invalidate = path->mr_pages;
 }
 
 static void sdp_device_event(struct ib_event_handler *handler,

@@ -5,6 +5,16 @@
 
 #include "link.h"
 
+/* A send request of any kind. */
+struct sdp_wr {
+	union {
+		struct ib_send_wr wr;
+		struct ib_rdma_wr rdma;
+		struct ib_reg_wr reg;
+	};
+	struct ib_sge sge;
+};
+
 static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
 {
 	return link->path.transport == SDP_TRANSPORT_IWARP;
@@ -19,12 +29,12 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path);
 void sdp_link_fail(struct sdp_link *link, int error);
 
 /* qp.c */
-void sdp_link_post(struct sdp_link *link, struct ib_send_wr *first,
-		   struct sdp_mr *ends);
+struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
+			      bool signal);
 void sdp_link_destroy_qp(struct sdp_link *link);
 
 /* mr.c */
-void sdp_mr_invalidated(struct sdp_link *link, struct sdp_mr *mr);
+void sdp_mr_invalidated(struct sdp_link *link, u32 rkey);
 void sdp_mr_destroy_all(struct sdp_link *link);
 
 #endif /* _SDP_RDMA_INTERNAL_H */

@@ -22,7 +22,7 @@
 #define SDP_RQ_DEPTH		31
 
 /* A message up to this size is sent from the link's own memory. */
-#define SDP_SHORT_MAX		192
+#define SDP_SHORT_MAX		160
 
 #define SDP_PRIVATE_MAX		32
 #define SDP_MR_BYTES_MAX	SZ_1M
@@ -46,7 +46,6 @@ struct sdp_link_ops {
 	/* These run inside sdp_link_poll(), and pass ownership. */
 	void (*received)(struct sdp_link *link, struct sdp_buf *buf);
 	void (*sent)(struct sdp_link *link, struct sdp_buf *buf);
-	void (*unmapped)(struct sdp_link *link, void *cookie);
 };
 
 /* What a link runs on. It stays valid when the device is gone. */
@@ -54,6 +53,7 @@ struct sdp_path {
 	char device[IB_DEVICE_NAME_MAX];
 	u8 port;
 	u8 transport;			/* enum sdp_transport */
+	bool can_invalidate;		/* by Send with Invalidate */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
 };
 
@@ -76,9 +76,11 @@ struct sdp_link {
 	struct ib_cq *cq;
 	struct list_head posted;	/* receive buffers, oldest first */
 	struct sdp_slot *slots;		/* a ring of send requests */
-	u32 sq_head;			/* requests ever posted */
-	u32 sq_tail;			/* and ever retired */
+	u32 sq_head;			/* requests ever queued, */
+	u32 sq_posted;			/* handed to the device, */
+	u32 sq_tail;			/* and retired */
 	u32 sq_signalled;		/* sq_head after the last signalled */
+	u32 max_inline;
 	bool sq_failed;			/* later successes prove nothing */
 	bool rq_failed;
 	struct list_head mrs_idle;
@@ -118,11 +120,6 @@ struct sdp_span {
 	u32 len;
 };
 
-enum sdp_mr_use {
-	SDP_MR_READ_SOURCE,		/* the peer reads it */
-	SDP_MR_READ_SINK,		/* our RDMA Read fills it */
-};
-
 /* device.c */
 int sdp_device_init(void (*changed)(void));
 void sdp_device_exit(void);
@@ -151,22 +148,27 @@ void sdp_link_destroy(struct sdp_link *link);
 
 /* qp.c */
 int sdp_link_create_qp(struct sdp_link *link);
-int sdp_link_post_recv(struct sdp_link *link, struct sdp_buf *buf);
+unsigned int sdp_link_post_recvs(struct sdp_link *link, struct list_head *bufs);
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
-			 bool signal);
+			 bool signal, const u32 *invalidate);
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf);
-bool sdp_link_poll(struct sdp_link *link, int budget);
+void sdp_link_kick(struct sdp_link *link);
+int sdp_link_reap(struct sdp_link *link);
+bool sdp_link_poll(struct sdp_link *link, int batches);
 
 /* mr.c */
 struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
-			  enum sdp_mr_use use, void *cookie);
+			  bool dest);
+bool sdp_mr_busy(const struct sdp_link *link, const struct sdp_mr *mr);
 void sdp_mr_expose(struct sdp_link *link, struct sdp_mr *mr, u32 *rkey,
 		   u64 *va);
-void sdp_mr_unmap(struct sdp_link *link, struct sdp_mr *mr);
 void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va);
+void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
+		  u32 rkey, u64 va);
+bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
-/* Send requests that the calls above take. Any other takes one. */
-#define SDP_MR_READ_WRS		3
+/* Room enough for an expose and its Send, or for a Read or a Write. */
+#define SDP_MR_WRS		3
 
 static inline unsigned long sdp_link_events(struct sdp_link *link)
 {
@@ -178,7 +180,7 @@ static inline int sdp_link_error(const struct sdp_link *link)
 	return READ_ONCE(link->error);
 }
 
-/* How many more send requests can be posted now? */
+/* How many more send requests can be queued now? */
 static inline u32 sdp_link_room(const struct sdp_link *link)
 {
 	if (sdp_link_error(link))

@@ -1,39 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Memory regions, by fast registration. Each use has a new key, the exact
- * length and the one right that it needs.
+ * length and only the rights that it needs.
  *
- * The order is fixed: DMA map, register, use, invalidate, see that complete,
- * DMA unmap. Only then does ->unmapped() give the pages back. If the link
- * fails first, they come back when sdp_link_destroy() returns.
+ * Pages leave in a fixed order: the last request on them completes; a key that
+ * the peer could use is seen to be invalid; the DMA mapping goes. If the link
+ * fails first, they are free when sdp_link_destroy() returns. A key without
+ * remote rights is harmless, and is invalidated only when it is next replaced.
  */
 
 #include <linux/scatterlist.h>
 
 #include "internal.h"
 
+enum sdp_key_state {
+	SDP_KEY_FREE,
+	SDP_KEY_STALE,			/* local, and for earlier pages */
+	SDP_KEY_LOCAL,
+	SDP_KEY_REMOTE,
+};
+
 struct sdp_mr {
 	struct list_head node;
 	struct ib_mr *ib;
-	void *cookie;
-	enum sdp_mr_use use;
+	enum sdp_key_state key;
+	enum dma_data_direction dir;
+	bool busy;			/* until sq_tail reaches the next */
+	u32 busy_until;
 	int nents;			/* as given to the DMA API */
 	struct scatterlist sg[];
 };
-
-static enum dma_data_direction sdp_mr_dir(const struct sdp_mr *mr)
-{
-	return mr->use == SDP_MR_READ_SOURCE ? DMA_TO_DEVICE : DMA_FROM_DEVICE;
-}
-
-static int sdp_mr_access(const struct sdp_link *link, const struct sdp_mr *mr)
-{
-	if (mr->use == SDP_MR_READ_SOURCE)
-		return IB_ACCESS_REMOTE_READ;
-	/* An iWARP Read response is a remote write. */
-	return IB_ACCESS_LOCAL_WRITE |
-	       (sdp_link_is_iwarp(link) ? IB_ACCESS_REMOTE_WRITE : 0);
-}
 
 /* Return: a region on the idle list. They are made on first use. */
 static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
@@ -53,6 +49,7 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 		kfree(mr);
 		return NULL;
 	}
+	mr->key = SDP_KEY_FREE;
 	list_add(&mr->node, &link->mrs_idle);
 	return mr;
 }
@@ -75,28 +72,26 @@ static void sdp_mr_fill_sg(struct sdp_mr *mr, const struct sdp_span *span)
 
 static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
 {
-	ib_dma_unmap_sg(link->id->device, mr->sg, mr->nents, sdp_mr_dir(mr));
+	ib_dma_unmap_sg(link->id->device, mr->sg, mr->nents, mr->dir);
 }
 
 /*
- * Map @span, of path.mr_pages pages at most, for the device. Nothing is posted
- * yet; sdp_mr_expose() or sdp_mr_read() must follow.
- * Return: the region, or NULL.
+ * Map @span, of path.mr_pages pages at most, for the device to read or, with
+ * @dest, to write. Nothing is queued yet. Return: the region, or NULL.
  */
 struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
-			  enum sdp_mr_use use, void *cookie)
+			  bool dest)
 {
 	struct sdp_mr *mr = sdp_mr_find_idle(link);
 	int mapped;
 
 	if (!mr)
 		return NULL;
-	mr->use = use;
-	mr->cookie = cookie;
+	mr->dir = dest ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+	mr->busy = false;
 	sdp_mr_fill_sg(mr, span);
 
-	mapped = ib_dma_map_sg(link->id->device, mr->sg, mr->nents,
-			       sdp_mr_dir(mr));
+	mapped = ib_dma_map_sg(link->id->device, mr->sg, mr->nents, mr->dir);
 	if (!mapped)
 		return NULL;
 	/* A bounce buffer can leave a gap, which ends the mapping early. */
@@ -108,79 +103,131 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
 
 	/* Keep DMA addresses, on some devices kernel pointers, off the wire. */
 	mr->ib->iova &= PAGE_SIZE - 1;
-	ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
 	list_move(&mr->node, &link->mrs_mapped);
 	return mr;
 }
 
-static struct ib_reg_wr sdp_mr_reg_wr(const struct sdp_link *link,
-				      const struct sdp_mr *mr)
+/* Is a Read, a Write or an invalidation of @mr still to complete? */
+bool sdp_mr_busy(const struct sdp_link *link, const struct sdp_mr *mr)
 {
-	return (struct ib_reg_wr) {
-		.wr.opcode = IB_WR_REG_MR,
-		.mr = mr->ib,
-		.key = mr->ib->rkey,
-		.access = sdp_mr_access(link, mr),
-	};
+	return mr->busy && mr->busy_until - link->sq_tail - 1 < SDP_SQ_DEPTH;
 }
 
-static struct ib_send_wr sdp_mr_inv_wr(const struct sdp_mr *mr)
+/* The request just queued, a signalled one, has to complete. */
+static void sdp_mr_await(struct sdp_link *link, struct sdp_mr *mr)
 {
-	return (struct ib_send_wr) {
-		.opcode = IB_WR_LOCAL_INV,
-		.send_flags = IB_SEND_SIGNALED,
-		.ex.invalidate_rkey = mr->ib->rkey,
-	};
+	mr->busy = true;
+	mr->busy_until = link->sq_head;
 }
 
-/* Open @mr to the peer. A Send posted after this may name it. */
+static struct ib_send_wr *sdp_mr_invalidate(struct sdp_link *link,
+					    struct sdp_mr *mr, bool signal)
+{
+	struct sdp_wr *req = sdp_link_queue(link, IB_WR_LOCAL_INV, signal);
+
+	req->wr.ex.invalidate_rkey = mr->ib->rkey;
+	mr->key = SDP_KEY_FREE;
+	if (signal)
+		sdp_mr_await(link, mr);
+	return &req->wr;
+}
+
+static void sdp_mr_register(struct sdp_link *link, struct sdp_mr *mr,
+			    bool remote)
+{
+	bool dest = mr->dir == DMA_FROM_DEVICE;
+	struct ib_reg_wr *reg;
+
+	if (mr->key != SDP_KEY_FREE)
+		sdp_mr_invalidate(link, mr, false);
+	ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
+	mr->key = remote ? SDP_KEY_REMOTE : SDP_KEY_LOCAL;
+
+	reg = &sdp_link_queue(link, IB_WR_REG_MR, false)->reg;
+	reg->mr = mr->ib;
+	reg->key = mr->ib->rkey;
+	reg->access = dest ? IB_ACCESS_LOCAL_WRITE : 0;
+	if (remote)
+		reg->access |= dest ? IB_ACCESS_REMOTE_WRITE :
+				      IB_ACCESS_REMOTE_READ;
+}
+
+/* Open @mr, which is not busy, to the peer. The next Send may name it. */
 void sdp_mr_expose(struct sdp_link *link, struct sdp_mr *mr, u32 *rkey, u64 *va)
 {
-	struct ib_reg_wr reg = sdp_mr_reg_wr(link, mr);
-
+	if (mr->key != SDP_KEY_REMOTE)
+		sdp_mr_register(link, mr, true);
 	*rkey = mr->ib->rkey;
 	*va = mr->ib->iova;
-	sdp_link_post(link, &reg.wr, NULL);
 }
 
-/* Close an exposed region. ->unmapped() follows. */
-void sdp_mr_unmap(struct sdp_link *link, struct sdp_mr *mr)
+static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr, u32 offset,
+			u32 len, u32 rkey, u64 va)
 {
-	struct ib_send_wr inv = sdp_mr_inv_wr(mr);
+	struct sdp_wr *req;
 
-	sdp_link_post(link, &inv, mr);
+	req = sdp_link_queue(link, mr->dir == DMA_FROM_DEVICE ?
+				   IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, true);
+	req->sge.addr = mr->ib->iova + offset;
+	req->sge.length = len;
+	req->sge.lkey = mr->ib->lkey;
+	req->wr.sg_list = &req->sge;
+	req->wr.num_sge = 1;
+	req->rdma.remote_addr = va;
+	req->rdma.rkey = rkey;
+	sdp_mr_await(link, mr);
 }
 
-/* Fill @mr from the peer's memory. ->unmapped() follows if that worked. */
+/* Fill all of @mr from the peer's memory. */
 void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
 {
-	struct ib_reg_wr reg = sdp_mr_reg_wr(link, mr);
-	struct ib_send_wr inv = sdp_mr_inv_wr(mr);
-	struct ib_sge sge = {
-		.addr = mr->ib->iova,
-		.length = mr->ib->length,
-		.lkey = mr->ib->lkey,
-	};
-	struct ib_rdma_wr read = {
-		.wr.opcode = IB_WR_RDMA_READ,
-		.wr.sg_list = &sge,
-		.wr.num_sge = 1,
-		.wr.next = &inv,
-		.remote_addr = va,
-		.rkey = rkey,
-	};
+	/* On iWARP a Read response is a remote write. */
+	bool remote = sdp_link_is_iwarp(link);
 
-	reg.wr.next = &read.wr;
-	/* The fence also keeps siw's completions in order. */
-	inv.send_flags |= IB_SEND_FENCE;
-	sdp_link_post(link, &reg.wr, mr);
+	sdp_mr_register(link, mr, remote);
+	sdp_mr_rdma(link, mr, 0, mr->ib->length, rkey, va);
+	/* The fence also keeps siw from completing later Sends first. */
+	if (remote)
+		sdp_mr_invalidate(link, mr, true)->send_flags |= IB_SEND_FENCE;
 }
 
-void sdp_mr_invalidated(struct sdp_link *link, struct sdp_mr *mr)
+/* Write part of @mr to the peer's memory. */
+void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
+		  u32 rkey, u64 va)
 {
+	if (mr->key < SDP_KEY_LOCAL)
+		sdp_mr_register(link, mr, false);
+	sdp_mr_rdma(link, mr, offset, len, rkey, va);
+}
+
+/* A Send of the peer's has invalidated @rkey. */
+void sdp_mr_invalidated(struct sdp_link *link, u32 rkey)
+{
+	struct sdp_mr *mr;
+
+	list_for_each_entry(mr, &link->mrs_mapped, node)
+		if (mr->key == SDP_KEY_REMOTE && mr->ib->rkey == rkey)
+			mr->key = SDP_KEY_FREE;
+}
+
+/*
+ * Take the next step towards giving the pages back.
+ * Return: true if they are free, and @mr is gone; else ask after a completion.
+ */
+bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr)
+{
+	if (sdp_mr_busy(link, mr))
+		return false;
+	if (mr->key == SDP_KEY_REMOTE) {
+		if (sdp_link_room(link))
+			sdp_mr_invalidate(link, mr, true);
+		return false;
+	}
+	if (mr->key == SDP_KEY_LOCAL)
+		mr->key = SDP_KEY_STALE;
 	sdp_mr_dma_unmap(link, mr);
 	list_move(&mr->node, &link->mrs_idle);
-	link->ops->unmapped(link, mr->cookie);
+	return true;
 }
 
 /* The queue pair is gone. */

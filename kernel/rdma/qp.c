@@ -2,6 +2,9 @@
 /*
  * The queue pair: posting and completions.
  *
+ * Send requests are queued, and go to the device in one batch at the next
+ * sdp_link_kick().
+ *
  * Each queue completes in order, so a send completion also retires the
  * unsignalled requests before it. Flushes are never counted: after an error
  * the queue pair is destroyed, and only then is its memory taken back.
@@ -12,17 +15,19 @@
 
 #define SDP_SLOTS		(SDP_SQ_DEPTH + 1)
 #define SDP_UNSIGNALLED_MAX	8
-#define SDP_POLL_BATCH		8
+#define SDP_BATCH		8
+
+/* A header and a little payload; more would enlarge every queue entry. */
+#define SDP_INLINE_WISH		64
 
 /* The id of a send request is its sequence number, which has 32 bits. */
 #define SDP_WR_RECV		BIT_ULL(32)
 
 /* What a send request holds until it is retired. */
 struct sdp_slot {
+	struct sdp_wr req;
 	struct sdp_buf *buf;
-	struct sdp_mr *mr;		/* which this request invalidates */
-	u64 dma;
-	u32 dma_len;
+	bool mapped;			/* the SGE is a DMA mapping of ours */
 	u8 data[SDP_SHORT_MAX];
 };
 
@@ -82,6 +87,7 @@ int sdp_link_create_qp(struct sdp_link *link)
 		.cap.max_recv_wr = SDP_RQ_DEPTH,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
+		.cap.max_inline_data = SDP_INLINE_WISH,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
@@ -105,7 +111,15 @@ int sdp_link_create_qp(struct sdp_link *link)
 		return err;
 	attr.send_cq = link->cq;
 	attr.recv_cq = link->cq;
-	return rdma_create_qp(link->id, pd, &attr);
+
+	/* No attribute tells whether a device can send inline. */
+	err = rdma_create_qp(link->id, pd, &attr);
+	if (err) {
+		attr.cap.max_inline_data = 0;
+		err = rdma_create_qp(link->id, pd, &attr);
+	}
+	link->max_inline = attr.cap.max_inline_data;
+	return err;
 }
 
 /* Map @len bytes at @data into @sge. */
@@ -120,32 +134,44 @@ static int sdp_link_map(struct sdp_link *link, struct ib_sge *sge, void *data,
 	return ib_dma_mapping_error(device, sge->addr) ? -ENOMEM : 0;
 }
 
-/* The link keeps @buf unless this fails. */
-int sdp_link_post_recv(struct sdp_link *link, struct sdp_buf *buf)
+static unsigned int sdp_link_post_batch(struct sdp_link *link,
+					struct list_head *bufs)
 {
-	struct ib_sge sge;
-	struct ib_recv_wr wr = {
-		.wr_id = SDP_WR_RECV,
-		.sg_list = &sge,
-		.num_sge = 1,
-	};
-	int err = sdp_link_error(link) ?:
-		  sdp_link_map(link, &sge, buf->data, buf->size,
-			       DMA_FROM_DEVICE);
+	struct ib_recv_wr wrs[SDP_BATCH];
+	struct ib_sge sges[SDP_BATCH];
+	struct sdp_buf *buf, *next;
+	unsigned int n = 0;
 
-	if (err)
-		return err;
-	buf->dma = sge.addr;
-
-	err = ib_post_recv(link->id->qp, &wr, NULL);
-	if (err) {
-		ib_dma_unmap_single(link->id->device, buf->dma, buf->size,
-				    DMA_FROM_DEVICE);
-		sdp_link_fail(link, -ECONNRESET);
-		return err;
+	list_for_each_entry_safe(buf, next, bufs, node) {
+		if (n == SDP_BATCH || sdp_link_map(link, &sges[n], buf->data,
+						   buf->size, DMA_FROM_DEVICE))
+			break;
+		buf->dma = sges[n].addr;
+		list_move_tail(&buf->node, &link->posted);
+		wrs[n] = (struct ib_recv_wr) {
+			.wr_id = SDP_WR_RECV,
+			.sg_list = &sges[n],
+			.num_sge = 1,
+		};
+		if (n)
+			wrs[n - 1].next = &wrs[n];
+		n++;
 	}
-	list_add_tail(&buf->node, &link->posted);
-	return 0;
+	if (n && ib_post_recv(link->id->qp, wrs, NULL))
+		sdp_link_fail(link, -ECONNRESET);
+	return n;
+}
+
+/* Take receive buffers off @bufs. Return: how many; any rest was not mapped. */
+unsigned int sdp_link_post_recvs(struct sdp_link *link, struct list_head *bufs)
+{
+	unsigned int n = SDP_BATCH, total = 0;
+
+	while (n == SDP_BATCH && !sdp_link_error(link)) {
+		n = sdp_link_post_batch(link, bufs);
+		total += n;
+	}
+	return total;
 }
 
 static struct sdp_buf *sdp_link_take_recv(struct sdp_link *link)
@@ -159,92 +185,107 @@ static struct sdp_buf *sdp_link_take_recv(struct sdp_link *link)
 	return buf;
 }
 
-/*
- * Post a chain for which sdp_link_room() had room. If @ends is given, the
- * last request invalidates it. A failure takes the link down.
- */
-void sdp_link_post(struct sdp_link *link, struct ib_send_wr *first,
-		   struct sdp_mr *ends)
+/* Return: a request for the caller to fill in. sdp_link_room() had room. */
+struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
+			      bool signal)
 {
-	struct ib_send_wr *wr;
+	struct sdp_wr *req = &sdp_link_slot(link, link->sq_head)->req;
 
-	for (wr = first; wr; wr = wr->next) {
-		wr->wr_id = link->sq_head++;
-		/* siw sends unsignalled payload by reference. */
-		if (link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX ||
-		    (sdp_link_is_iwarp(link) && wr->num_sge))
-			wr->send_flags |= IB_SEND_SIGNALED;
-		if (wr->send_flags & IB_SEND_SIGNALED)
-			link->sq_signalled = link->sq_head;
+	memset(req, 0, sizeof(*req));
+	req->wr.opcode = opcode;
+	req->wr.wr_id = link->sq_head;
+	if (link->sq_posted != link->sq_head)
+		sdp_link_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
+	link->sq_head++;
+
+	if (signal || link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX) {
+		req->wr.send_flags = IB_SEND_SIGNALED;
+		link->sq_signalled = link->sq_head;
 	}
-	sdp_link_slot(link, link->sq_head - 1)->mr = ends;
+	return req;
+}
 
+/* Post the queued requests. A failure takes the link down. */
+void sdp_link_kick(struct sdp_link *link)
+{
+	struct ib_send_wr *first = &sdp_link_slot(link, link->sq_posted)->req.wr;
+
+	if (link->sq_posted == link->sq_head)
+		return;
+	link->sq_posted = link->sq_head;
 	if (!sdp_link_error(link) && ib_post_send(link->id->qp, first, NULL))
 		sdp_link_fail(link, -ECONNRESET);
 }
 
-static void sdp_link_post_send(struct sdp_link *link, void *data, u32 len,
-			       bool signal)
+static struct ib_send_wr *sdp_link_queue_send(struct sdp_link *link, void *data,
+					      u32 len, bool signal)
 {
 	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
-	struct ib_sge sge;
-	struct ib_send_wr wr = {
-		.opcode = IB_WR_SEND,
-		.send_flags = signal ? IB_SEND_SIGNALED : 0,
-		.sg_list = &sge,
-		.num_sge = 1,
-	};
+	bool in_line = len <= link->max_inline;
+	struct sdp_wr *req;
 
-	if (sdp_link_map(link, &sge, data, len, DMA_TO_DEVICE)) {
+	/* siw hands unsignalled payload to TCP by reference. */
+	req = sdp_link_queue(link, IB_WR_SEND,
+			     signal || (sdp_link_is_iwarp(link) && !in_line));
+	req->wr.sg_list = &req->sge;
+	req->wr.num_sge = 1;
+
+	if (in_line) {
+		/* The CPU copies it while posting, so this is its address. */
+		req->wr.send_flags |= IB_SEND_INLINE;
+		req->sge.addr = (uintptr_t)data;
+		req->sge.length = len;
+	} else if (sdp_link_map(link, &req->sge, data, len, DMA_TO_DEVICE)) {
 		sdp_link_fail(link, -ENOBUFS);
 	} else {
-		slot->dma = sge.addr;
-		slot->dma_len = len;
+		slot->mapped = true;
 	}
-	sdp_link_post(link, &wr, NULL);
+	return &req->wr;
 }
 
-/* Send a copy of up to SDP_SHORT_MAX bytes. */
+/* Send a copy of up to SDP_SHORT_MAX bytes, and perhaps end a key with it. */
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
-			 bool signal)
+			 bool signal, const u32 *invalidate)
 {
 	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
+	struct ib_send_wr *wr;
 
 	memcpy(slot->data, data, len);
-	sdp_link_post_send(link, slot->data, len, signal);
+	wr = sdp_link_queue_send(link, slot->data, len, signal);
+	if (invalidate) {
+		wr->opcode = IB_WR_SEND_WITH_INV;
+		wr->ex.invalidate_rkey = *invalidate;
+	}
 }
 
 /* Send @buf from its very first byte, and keep it until ->sent(). */
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
 	sdp_link_slot(link, link->sq_head)->buf = buf;
-	sdp_link_post_send(link, buf->data, buf->end, true);
+	sdp_link_queue_send(link, buf->data, buf->end, true);
 }
 
-static struct sdp_slot *sdp_link_take_send(struct sdp_link *link)
+/* Retire the oldest request. Return: the buffer that it held, if any. */
+static struct sdp_buf *sdp_link_take_send(struct sdp_link *link)
 {
 	struct sdp_slot *slot = sdp_link_slot(link, link->sq_tail++);
+	struct sdp_buf *buf = slot->buf;
 
-	if (slot->dma_len)
-		ib_dma_unmap_single(link->id->device, slot->dma, slot->dma_len,
-				    DMA_TO_DEVICE);
-	slot->dma_len = 0;
-	return slot;
+	if (slot->mapped)
+		ib_dma_unmap_single(link->id->device, slot->req.sge.addr,
+				    slot->req.sge.length, DMA_TO_DEVICE);
+	slot->mapped = false;
+	slot->buf = NULL;
+	return buf;
 }
 
 static void sdp_link_retire(struct sdp_link *link, u32 last)
 {
 	while ((s32)(last - link->sq_tail) >= 0) {
-		struct sdp_slot *slot = sdp_link_take_send(link);
-		struct sdp_buf *buf = slot->buf;
-		struct sdp_mr *mr = slot->mr;
+		struct sdp_buf *buf = sdp_link_take_send(link);
 
-		slot->buf = NULL;
-		slot->mr = NULL;
 		if (buf)
 			link->ops->sent(link, buf);
-		if (mr)
-			sdp_mr_invalidated(link, mr);
 	}
 }
 
@@ -265,6 +306,8 @@ static void sdp_link_complete(struct sdp_link *link, const struct ib_wc *wc)
 		sdp_link_fail(link, wc->status == IB_WC_RETRY_EXC_ERR ?
 				    -ETIMEDOUT : -ECONNRESET);
 	} else if (recv && !link->rq_failed) {
+		if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
+			sdp_mr_invalidated(link, wc->ex.invalidate_rkey);
 		buf = sdp_link_take_recv(link);
 		buf->start = 0;
 		buf->end = wc->byte_len;
@@ -274,29 +317,33 @@ static void sdp_link_complete(struct sdp_link *link, const struct ib_wc *wc)
 	}
 }
 
+/* Handle one batch of completions, without arming. Return: how many. */
+int sdp_link_reap(struct sdp_link *link)
+{
+	struct ib_wc wcs[SDP_BATCH];
+	int i, n = ib_poll_cq(link->cq, SDP_BATCH, wcs);
+
+	if (n < 0) {
+		sdp_link_fail(link, -ECONNRESET);
+		return 0;
+	}
+	for (i = 0; i < n; i++)
+		sdp_link_complete(link, &wcs[i]);
+	return n;
+}
+
 /*
- * Handle about @budget completions at most.
+ * Handle @batches of completions at most.
  * Return: true if none is left, and ->has_completions() will tell of the next.
  */
-bool sdp_link_poll(struct sdp_link *link, int budget)
+bool sdp_link_poll(struct sdp_link *link, int batches)
 {
-	struct ib_wc wcs[SDP_POLL_BATCH];
-	int i, n;
+	const int notify = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
 
-	while (budget > 0) {
-		n = ib_poll_cq(link->cq, SDP_POLL_BATCH, wcs);
-		if (n < 0) {
-			sdp_link_fail(link, -ECONNRESET);
+	while (batches--)
+		if (sdp_link_reap(link) < SDP_BATCH &&
+		    ib_req_notify_cq(link->cq, notify) <= 0)
 			return true;
-		}
-		for (i = 0; i < n; i++)
-			sdp_link_complete(link, &wcs[i]);
-		if (n < SDP_POLL_BATCH &&
-		    ib_req_notify_cq(link->cq, IB_CQ_NEXT_COMP |
-					       IB_CQ_REPORT_MISSED_EVENTS) <= 0)
-			return true;
-		budget -= n ?: 1;
-	}
 	return false;
 }
 
@@ -308,7 +355,7 @@ void sdp_link_destroy_qp(struct sdp_link *link)
 	while (!list_empty(&link->posted))
 		sdp_buf_free(sdp_link_take_recv(link));
 	while (link->sq_tail != link->sq_head) {
-		struct sdp_buf *buf = sdp_link_take_send(link)->buf;
+		struct sdp_buf *buf = sdp_link_take_send(link);
 
 		if (buf)
 			sdp_buf_free(buf);

@@ -50,11 +50,11 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	listener->dual_stack = !sdp_addr_is_v4(&listener->addr) &&
 			       !ipv6_only_sock(sk);
 	/* The policy may have changed since bind(). */
-	if (strict && sdp_check_rdma_addr(sk, listener->addr))
-		return -EADDRNOTAVAIL;
-
-	err = strict ? sdp_listen_hold_port(sk) :
-		       ssk->tcp->listen(ssk->sock, backlog);
+	if (strict)
+		err = sdp_check_rdma_addr(sk, listener->addr) ?:
+		      sdp_listen_hold_port(sk);
+	else
+		err = ssk->tcp->listen(ssk->sock, backlog);
 	if (err)
 		return err;
 
@@ -169,6 +169,7 @@ static int sdp_accept_any(struct sdp_sock *ssk, struct sdp_sock *child,
 	mutex_lock(&ssk->lock);
 	child->policy = ssk->policy;
 	child->zcopy_threshold = READ_ONCE(ssk->zcopy_threshold);
+	child->zcopy_mode = READ_ONCE(ssk->zcopy_mode);
 	for (tries = 0; tries < 2 && err == -EAGAIN; tries++) {
 		ssk->tcp_turn = !ssk->tcp_turn;
 		err = ssk->tcp_turn ? sdp_accept_tcp(ssk, child, new) :

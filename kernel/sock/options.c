@@ -32,6 +32,14 @@ static int sdp_set_threshold(struct sdp_sock *ssk, int bytes)
 	return 0;
 }
 
+static int sdp_set_mode(struct sdp_sock *ssk, int mode)
+{
+	if (mode < SDP_ZCOPY_AUTO || mode > SDP_ZCOPY_WRITE)
+		return -EINVAL;
+	WRITE_ONCE(ssk->zcopy_mode, mode);
+	return 0;
+}
+
 static int sdp_set_int(struct sdp_sock *ssk, sockptr_t value, unsigned int len,
 		       int (*set)(struct sdp_sock *ssk, int val))
 {
@@ -50,7 +58,7 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 	if (level == SOL_IPV6)
 		return name == IPV6_ADDRFORM;
 	if (level != SOL_TCP)
-		return false;
+		return level == SOL_SDP;
 
 	switch (name) {
 	case TCP_ULP:
@@ -74,9 +82,10 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	u8 nonagle;
 	int err;
 
-	if (level == SOL_SDP)
-		return name == SDP_POLICY ?
-		       sdp_set_int(ssk, value, len, sdp_set_policy) : -ENOPROTOOPT;
+	if (level == SOL_SDP && name == SDP_POLICY)
+		return sdp_set_int(ssk, value, len, sdp_set_policy);
+	if (level == SOL_SDP && name == SDP_ZCOPY_MODE)
+		return sdp_set_int(ssk, value, len, sdp_set_mode);
 	if (level == SOL_TCP && name == SDP_ZCOPY_THRESH)
 		return sdp_set_int(ssk, value, len, sdp_set_threshold);
 	/* The historic libsdp passed it at this level. */
@@ -92,7 +101,7 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	nonagle = tcp_sk(ssk->sk)->nonagle;
 	if ((name == TCP_NODELAY && (nonagle & TCP_NAGLE_OFF)) ||
 	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
-		sdp_sock_nudge(ssk, true);
+		sdp_sock_uncork(ssk);
 	return 0;
 }
 
@@ -160,13 +169,22 @@ static int sdp_put_int(int val, char __user *value, int __user *len)
 	return sdp_put_option(&val, sizeof(val), value, len);
 }
 
-static int sdp_get_info(struct sdp_sock *ssk, char __user *value,
-			int __user *len)
+static int sdp_get_own(struct sdp_sock *ssk, int name, char __user *value,
+		       int __user *len)
 {
 	struct sdp_info info;
 
-	sdp_sock_info(ssk, &info);
-	return sdp_put_option(&info, sizeof(info), value, len);
+	switch (name) {
+	case SDP_POLICY:
+		return sdp_put_int(READ_ONCE(ssk->policy), value, len);
+	case SDP_ZCOPY_MODE:
+		return sdp_put_int(READ_ONCE(ssk->zcopy_mode), value, len);
+	case SDP_INFO:
+		sdp_sock_info(ssk, &info);
+		return sdp_put_option(&info, sizeof(info), value, len);
+	default:
+		return -ENOPROTOOPT;
+	}
 }
 
 /* What has no meaning over RDMA, round-trip times for one, reads as zero. */
@@ -237,12 +255,8 @@ int sdp_getsockopt(struct socket *sock, int level, int name, char __user *value,
 	struct sdp_sock *ssk = sdp_sk(sock);
 	u32 mss;
 
-	if (level == SOL_SDP) {
-		if (name == SDP_POLICY)
-			return sdp_put_int(READ_ONCE(ssk->policy), value, len);
-		return name == SDP_INFO ? sdp_get_info(ssk, value, len) :
-					  -ENOPROTOOPT;
-	}
+	if (level == SOL_SDP)
+		return sdp_get_own(ssk, name, value, len);
 
 	switch (level == SOL_TCP ? name : 0) {
 	case SDP_ZCOPY_THRESH:

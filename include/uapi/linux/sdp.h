@@ -26,12 +26,20 @@
 /* Options at level SOL_SDP. */
 #define SDP_POLICY		1	/* int: enum sdp_policy */
 #define SDP_INFO		2	/* struct sdp_info, read only */
+#define SDP_ZCOPY_MODE		3	/* int: enum sdp_zcopy_mode */
 
 /* May change until listen() or connect(). */
 enum sdp_policy {
 	SDP_POLICY_SDP,			/* RDMA or an error; the default */
 	SDP_POLICY_BOTH,		/* RDMA where it works, else TCP */
 	SDP_POLICY_TCP,			/* plain TCP */
+};
+
+/* How large transfers reach this socket. The receiver always chooses. */
+enum sdp_zcopy_mode {
+	SDP_ZCOPY_AUTO,			/* by whichever end is ready first */
+	SDP_ZCOPY_READ,			/* by RDMA Read only */
+	SDP_ZCOPY_WRITE,		/* by RDMA Write, if the call may block */
 };
 
 enum sdp_transport {
