@@ -11,6 +11,8 @@ import threading
 import time
 
 SDP_FAMILIES = {socket.AF_INET: 27, socket.AF_INET6: 28}
+SOL_SDP, SDP_ZCOPY_MODE = 1025, 3
+ZCOPY_MODES = {"read": 1, "write": 2}
 CHUNK = 1 << 20
 # accept4, sendto and recvfrom
 BLOCKING_CALLS = ("288", "44", "45")
@@ -53,11 +55,12 @@ def outcome(function, *arguments):
     return "success"
 
 
-def receive(address):
+def receive(address, mode):
     """Print the length and digest of one connection's stream."""
     buffer = memoryview(bytearray(CHUNK))
     length, digest = 0, hashlib.md5()
     with listening(address) as listener:
+        listener.setsockopt(SOL_SDP, SDP_ZCOPY_MODE, ZCOPY_MODES[mode])
         say("listening")
         with listener.accept()[0] as sock:
             sock.sendall(b"!")

@@ -36,7 +36,7 @@ def test_unload_after_use_and_reload(guest):
                                      "rdma resource show pd\n"
                                      "rdma resource show cm_id").stdout
     guest.load_module()
-    transfer_both_kinds(guest, guest)
+    transfer_both_kinds(guest, guest, "write")
 
 
 @pytest.mark.configs("6.1-rxe", "debug-rxe")
@@ -83,7 +83,8 @@ def test_device_removal_under_open_sockets(guest):
 @pytest.mark.spoils_guest
 def test_no_memory_leak(guest):
     """This runs late, so it also sees what earlier tests' traffic leaked."""
-    transfer_both_kinds(guest, guest)
+    for mode in ("read", "write"):
+        transfer_both_kinds(guest, guest, mode)
     unload(guest)
     # kmemleak reports what is 5 s old, and unchanged between two scans.
     leaks = guest.run("cd /sys/kernel/debug; sleep 5\n"

@@ -9,8 +9,9 @@ from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, transfer,
                        transfer_both_kinds)
 
 
-def test_bcopy_and_zcopy_over_ipv4(pair):
-    transfer_both_kinds(*pair)
+@pytest.mark.parametrize("mode", ["read", "write"])
+def test_bcopy_and_zcopy_over_ipv4(pair, mode):
+    transfer_both_kinds(*pair, mode)
 
 
 def test_bcopy_and_zcopy_over_ipv6(pair):

@@ -8,13 +8,13 @@ SMALL_SENDS = (1, 100, 4095, 20000, 65535)
 LARGE_SENDS = (MIB, MIB + 1, 65536, 3 * MIB - 7)
 
 
-def transfer(sender, receiver, sizes, address=None, port=PORT):
+def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT):
     """Send, compare and prove by counters. Return the sender's counters."""
     target = f"{address or receiver.address} {port}"
     sender.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
     tx, rx = sender.stats(), receiver.stats()
 
-    sink = receiver.start(f"{PEER} receive {target}")
+    sink = receiver.start(f"{PEER} receive {target} {mode}")
     sink.wait_for_output("listening")
     source = sender.run(f"{PEER} send {target} {' '.join(map(str, sizes))}")
     assert sink.wait().stdout == f"listening\n{source.stdout}"
@@ -24,14 +24,17 @@ def transfer(sender, receiver, sizes, address=None, port=PORT):
     expected = sum(sizes) + (sender is receiver)
     assert tx.total("tx") == rx.total("rx") == expected
     assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
+    assert tx["zcopy_write_tx_bytes"] == rx["zcopy_write_rx_bytes"]
+    assert mode == "write" or not tx["zcopy_write_tx_bytes"]
     assert tx["active_opens"] == rx["passive_opens"] == 1
     assert tx["protocol_errors"] == rx["protocol_errors"] == 0
     return tx
 
 
-def transfer_both_kinds(sender, receiver, **where):
+def transfer_both_kinds(sender, receiver, mode="read", **where):
+    """By BCopy, and by the ZCopy that `mode` names."""
     sent = transfer(sender, receiver, SMALL_SENDS + LARGE_SENDS + SMALL_SENDS,
-                    **where)
+                    mode, **where)
     assert sent["bcopy_tx_bytes"] >= 2 * sum(SMALL_SENDS)
-    assert sent["zcopy_read_tx_bytes"] >= 0.9 * sum(LARGE_SENDS)
+    assert sent[f"zcopy_{mode}_tx_bytes"] >= 0.9 * sum(LARGE_SENDS)
     return sent

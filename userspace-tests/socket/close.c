@@ -79,6 +79,8 @@ static void start_stuck_send(struct job *job, struct pair p)
 		.len = TOO_MUCH,
 	};
 	start_job(job);
+	/* A ZCopy offer is readable too, but the call may take it back. */
+	WAIT_UNTIL(ioctl_value(p.a, SIOCOUTQ) > 0);
 	wait_for(p.b, POLLIN);
 	wait_blocked(job);
 }

@@ -131,15 +131,20 @@ SDP_TEST(counters_match_sockets)
 	long bcopy_rx = counter("bcopy_rx_bytes");
 	long read_tx = counter("zcopy_read_tx_bytes");
 	long read_rx = counter("zcopy_read_rx_bytes");
-	struct pair p = patient_pair();
+	long write_tx = counter("zcopy_write_tx_bytes");
+	long write_rx = counter("zcopy_write_rx_bytes");
+	struct pair p = zcopy_pair(SDP_ZCOPY_READ);
 	struct sdp_info from, to;
 
 	transfer(p.a, p.b, 0, 1000);
 	transfer(p.a, p.b, 1000, LARGE);
 	check_zcopied(p, 1000 + LARGE);
+	set_zcopy_mode(p.b, SDP_ZCOPY_WRITE);
+	transfer(p.a, p.b, 0, LARGE);
 	from = sdp_info(p.a);
 	to = sdp_info(p.b);
 	CHECK_GT(from.zcopy_read_tx_bytes, 0);
+	CHECK_GT(from.zcopy_write_tx_bytes, 0);
 	CHECK_EQ(counter("active_opens") - active, 1);
 	CHECK_EQ(counter("passive_opens") - passive, 1);
 	CHECK_EQ(counter("bcopy_tx_bytes") - bcopy_tx, from.bcopy_tx_bytes);
@@ -148,6 +153,10 @@ SDP_TEST(counters_match_sockets)
 		 from.zcopy_read_tx_bytes);
 	CHECK_EQ(counter("zcopy_read_rx_bytes") - read_rx,
 		 to.zcopy_read_rx_bytes);
+	CHECK_EQ(counter("zcopy_write_tx_bytes") - write_tx,
+		 from.zcopy_write_tx_bytes);
+	CHECK_EQ(counter("zcopy_write_rx_bytes") - write_rx,
+		 to.zcopy_write_rx_bytes);
 }
 
 SDP_TEST(failed_connect_is_counted)

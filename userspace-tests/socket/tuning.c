@@ -66,7 +66,19 @@ SDP_TEST(threshold_option_overrides_sysctl)
 	check_threshold(p, 0);
 	set_sysctl("zcopy_threshold", 0);
 	set_option(p.a, SOL_TCP, SDP_ZCOPY_THRESH, 16 * KIB);
+	/* The receiver's matters only in that it is not 0. */
+	set_option(p.b, SOL_TCP, SDP_ZCOPY_THRESH, MIB);
 	check_threshold(p, 16 * KIB);
+}
+
+SDP_TEST(receiver_with_threshold_0_declines)
+{
+	long declined = counter("zcopy_miss_declined");
+	struct pair p = patient_pair();
+
+	set_option(p.b, SOL_TCP, SDP_ZCOPY_THRESH, 0);
+	CHECK(!goes_by_zcopy(p, LARGE));
+	CHECK_EQ(counter("zcopy_miss_declined") - declined, 1);
 }
 
 SDP_TEST(threshold_option_is_inherited)
@@ -97,6 +109,54 @@ SDP_TEST(threshold_option_range)
 	FAILS(setsockopt(fd, SOL_TCP, SDP_ZCOPY_THRESH, NULL, sizeof(int)),
 	      EFAULT);
 	CHECK_EQ(threshold_option(fd), MIB);
+}
+
+SDP_TEST(zcopy_mode_range)
+{
+	int fd = new_client(AF_INET);
+
+	CHECK_EQ(zcopy_mode(fd), SDP_ZCOPY_AUTO);
+	for (int mode = SDP_ZCOPY_AUTO; mode <= SDP_ZCOPY_WRITE; mode++) {
+		set_zcopy_mode(fd, mode);
+		CHECK_EQ(zcopy_mode(fd), mode);
+	}
+	FAILS(try_option(fd, SOL_SDP, SDP_ZCOPY_MODE, -1), EINVAL);
+	FAILS(try_option(fd, SOL_SDP, SDP_ZCOPY_MODE, SDP_ZCOPY_WRITE + 1),
+	      EINVAL);
+	FAILS(setsockopt(fd, SOL_SDP, SDP_ZCOPY_MODE, "", 1), EINVAL);
+	FAILS(setsockopt(fd, SOL_SDP, SDP_ZCOPY_MODE, NULL, sizeof(int)),
+	      EFAULT);
+	CHECK_EQ(zcopy_mode(fd), SDP_ZCOPY_WRITE);
+}
+
+SDP_TEST(zcopy_mode_is_inherited)
+{
+	int listener = new_listener();
+	struct pair p;
+
+	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
+	set_zcopy_mode(listener, SDP_ZCOPY_WRITE);
+	p = join(new_client(AF_INET), listener, HOST4);
+	CHECK_EQ(zcopy_mode(p.a), SDP_ZCOPY_AUTO);
+	CHECK_EQ(zcopy_mode(p.b), SDP_ZCOPY_WRITE);
+	transfer(p.a, p.b, 0, LARGE);
+	check_zcopied(p, LARGE);
+}
+
+SDP_TEST(zcopy_mode_governs_what_is_received)
+{
+	struct pair p = zcopy_pair(SDP_ZCOPY_WRITE);
+
+	set_zcopy_mode(p.b, SDP_ZCOPY_READ);
+	transfer(p.a, p.b, 0, LARGE);
+	transfer(p.b, p.a, 0, LARGE);
+	CHECK_EQ(sdp_info(p.a).zcopy_read_tx_bytes, LARGE);
+	CHECK_EQ(sdp_info(p.a).zcopy_write_rx_bytes, LARGE);
+
+	/* It may change at any time. */
+	set_zcopy_mode(p.b, SDP_ZCOPY_WRITE);
+	transfer(p.a, p.b, 0, LARGE);
+	CHECK_EQ(sdp_info(p.a).zcopy_write_tx_bytes, LARGE);
 }
 
 SDP_TEST(sysctl_ranges)

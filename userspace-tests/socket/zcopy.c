@@ -10,11 +10,12 @@
 #include "harness/harness.h"
 
 /* Receives to an odd address, and checks that nothing around it changes. */
-static void check_placement(long len, long from_offset, long to_offset)
+static void check_placement(enum sdp_zcopy_mode mode, long len,
+			    long from_offset, long to_offset)
 {
 	char *from = new_buffer(from_offset + len) + from_offset;
 	char *area = new_buffer(to_offset + len + PAGE), *to = area + to_offset;
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job;
 
 	fill_pattern(from, 0, len);
@@ -27,27 +28,27 @@ static void check_placement(long len, long from_offset, long to_offset)
 	check_zcopied(p, len);
 }
 
-TEST(at_threshold)
+READ_WRITE_TEST(at_threshold)
 {
-	check_placement(64 * KIB, 0, 0);
+	check_placement(mode, 64 * KIB, 0, 0);
 }
 
-TEST(unaligned)
+READ_WRITE_TEST(unaligned)
 {
-	check_placement(64 * KIB + 1, 1, PAGE - 1);
-	check_placement(100003, PAGE - 1, 1);
-	check_placement(LARGE - 1, 2049, 777);
+	check_placement(mode, 64 * KIB + 1, 1, PAGE - 1);
+	check_placement(mode, 100003, PAGE - 1, 1);
+	check_placement(mode, LARGE - 1, 2049, 777);
 }
 
 /* Neither rxe nor siw can register so much at once. */
-TEST(beyond_one_registration)
+READ_WRITE_TEST(beyond_one_registration)
 {
-	check_placement(2 * MIB + PAGE + 5, 123, 3210);
+	check_placement(mode, 2 * MIB + PAGE + 5, 123, 3210);
 }
 
-TEST(one_after_another)
+READ_WRITE_TEST(one_after_another)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	long pos = 0;
 
 	set_sysctl("zcopy_threshold", 16 * KIB);
@@ -59,9 +60,9 @@ TEST(one_after_another)
 	check_zcopied(p, pos);
 }
 
-TEST(in_order_with_small_writes)
+READ_WRITE_TEST(in_order_with_small_writes)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(eof_receiver, .fd = p.b);
 	long pos = 0;
 
@@ -101,12 +102,12 @@ static long scatter(struct iovec *iov, const long *sizes, size_t count)
 	return total;
 }
 
-TEST(gathered)
+READ_WRITE_TEST(gathered)
 {
 	static const long sizes[] = { 10, LARGE + 1, 0, 300, 70000, 1 };
 	struct iovec iov[ARRAY_SIZE(sizes)];
 	long len = scatter(iov, sizes, ARRAY_SIZE(sizes));
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(receiver, .fd = p.b, .len = len);
 
 	for (size_t i = 0, pos = 0; i < ARRAY_SIZE(iov); pos += sizes[i++])
@@ -116,13 +117,13 @@ TEST(gathered)
 	check_zcopied(p, len);
 }
 
-TEST(scattered)
+READ_WRITE_TEST(scattered)
 {
 	static const long sizes[] = { 70000, 0, 20001, 3 * PAGE, LARGE };
 	struct iovec iov[ARRAY_SIZE(sizes)];
 	struct msghdr msg = { .msg_iov = iov, .msg_iovlen = ARRAY_SIZE(iov) };
 	long len = scatter(iov, sizes, ARRAY_SIZE(sizes));
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(sender, .fd = p.a, .len = len);
 
 	CHECK_EQ(recvmsg(p.b, &msg, MSG_WAITALL), len);
@@ -132,9 +133,9 @@ TEST(scattered)
 	check_zcopied(p, len);
 }
 
-TEST(reader_takes_it_in_parts)
+READ_WRITE_TEST(reader_takes_it_in_parts)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(sender, .fd = p.a, .len = LARGE);
 
 	recv_in_steps(p.b, 0, LARGE, 20001);
@@ -142,9 +143,9 @@ TEST(reader_takes_it_in_parts)
 	check_zcopied(p, LARGE);
 }
 
-TEST(reader_waits_first)
+READ_WRITE_TEST(reader_waits_first)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(receiver, .fd = p.b, .len = LARGE);
 
 	wait_blocked(job);
@@ -181,12 +182,12 @@ TEST(reader_uses_edge_epoll)
 	check_zcopied(p, 2 * LARGE);
 }
 
-TEST(between_file_mappings)
+READ_WRITE_TEST(between_file_mappings)
 {
 	char *from = map_file(new_pattern_file(LARGE), LARGE, PROT_READ);
 	char *to = map_file(new_pattern_file(LARGE), LARGE,
 			    PROT_READ | PROT_WRITE);
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(call_send, .fd = p.a, .buf = from,
 				.len = LARGE);
 
@@ -198,10 +199,10 @@ TEST(between_file_mappings)
 }
 
 /* The pages are shared with the parent until the receive breaks that. */
-TEST(into_copy_on_write_pages)
+READ_WRITE_TEST(into_copy_on_write_pages)
 {
 	char *buf = new_pattern(999, LARGE);
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	pid_t child = OK(fork());
 
 	if (!child) {
@@ -216,9 +217,9 @@ TEST(into_copy_on_write_pages)
 }
 
 /* More in all than the limit: each call must give its share back. */
-TEST(as_ordinary_user)
+READ_WRITE_TEST(as_ordinary_user)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 
 	drop_root_with_memlock(4 * LARGE);
 	for (long i = 0; i < 6; i++)

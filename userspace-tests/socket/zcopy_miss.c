@@ -70,9 +70,9 @@ TEST(reader_stops_halfway)
 	check_carried(p.b, 0, LARGE);
 }
 
-TEST(send_buffer_is_free_on_return)
+READ_WRITE_TEST(send_buffer_is_free_on_return)
 {
-	struct pair p = patient_pair();
+	struct pair p = zcopy_pair(mode);
 	struct job *job = START(receiver, .fd = p.b, .len = 3 * LARGE);
 
 	for (long i = 0; i < 3; i++)
@@ -104,7 +104,11 @@ TEST(small_reader_buffer)
 
 	recv_in_steps(p.b, 0, LARGE, 1000);
 	finish(job);
-	check_copied(p.a);
+	/* The first small read might have been for a header. */
+	if (over_rdma()) {
+		CHECK_EQ(zcopy_sent(p.a), 16 * KIB);
+		CHECK_EQ(zcopy_received(p.b), 0);
+	}
 	check_carried(p.b, 0, LARGE);
 	wait_counted("zcopy_miss_declined", declined);
 	check_returns_to_zcopy(p);
@@ -145,7 +149,7 @@ TEST(nonblocking_send_never_waits)
 
 	memset(buf, 0, LARGE);
 	recv_data(p.b, 0, sent);
-	check_copied(p.a);
+	check_zcopied(p, sent);
 	CHECK_EQ(counter("zcopy_miss_timeout"), timeouts);
 }
 

@@ -85,17 +85,23 @@ void check_pattern(const void *buf, size_t pos, size_t len)
 {
 	const char *got = buf;
 
-	for (size_t i = 0, offset = pos % PERIOD; i < len; i++) {
-		if (got[i] != pattern[offset])
-			FAIL("byte %zu/%zu (position %zu): %#hhx, not %#hhx",
-			     i, len, pos + i, got[i], pattern[offset]);
-		if (++offset == PERIOD)
-			offset = 0;
+	for (size_t i = 0, run; i < len; i += run) {
+		const char *wanted = pattern + (pos + i) % PERIOD;
+
+		run = MIN(len - i, (size_t)(pattern + PERIOD - wanted));
+		if (!memcmp(got + i, wanted, run))
+			continue;
+		for (; got[i] == *wanted; wanted++)
+			i++;
+		FAIL("byte %zu/%zu (position %zu): %#hhx, not %#hhx", i, len,
+		     pos + i, got[i], *wanted);
 	}
 }
 
 void check_zeroed(const char *buf, size_t len)
 {
+	if (len && !buf[0] && !memcmp(buf, buf + 1, len - 1))
+		return;
 	for (size_t i = 0; i < len; i++)
 		if (buf[i])
 			FAIL("byte %zu of %zu was overwritten", i, len);

@@ -54,6 +54,17 @@ void check_fallback(int fd, enum sdp_fallback reason)
 	CHECK_EQ(info.fallback, reason);
 }
 
+void set_zcopy_mode(int fd, enum sdp_zcopy_mode mode)
+{
+	if (over_rdma())
+		set_option(fd, SOL_SDP, SDP_ZCOPY_MODE, mode);
+}
+
+int zcopy_mode(int fd)
+{
+	return get_option(fd, SOL_SDP, SDP_ZCOPY_MODE);
+}
+
 long zcopy_sent(int fd)
 {
 	struct sdp_info info = sdp_info(fd);
@@ -95,6 +106,11 @@ void check_zcopied(struct pair p, long len)
 	check_carried(p.b, 0, len);
 	CHECK_GE(zcopy_sent(p.a), len * 9 / 10);
 	CHECK_EQ(zcopy_received(p.b), zcopy_sent(p.a));
+	if (zcopy_mode(p.b) == SDP_ZCOPY_READ)
+		CHECK_EQ(sdp_info(p.b).zcopy_write_rx_bytes, 0);
+	/* Less than a message's worth of room is always filled by a Read. */
+	if (zcopy_mode(p.b) == SDP_ZCOPY_WRITE)
+		CHECK_GE(sdp_info(p.b).zcopy_write_rx_bytes, len * 9 / 10);
 }
 
 void open_counters(void)

@@ -17,8 +17,15 @@ void check_rdma(int fd);
 void check_fallback(int fd, enum sdp_fallback reason);
 /* Over RDMA, the socket's byte counts must come to exactly these. */
 void check_carried(int fd, long sent, long received);
-/* Over RDMA, @p.a sent @len bytes in all, and nine tenths by ZCopy. */
+/*
+ * Over RDMA, @p.a sent @len bytes in all, and nine tenths by ZCopy: by the
+ * kind that @p.b asks for, if it does.
+ */
 void check_zcopied(struct pair p, long len);
+
+/* Does nothing unless the mode is one of RDMA. */
+void set_zcopy_mode(int fd, enum sdp_zcopy_mode mode);
+int zcopy_mode(int fd);
 
 /* The bytes that went by either kind of ZCopy. */
 long zcopy_sent(int fd);

@@ -228,6 +228,15 @@ struct pair patient_pair(void)
 	return new_pair();
 }
 
+struct pair zcopy_pair(enum sdp_zcopy_mode mode)
+{
+	struct pair p = patient_pair();
+
+	set_zcopy_mode(p.a, mode);
+	set_zcopy_mode(p.b, mode);
+	return p;
+}
+
 void abort_connection(int fd)
 {
 	set_linger(fd, 0);

@@ -3,6 +3,7 @@
 #ifndef NET_H
 #define NET_H
 
+#include <linux/sdp.h>
 #include <netinet/in.h>
 #include <stdbool.h>
 #include <sys/socket.h>
@@ -73,6 +74,8 @@ struct pair new_pair(void);
 struct pair narrow_pair(void);
 /* Over RDMA a send waits long for the reader, so ZCopy is not left to luck. */
 struct pair patient_pair(void);
+/* A patient_pair() whose ends both receive in @mode. */
+struct pair zcopy_pair(enum sdp_zcopy_mode mode);
 
 /* Closes @fd with a reset. */
 void abort_connection(int fd);

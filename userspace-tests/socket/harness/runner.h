@@ -3,6 +3,7 @@
 #ifndef RUNNER_H
 #define RUNNER_H
 
+#include <linux/sdp.h>
 #include <stdbool.h>
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
@@ -76,6 +77,18 @@ void register_test(struct test *test);
 #define SDP_TEST(id)		DEFINE_TEST(id, SUITE_SDP, ON_RDMA)
 /* The case picks policies itself, and checks which transport came of them. */
 #define POLICY_TEST(id, on)	DEFINE_TEST(id, SUITE_POLICY, on)
+/* The body gets a @mode, and runs once for each kind of ZCopy. */
+#define READ_WRITE_TEST(id)						\
+	static void either_##id(enum sdp_zcopy_mode mode);		\
+	TEST(id##_by_read)						\
+	{								\
+		either_##id(SDP_ZCOPY_READ);				\
+	}								\
+	SDP_TEST(id##_by_write)						\
+	{								\
+		either_##id(SDP_ZCOPY_WRITE);				\
+	}								\
+	static void either_##id(enum sdp_zcopy_mode mode)
 
 static inline bool over_rdma(void)
 {
