@@ -10,6 +10,11 @@
 /* For the peer of an orphan to take any more of its data. */
 #define SDP_ORPHAN_PATIENCE	(300 * HZ)
 
+/* Beyond this many orphans, the next get no more time than an abort. */
+#define SDP_ORPHANS_MAX		4096
+
+static atomic_t sdp_orphans = ATOMIC_INIT(0);
+
 /* Stop at once. What has been received stays readable. */
 void sdp_conn_end(struct sdp_conn *conn, int error)
 {
@@ -23,6 +28,7 @@ void sdp_conn_end(struct sdp_conn *conn, int error)
 	}
 	sdp_conn_set_state(conn, SDP_CONN_CLOSED);
 	sdp_tx_purge(conn);
+	sdp_pool_drain(conn);
 	sdp_conn_settle(conn);
 	sdp_conn_queue_cm(conn);
 }
@@ -55,6 +61,27 @@ void sdp_conn_reset_by_peer(struct sdp_conn *conn, int error)
 			error = -EPIPE;
 	}
 	sdp_conn_end(conn, error);
+}
+
+/* The link of a connection that was open has gone down. */
+void sdp_conn_disconnected(struct sdp_conn *conn, int error)
+{
+	const struct sdp_engine *engine = &conn->engine;
+
+	if (error == -ECONNREFUSED)
+		error = -ECONNRESET;
+
+	if (conn->rx.eof && engine->disconn == SDP_STEP_SENT) {
+		sdp_conn_end(conn, 0);
+	} else if (conn->rx.eof && conn->state == SDP_CONN_OPEN &&
+		   error == -ECONNRESET && !conn->tx.mem && !conn->tx.lending &&
+		   !sdp_seq_before(engine->credit.tx_acked, conn->tx.data_seq)) {
+		/* The peer's orphan has expired, which on TCP is silent. */
+		conn->peer_left = true;
+		sdp_conn_end(conn, 0);
+	} else {
+		sdp_conn_reset_by_peer(conn, error);
+	}
 }
 
 /*
@@ -98,9 +125,17 @@ void sdp_close_progress(struct sdp_conn *conn)
 
 	if (!conn->orphan || conn->state != SDP_CONN_OPEN)
 		return;
-	if (conn->engine.disconn == SDP_STEP_SENT)
+	if (atomic_read(&sdp_orphans) > SDP_ORPHANS_MAX)
+		patience = SDP_ABORT_PATIENCE;
+	else if (conn->engine.disconn == SDP_STEP_SENT)
 		patience = READ_ONCE(conn->net->ipv4.sysctl_tcp_fin_timeout);
 	sdp_timer_set(conn, SDP_TIMER_CLOSE, patience);
+}
+
+void sdp_close_retire(struct sdp_conn *conn)
+{
+	if (conn->counted)
+		atomic_dec(&sdp_orphans);
 }
 
 void sdp_close_timeout(struct sdp_conn *conn)
@@ -113,7 +148,7 @@ int sdp_conn_shutdown(struct sdp_conn *conn, u8 how)
 	int err = 0;
 
 	sdp_conn_lock(conn);
-	if (conn->state != SDP_CONN_OPEN)
+	if (conn->state != SDP_CONN_OPEN && !conn->peer_left)
 		err = -ENOTCONN;
 	conn->shutdown |= how;
 	if (how & RCV_SHUTDOWN)
@@ -139,6 +174,9 @@ void sdp_conn_close(struct sdp_conn *conn, long linger)
 	if (!conn->opened || conn->rx.bytes || sdp_rx_offered(conn))
 		sdp_conn_reset(conn, -ECONNRESET);
 	sdp_rx_purge(conn);
+	conn->counted = conn->state == SDP_CONN_OPEN;
+	if (conn->counted)
+		atomic_inc(&sdp_orphans);
 	sdp_close_progress(conn);
 	sdp_conn_flush(conn);
 

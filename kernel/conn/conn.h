@@ -46,6 +46,7 @@ enum sdp_timer {
 	SDP_TIMER_CORK,
 	SDP_TIMER_SOURCE,
 	SDP_TIMER_SINK,
+	SDP_TIMER_POOL,
 	SDP_TIMER_COUNT,
 };
 
@@ -63,6 +64,7 @@ struct sdp_call {
 	struct iov_iter *iter;
 	int flags;
 	long timeo;
+	long killed_for;		/* jiffies waited since a fatal signal */
 	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */
 	u32 threshold;			/* 0: no ZCopy */
 	u8 mode;			/* enum sdp_zcopy_mode */
@@ -99,7 +101,6 @@ struct sdp_tx {
 struct sdp_rx {
 	struct sdp_call *owner;		/* keeps each read in one piece */
 	struct list_head queue;		/* buffers not yet read */
-	struct list_head spare;		/* emptied, and fit to be posted again */
 	u64 head;			/* stream offset of the next byte */
 	u32 bytes;			/* in @queue */
 	u32 mem;			/* the memory that holds them */
@@ -123,7 +124,7 @@ struct sdp_rx {
 struct sdp_view {
 	u32 inq;			/* with what the peer has advertised */
 	u32 to_mark;			/* bytes before the urgent one */
-	u32 outq;
+	u32 in_flight;
 	u32 unsent;
 	u32 wmem;
 	u8 tcp_state;
@@ -153,6 +154,7 @@ struct sdp_conn {
 
 	struct mutex setup_lock;	/* guards the link's id, and this: */
 	bool torn_down;
+	bool dialling;			/* an iWARP connect has not ended */
 
 	struct sdp_view view;
 	u64 bytes[SDP_STAT_BYTE_COUNTS];
@@ -160,6 +162,8 @@ struct sdp_conn {
 	struct mutex lock;		/* guards all below, and posting */
 	enum sdp_conn_state state;
 	bool opened;			/* the handshake succeeded */
+	bool peer_left;			/* closed, but looks half closed */
+	bool counted;			/* among the orphans */
 	bool orphan;			/* its socket has been closed */
 	int error;			/* why it closed; 0: in good order */
 	u8 refusal;			/* enum sdp_refusal, with -ECONNREFUSED */
@@ -177,6 +181,7 @@ struct sdp_conn {
 	struct sdp_engine engine;
 	struct sdp_tx tx;
 	struct sdp_rx rx;
+	struct list_head spare;		/* empty buffers of the full size */
 	struct list_head ended;		/* pieces that the device still has */
 
 	unsigned long timers;		/* a bit for each that is set */
@@ -219,7 +224,9 @@ void sdp_conn_close(struct sdp_conn *conn, long linger);
 void sdp_conn_abort(struct sdp_conn *conn);
 
 /* send.c, recv.c */
+size_t sdp_conn_append(struct sdp_conn *conn, struct iov_iter *iter);
 int sdp_conn_send(struct sdp_conn *conn, struct sdp_call *call);
+size_t sdp_conn_nibble(struct sdp_conn *conn, struct iov_iter *iter);
 int sdp_conn_recv(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_conn_recv_urgent(struct sdp_conn *conn, struct sock *sk,
 			 struct msghdr *msg, int flags);
@@ -227,6 +234,7 @@ int sdp_conn_recv_urgent(struct sdp_conn *conn, struct sock *sk,
 /* status.c */
 __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk);
 u32 sdp_conn_inq(const struct sdp_conn *conn, const struct sock *sk);
+u32 sdp_conn_outq(const struct sdp_conn *conn);
 u32 sdp_conn_mss(const struct sdp_conn *conn);
 
 static inline void sdp_conn_get(struct sdp_conn *conn)

@@ -56,7 +56,7 @@ void sdp_conn_lock(struct sdp_conn *conn);
 void sdp_conn_unlock(struct sdp_conn *conn);
 int sdp_conn_wait(struct sdp_conn *conn, long *timeo);
 int sdp_call_wait(struct sdp_conn *conn, struct sdp_call *call);
-int sdp_conn_wait_killable(struct sdp_conn *conn);
+int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call);
 void sdp_conn_wake_contenders(struct sdp_conn *conn);
 void sdp_conn_disown(struct sdp_conn *conn, struct sdp_call **owner);
 
@@ -75,6 +75,8 @@ void sdp_conn_end(struct sdp_conn *conn, int error);
 void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault);
 void sdp_conn_reset_by_peer(struct sdp_conn *conn, int error);
 void sdp_conn_reset(struct sdp_conn *conn, int error);
+void sdp_conn_disconnected(struct sdp_conn *conn, int error);
+void sdp_close_retire(struct sdp_conn *conn);
 void sdp_close_check(struct sdp_conn *conn);
 void sdp_close_progress(struct sdp_conn *conn);
 void sdp_close_timeout(struct sdp_conn *conn);
@@ -84,6 +86,12 @@ void sdp_conn_publish(struct sdp_conn *conn);
 void sdp_conn_report_error(struct sdp_conn *conn);
 bool sdp_wmem_writable(u32 wmem, const struct sock *sk);
 
+/* pool.c */
+struct sdp_buf *sdp_pool_get(struct sdp_conn *conn, u32 size);
+void sdp_pool_put(struct sdp_conn *conn, struct sdp_buf *buf);
+void sdp_pool_expire(struct sdp_conn *conn);
+void sdp_pool_drain(struct sdp_conn *conn);
+
 /* send.c */
 int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call);
 
@@ -91,7 +99,7 @@ int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call);
 void sdp_tx_transmit(struct sdp_conn *conn);
 void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			const u8 *payload);
-struct sdp_buf *sdp_tx_alloc(u32 payload);
+struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload);
 void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf);
 bool sdp_tx_corked(struct sdp_conn *conn);
 void sdp_tx_sent(struct sdp_link *link, struct sdp_buf *buf);

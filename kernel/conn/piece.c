@@ -197,7 +197,7 @@ u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter)
 struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
 {
 	/* The size of a receive buffer keeps it aligned for DMA. */
-	struct sdp_buf *buf = sdp_buf_alloc(SDP_BUF_SIZE);
+	struct sdp_buf *buf = sdp_pool_get(conn, SDP_BUF_SIZE);
 	struct sdp_piece *piece;
 	unsigned int i;
 

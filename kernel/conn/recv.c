@@ -21,7 +21,7 @@ static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
 		conn->contended = true;
 		/* It may wait for data as long as it likes: so would we. */
 		err = conn->rx.lent ? sdp_call_wait(conn, call) :
-				      sdp_conn_wait_killable(conn);
+				      sdp_call_wait_killable(conn, call);
 		if (err)
 			return err;
 	}
@@ -61,6 +61,16 @@ static u64 sdp_recv_to_mark(const struct sdp_conn *conn,
 	return conn->rx.urgent_at - conn->rx.head - cursor->skip;
 }
 
+/* The range lies within @buf. A page that is not present ends it early. */
+static size_t sdp_recv_out(const struct sdp_buf *buf, u32 offset, size_t len,
+			   struct iov_iter *iter)
+{
+	pagefault_disable();
+	len = _copy_to_iter(buf->data + buf->start + offset, len, iter);
+	pagefault_enable();
+	return len;
+}
+
 /* Take bytes from the buffer under the cursor. */
 static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
 			 struct sdp_cursor *cursor)
@@ -85,10 +95,7 @@ static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
 		iov_iter_advance(call->iter, len);
 		copied = len;
 	} else {
-		pagefault_disable();
-		copied = copy_to_iter(buf->data + buf->start + offset, len,
-				      call->iter);
-		pagefault_enable();
+		copied = sdp_recv_out(buf, offset, len, call->iter);
 		if (!copied)
 			return sdp_recv_fault_in(conn, call, len);
 	}
@@ -142,7 +149,7 @@ static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call,
 		if (queued)
 			ret = sdp_recv_copy(conn, call, cursor) ?: 1;
 		else if (sdp_rx_reading(conn))
-			ret = sdp_conn_wait_killable(conn) ?: 1;
+			ret = sdp_call_wait_killable(conn, call) ?: 1;
 		else if (sdp_rx_offered(conn))
 			ret = sdp_zcopy_recv(conn, call) ?: 1;
 		else if (call->done >= cursor->target)
@@ -151,6 +158,34 @@ static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call,
 			ret = sdp_recv_wait(conn, call);
 	} while (ret > 0);
 	return ret;
+}
+
+/*
+ * The short way for a plain read that leaves some of the first buffer, and so
+ * changes nothing else. Return: all of its length, or 0.
+ */
+size_t sdp_conn_nibble(struct sdp_conn *conn, struct iov_iter *iter)
+{
+	size_t len = iov_iter_count(iter), copied = 0;
+	struct sdp_rx *rx = &conn->rx;
+	struct sdp_buf *buf;
+
+	mutex_lock(&conn->lock);
+	buf = list_first_entry_or_null(&rx->queue, struct sdp_buf, node);
+	if (buf && len < sdp_buf_len(buf) && !rx->owner && !rx->urgent &&
+	    !sdp_rx_offered(conn)) {
+		copied = sdp_recv_out(buf, 0, len, iter);
+		if (unlikely(copied < len)) {
+			iov_iter_revert(iter, copied);
+			copied = 0;
+		}
+		buf->start += copied;
+		rx->head += copied;
+		rx->bytes -= copied;
+		WRITE_ONCE(conn->view.inq, rx->bytes);
+	}
+	mutex_unlock(&conn->lock);
+	return copied;
 }
 
 /*

@@ -44,16 +44,6 @@ bool sdp_rx_full(const struct sdp_conn *conn)
 	return posted < SDP_MIN_BUFS && !sdp_rx_wants_buffer(conn, posted);
 }
 
-static struct sdp_buf *sdp_rx_get_buffer(struct sdp_conn *conn)
-{
-	struct sdp_buf *buf = sdp_buf_last(&conn->rx.spare);
-
-	if (!buf)
-		return sdp_buf_alloc(SDP_BUF_SIZE);
-	list_del(&buf->node);
-	return buf;
-}
-
 void sdp_rx_refill(struct sdp_conn *conn)
 {
 	const struct sdp_credit *credit = &conn->engine.credit;
@@ -62,33 +52,26 @@ void sdp_rx_refill(struct sdp_conn *conn)
 	LIST_HEAD(bufs);
 
 	lockdep_assert_held(&conn->lock);
+	if (!sdp_rx_wants_buffer(conn, posted))
+		return;
+
 	while (sdp_rx_wants_buffer(conn, posted) &&
-	       (buf = sdp_rx_get_buffer(conn))) {
+	       (buf = sdp_pool_get(conn, SDP_BUF_SIZE))) {
 		list_add_tail(&buf->node, &bufs);
 		posted++;
 	}
-	if (!list_empty(&bufs))
-		sdp_engine_posted(&conn->engine,
-				  sdp_link_post_recvs(&conn->link, &bufs));
+	sdp_engine_posted(&conn->engine,
+			  sdp_link_post_recvs(&conn->link, &bufs));
 	if (sdp_rx_wants_buffer(conn, credit->posted))
 		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
 
 	sdp_buf_free_list(&bufs);
-	sdp_buf_free_list(&conn->rx.spare);
 }
 
 /* The flush that follows every timer also retries a failed refill. */
 void sdp_rx_credit_timeout(struct sdp_conn *conn)
 {
 	sdp_engine_timeout(&conn->engine);
-}
-
-static void sdp_rx_recycle(struct sdp_conn *conn, struct sdp_buf *buf)
-{
-	if (buf->size == SDP_BUF_SIZE && sdp_conn_live(conn))
-		list_add_tail(&buf->node, &conn->rx.spare);
-	else
-		sdp_buf_free(buf);
 }
 
 static void sdp_rx_link(struct sdp_conn *conn, struct sdp_buf *buf)
@@ -120,7 +103,7 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 	}
 	memcpy(tail->data + tail->end, buf->data + buf->start, len);
 	tail->end += len;
-	sdp_rx_recycle(conn, buf);
+	sdp_pool_put(conn, buf);
 }
 
 /* Drop @len bytes of the first buffer. */
@@ -138,7 +121,7 @@ void sdp_rx_consume(struct sdp_conn *conn, u32 len)
 	if (!sdp_buf_len(buf)) {
 		list_del(&buf->node);
 		rx->mem -= sdp_buf_truesize(buf);
-		sdp_rx_recycle(conn, buf);
+		sdp_pool_put(conn, buf);
 	}
 }
 
@@ -240,5 +223,5 @@ void sdp_rx_received(struct sdp_link *link, struct sdp_buf *buf)
 	return;
 
 recycle:
-	sdp_rx_recycle(conn, buf);
+	sdp_pool_put(conn, buf);
 }

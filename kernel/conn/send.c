@@ -20,7 +20,7 @@ static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
 			sdp_want_space(call->sk);
 			err = sdp_call_wait(conn, call);
 		} else {
-			err = sdp_conn_wait_killable(conn);
+			err = sdp_call_wait_killable(conn, call);
 		}
 		if (err)
 			return err;
@@ -79,7 +79,7 @@ static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn,
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
 	    !sdp_link_busy(&conn->link))
 		size = len;
-	return sdp_tx_alloc(size);
+	return sdp_tx_alloc(conn, size);
 }
 
 static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
@@ -107,6 +107,17 @@ static void sdp_send_mark(struct sdp_conn *conn, const struct sdp_call *call,
 	}
 }
 
+/* @len fits @buf. A page that is not present ends the copy early. */
+static size_t sdp_send_fill(struct sdp_buf *buf, struct iov_iter *iter,
+			    size_t len)
+{
+	pagefault_disable();
+	len = _copy_from_iter(buf->data + buf->end, len, iter);
+	pagefault_enable();
+	buf->end += len;
+	return len;
+}
+
 /* Copy up to @len bytes into one buffer. Return: how many, perhaps none. */
 static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 			     size_t len)
@@ -125,9 +136,7 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 	}
 
 	len = min_t(size_t, len, sdp_buf_room(buf));
-	pagefault_disable();
-	copied = copy_from_iter(buf->data + buf->end, len, call->iter);
-	pagefault_enable();
+	copied = sdp_send_fill(buf, call->iter, len);
 	if (!copied) {
 		if (fresh)
 			sdp_buf_free(buf);
@@ -139,7 +148,6 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 		tx->queued_bufs++;
 		tx->mem += sdp_buf_truesize(buf);
 	}
-	buf->end += copied;
 	tx->unsent += copied;
 	call->done += copied;
 	if (call->notice)
@@ -173,6 +181,33 @@ static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 		}
 	} while (n >= 0 && iov_iter_count(call->iter));
 	return n < 0 ? n : 0;
+}
+
+/*
+ * The short way for a plain write that joins a buffer which is waiting anyway,
+ * and so changes nothing else. Return: all of its length, or 0.
+ */
+size_t sdp_conn_append(struct sdp_conn *conn, struct iov_iter *iter)
+{
+	size_t len = iov_iter_count(iter), copied = 0;
+	struct sdp_tx *tx = &conn->tx;
+	struct sdp_buf *buf;
+
+	mutex_lock(&conn->lock);
+	buf = sdp_buf_last(&tx->queue);
+	if (buf && len < sdp_buf_room(buf) && !tx->owner && !tx->corked &&
+	    conn->state == SDP_CONN_OPEN && !conn->shutdown) {
+		copied = sdp_send_fill(buf, iter, len);
+		if (unlikely(copied < len)) {
+			buf->end -= copied;
+			iov_iter_revert(iter, copied);
+			copied = 0;
+		}
+		tx->unsent += copied;
+		WRITE_ONCE(conn->view.unsent, conn->view.unsent + copied);
+	}
+	mutex_unlock(&conn->lock);
+	return copied;
 }
 
 /*

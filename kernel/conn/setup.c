@@ -35,6 +35,8 @@ int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local)
 	/* A removal event must not tear the link down under us. */
 	mutex_lock(&conn->setup_lock);
 	err = sdp_link_bind(&conn->link, conn->net, local);
+	WRITE_ONCE(conn->dialling,
+		   conn->link.path.transport == SDP_TRANSPORT_IWARP);
 	mutex_unlock(&conn->setup_lock);
 	return err;
 }
@@ -96,6 +98,7 @@ void sdp_conn_settle(struct sdp_conn *conn)
 void sdp_conn_open(struct sdp_conn *conn, enum sdp_stat stat)
 {
 	conn->opened = true;
+	WRITE_ONCE(conn->dialling, false);
 	sdp_conn_set_state(conn, SDP_CONN_OPEN);
 	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
 	sdp_stat_inc(conn->sn, stat);
@@ -187,13 +190,10 @@ static void sdp_conn_link_down(struct sdp_conn *conn)
 	sdp_conn_drain(conn);
 	if (err == -ECONNREFUSED)
 		conn->refusal = sdp_refusal_decode(link->reply, link->reply_len);
-	if (!conn->opened)
-		sdp_conn_end(conn, err);
-	else if (conn->rx.eof && conn->engine.disconn == SDP_STEP_SENT)
-		sdp_conn_end(conn, 0);
+	if (conn->opened)
+		sdp_conn_disconnected(conn, err);
 	else
-		sdp_conn_reset_by_peer(conn, err == -ECONNREFUSED ? -ECONNRESET :
-								    err);
+		sdp_conn_end(conn, err);
 	sdp_conn_unlock(conn);
 }
 
@@ -204,6 +204,7 @@ static void sdp_conn_teardown(struct sdp_conn *conn)
 
 	mutex_lock(&conn->lock);
 	sdp_piece_finish_all(conn);
+	sdp_close_retire(conn);
 	sdp_conn_unlock(conn);
 
 	sdp_conn_retire(conn);

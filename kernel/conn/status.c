@@ -5,7 +5,7 @@
 
 static u8 sdp_conn_tcp_state(const struct sdp_conn *conn)
 {
-	if (conn->state != SDP_CONN_OPEN)
+	if (conn->state != SDP_CONN_OPEN && !conn->peer_left)
 		return conn->state < SDP_CONN_OPEN ? TCP_SYN_SENT : TCP_CLOSE;
 	if (!(conn->shutdown & SEND_SHUTDOWN))
 		return conn->rx.eof ? TCP_CLOSE_WAIT : TCP_ESTABLISHED;
@@ -17,7 +17,7 @@ static u8 sdp_conn_tcp_state(const struct sdp_conn *conn)
 
 static u8 sdp_conn_shutdown_mask(const struct sdp_conn *conn)
 {
-	if (conn->state > SDP_CONN_OPEN)
+	if (conn->state > SDP_CONN_OPEN && !conn->peer_left)
 		return SHUTDOWN_MASK;
 	return conn->shutdown | (conn->rx.eof ? RCV_SHUTDOWN : 0);
 }
@@ -59,7 +59,7 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 					       SDP_NO_MARK);
 	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);
 	WRITE_ONCE(view->rx_full, sdp_rx_full(conn));
-	WRITE_ONCE(view->outq, tx->unsent + tx->piece_bytes + tx->in_flight);
+	WRITE_ONCE(view->in_flight, tx->in_flight);
 	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
 	/* Nobody else can write while a call waits for its pinned pages. */
 	WRITE_ONCE(view->wmem, tx->lending ? U32_MAX : tx->mem);
@@ -122,7 +122,7 @@ static bool sdp_conn_poll_out(const struct sdp_conn *conn, struct sock *sk)
 	return sdp_conn_writable(conn, sk);
 }
 
-/* Needs no lock, like the two below. */
+/* Needs no lock, like those below. */
 __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk)
 {
 	u8 shutdown = READ_ONCE(conn->view.shutdown);
@@ -154,6 +154,12 @@ u32 sdp_conn_inq(const struct sdp_conn *conn, const struct sock *sk)
 	if (sock_flag(sk, SOCK_URGINLINE))
 		return inq;
 	return min(inq, READ_ONCE(conn->view.to_mark));
+}
+
+/* Bytes that the peer's device has not acknowledged. */
+u32 sdp_conn_outq(const struct sdp_conn *conn)
+{
+	return READ_ONCE(conn->view.unsent) + READ_ONCE(conn->view.in_flight);
 }
 
 /* The largest payload that we send. Fixed by the handshake. */

@@ -12,6 +12,7 @@ static void (*const sdp_timer_handlers[])(struct sdp_conn *conn) = {
 	[SDP_TIMER_CORK]	= sdp_tx_cork_timeout,
 	[SDP_TIMER_SOURCE]	= sdp_zcopy_tx_timeout,
 	[SDP_TIMER_SINK]	= sdp_zcopy_rx_timeout,
+	[SDP_TIMER_POOL]	= sdp_pool_drain,
 };
 
 static void sdp_timer_schedule(struct sdp_conn *conn, unsigned long when)

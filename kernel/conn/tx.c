@@ -37,9 +37,9 @@ void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 }
 
 /* Return: an empty buffer with room for a header in front, or NULL. */
-struct sdp_buf *sdp_tx_alloc(u32 payload)
+struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
-	struct sdp_buf *buf = sdp_buf_alloc(SDP_BSDH_LEN + payload);
+	struct sdp_buf *buf = sdp_pool_get(conn, SDP_BSDH_LEN + payload);
 
 	if (buf) {
 		buf->start = SDP_BSDH_LEN;
@@ -51,7 +51,7 @@ struct sdp_buf *sdp_tx_alloc(u32 payload)
 static void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
 {
 	conn->tx.mem -= sdp_buf_truesize(buf);
-	sdp_buf_free(buf);
+	sdp_pool_put(conn, buf);
 }
 
 void sdp_tx_sent(struct sdp_link *link, struct sdp_buf *buf)

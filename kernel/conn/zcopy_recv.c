@@ -87,20 +87,21 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 static int sdp_zcopy_run(struct sdp_conn *conn, struct sdp_call *call)
 {
 	struct sdp_advert next;
-	bool can_pin = true;
+	bool can_pin = true, more = true;
 
 	for (;;) {
 		if (sdp_call_reap(conn, call)) {
 			can_pin = true;
-		} else if (can_pin && !conn->rx.bytes &&
+		} else if (can_pin && more && !conn->rx.bytes &&
 			   conn->engine.sink.reads < SDP_READS_MAX &&
 			   sdp_zcopy_next(conn, &next) &&
 			   sdp_zcopy_fits(conn, call) &&
 			   !(call->done && signal_pending(current))) {
 			can_pin = sdp_zcopy_read_user(conn, call, next.len);
+			more = call->mode != SDP_ZCOPY_WRITE;
 		} else if (list_empty(&call->pieces)) {
 			return !can_pin;
-		} else if (sdp_conn_wait_killable(conn)) {
+		} else if (sdp_call_wait_killable(conn, call)) {
 			sdp_call_abandon(call);
 			return -EINTR;
 		}
@@ -189,7 +190,7 @@ int sdp_zcopy_lend(struct sdp_conn *conn, struct sdp_call *call)
 				sdp_zcopy_recall(conn);
 				sdp_conn_flush(conn);
 			}
-		} else if (sdp_conn_wait_killable(conn)) {
+		} else if (sdp_call_wait_killable(conn, call)) {
 			sdp_call_abandon(call);
 			return -EINTR;
 		}
@@ -212,7 +213,7 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 	}
 	if (sdp_link_room(&conn->link) < SDP_MR_WRS) {
 		sdp_conn_flush(conn);
-		return sdp_conn_wait_killable(conn);
+		return sdp_call_wait_killable(conn, call);
 	}
 	if (call->done && signal_pending(current))
 		return -EINTR;

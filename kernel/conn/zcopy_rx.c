@@ -61,6 +61,9 @@ void sdp_zcopy_returned(struct sdp_conn *conn, u32 filled)
 	piece->moved = filled;
 	list_add_tail(&piece->node, &conn->ended);
 	sdp_zcopy_rx_watch(conn);
+	/* The reader has died, and another must not see a gap in the stream. */
+	if (filled && list_empty(&piece->call_node))
+		sdp_conn_reset(conn, -ECONNRESET);
 }
 
 static void sdp_zcopy_read_done(struct sdp_conn *conn, struct sdp_piece *piece)

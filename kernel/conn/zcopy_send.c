@@ -81,7 +81,7 @@ static int sdp_zcopy_run(struct sdp_conn *conn, struct sdp_call *call)
 				sdp_zcopy_cancel(conn);
 				sdp_conn_flush(conn);
 			}
-		} else if (sdp_conn_wait_killable(conn)) {
+		} else if (sdp_call_wait_killable(conn, call)) {
 			sdp_call_abandon(call);
 			return -EINTR;
 		}

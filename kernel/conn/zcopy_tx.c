@@ -136,7 +136,7 @@ static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
 	if (!sdp_engine_may_send_data(&conn->engine))
 		return false;
 
-	buf = sdp_tx_alloc(len);
+	buf = sdp_tx_alloc(conn, len);
 	if (!buf) {
 		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
 		return false;

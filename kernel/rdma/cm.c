@@ -105,6 +105,19 @@ static void sdp_cm_copy_addr(union sdp_addr *to, const struct rdma_cm_id *id,
 				id->route.addr.dev_addr.bound_dev_if);
 }
 
+/* The peer names itself, and programs trust some names. IP would drop these. */
+static bool sdp_request_is_sane(const struct sdp_request *req)
+{
+	const union sdp_addr *peer = &req->peer;
+
+	if (peer->sa.sa_family != req->local.sa.sa_family ||
+	    sdp_addr_is_loopback(peer) || sdp_addr_is_any(peer))
+		return false;
+	return sdp_addr_is_v4(peer) ?
+	       !ipv4_is_multicast(peer->v4.sin_addr.s_addr) :
+	       !ipv6_addr_is_multicast(&peer->v6.sin6_addr);
+}
+
 static int sdp_endpoint_event(struct rdma_cm_id *id,
 			      struct rdma_cm_event *event)
 {
@@ -129,7 +142,9 @@ static int sdp_endpoint_event(struct rdma_cm_id *id,
 	sdp_cm_copy_addr(&req.peer, id, &id->route.addr.dst_addr);
 
 	/* An error has rdma_cm destroy the request's id. */
-	return ep->ops->request(ep, &req) ? 0 : -ECONNREFUSED;
+	if (!sdp_request_is_sane(&req) || !ep->ops->request(ep, &req))
+		return -ECONNREFUSED;
+	return 0;
 }
 
 int sdp_endpoint_bind(struct sdp_endpoint *ep, struct net *net,
@@ -199,6 +214,7 @@ static int sdp_link_handle(struct sdp_link *link, struct rdma_cm_event *event)
 		sdp_link_signal(link, SDP_LINK_ROUTED);
 		return 0;
 	case RDMA_CM_EVENT_ESTABLISHED:
+		link->established = true;
 		sdp_link_keep_reply(link, &event->param.conn);
 		sdp_link_signal(link, SDP_LINK_ESTABLISHED);
 		return 0;
@@ -214,7 +230,8 @@ static int sdp_link_handle(struct sdp_link *link, struct rdma_cm_event *event)
 	case RDMA_CM_EVENT_ROUTE_ERROR:
 		return -ENETUNREACH;
 	case RDMA_CM_EVENT_UNREACHABLE:
-		return -ETIMEDOUT;
+		/* Later, a neighbour entry of any namespace can cause this. */
+		return link->established ? 0 : -ETIMEDOUT;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		return -EPROTO;
 	case RDMA_CM_EVENT_DISCONNECTED:
@@ -262,6 +279,10 @@ int sdp_link_bind(struct sdp_link *link, struct net *net,
 		  const union sdp_addr *local)
 {
 	struct rdma_cm_id *id;
+
+	/* A route need not have a source address, and a wildcard no device. */
+	if (sdp_addr_is_any(local))
+		return -ENODEV;
 
 	/* Shared, as an earlier connection from this port may be closing. */
 	id = sdp_cm_bind(net, local, true, sdp_link_event, link);

@@ -71,6 +71,7 @@ struct sdp_link {
 	int error;			/* the first; nothing is posted after */
 	u8 reply[SDP_PRIVATE_MAX];	/* from the peer's accept or reject */
 	u8 reply_len;
+	bool established;
 
 	struct ib_pd *pd;
 	struct ib_cq *cq;
