@@ -96,7 +96,8 @@ bool sdp_source_next(struct sdp_source *s, struct sdp_msg *msg)
 	} else if (s->cancel == SDP_STEP_DUE) {
 		msg->mid = SDP_MID_SRC_AVAIL_CANCEL;
 		s->cancel = SDP_STEP_SENT;
-	} else if (s->pipe_wanted && s->mode == SDP_MODE_COMBINED && !s->count) {
+	} else if (s->pipe_wanted && s->mode == SDP_MODE_COMBINED &&
+		   !s->count) {
 		msg->mid = SDP_MID_MODE_CHANGE;
 		msg->mode = SDP_MODE_PIPELINED;
 		s->mode = SDP_MODE_PIPELINED;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The wire codec. It checks each message by itself; the engine does the rest. */
+/* The wire codec. It checks each message alone; the engine does the rest. */
 
 #include <linux/string.h>
 
