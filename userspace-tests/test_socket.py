@@ -11,19 +11,17 @@ import re
 import pytest
 
 from testbed import host
+from transfers import SOCKET_TESTS, socket_tests
 
-PROGRAM = host.BUILD / "socket-tests"
 # The program times each case out by itself. This is for a hung kernel.
 SUBJECT_TIMEOUT = 600
 TAP_RESULT = re.compile(r"^((?:# .*\n)*)(ok|not ok) \d+ (\S+)", re.MULTILINE)
 
-host.run("make", "-s", host.JOBS, "-C", host.ROOT / "userspace-tests/socket")
-
 
 def cases(mode, *patterns, device="rxe", swap=False):
     """A decorator that gives a test each of these cases in turn."""
-    names = host.run(PROGRAM, "--list", "--mode", mode, "--device", device,
-                     *patterns).split()
+    names = host.run(SOCKET_TESTS, "--list", "--mode", mode,
+                     "--device", device, *patterns).split()
     options = f"--mode {mode}{' --swap' if swap else ''}"
     return pytest.mark.parametrize("options, case", [
         pytest.param(options, name, id=name) for name in names])
@@ -38,11 +36,9 @@ def batch_of(item):
 
 def run_batch(guest, options, names):
     """Return what went wrong in each case, or "" if it passed."""
-    if guest.kernel == "debug":
-        options += " --light"
     try:
-        job = guest.run(f"{PROGRAM} --device {guest.device} {options} "
-                        f"{' '.join(names)}", SUBJECT_TIMEOUT, check=False)
+        job = guest.run(f"{socket_tests(guest)} {options} {' '.join(names)}",
+                        SUBJECT_TIMEOUT, check=False)
         guest.check_kernel()
     except host.Error as error:
         return dict.fromkeys(names, str(error))

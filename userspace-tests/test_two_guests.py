@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, transfer,
-                       transfer_both_kinds)
+from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, socket_tests,
+                       transfer, transfer_both_kinds)
 
 
 @pytest.mark.parametrize("mode", ["read", "write"])
@@ -17,6 +17,20 @@ def test_bcopy_and_zcopy_over_ipv4(pair, mode):
 def test_bcopy_and_zcopy_over_ipv6(pair):
     receiver, sender = pair
     transfer_both_kinds(sender, receiver, address=receiver.address6)
+
+
+def test_crossings_and_cancels(pair):
+    """Each half checks its bytes, and the kinds of ZCopy that carried them."""
+    first, second = pair
+    server = first.start(
+        f"{socket_tests(first)} --mode wire storm.first_guest")
+    first.wait_for_listener(PORT)
+    client = second.run(
+        f"{socket_tests(second)} --mode wire storm.second_guest", check=False)
+    server.wait(check=False)
+    assert server.status == client.status == 0, f"{server}\n{client}"
+    for guest in pair:
+        assert guest.stats()["protocol_errors"] == 0
 
 
 def test_large_sends_copy_with_zcopy_off(pair):

@@ -8,20 +8,26 @@ import pytest
 from testbed import host
 from transfers import transfer_both_kinds
 
-DISCONN, RDMA_RD_COMPL, MODE_CHANGE = 0x02, 0x06, 0x07
-SRC_AVAIL, DATA = 0xFE, 0xFF
-BSDH_BYTES = 16
-SRC_AVAIL_BYTES = 32
+DISCONN, RDMA_WR_COMPL, RDMA_RD_COMPL, MODE_CHANGE = 0x02, 0x05, 0x06, 0x07
+SINK_AVAIL_CANCEL, SINK_CANCEL_ACK = 0x09, 0x0A
+SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
+BSDH_BYTES, SRC_AVAIL_BYTES, SINK_AVAIL_BYTES = 16, 32, 36
 
 SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 0, 1, 2, 4
-READ_REQUEST = 12
-BTH_BYTES, ICRC_BYTES = 12, 4
+WRITE_FIRST, WRITE_ONLY, READ_REQUEST = 6, 10, 12
+SEND_ONLY_WITH_INVALIDATE = 23
+BTH_BYTES, IETH_BYTES, ICRC_BYTES = 12, 4, 4
 
-Message = namedtuple("Message", "mid length mseq mseq_ack data")
+Message = namedtuple("Message",
+                     "mid length mseq mseq_ack bufs invalidates data")
+Range = namedtuple("Range", "key start length")
 
 
-def tshark(capture, condition, *fields):
+def tshark(capture, source, opcodes, *fields):
     """Return the fields of matching packets, without retransmissions."""
+    condition = (f"{'ipv6' if ':' in source else 'ip'}.src == {source} && "
+                 "infiniband.bth.opcode in "
+                 f"{{{', '.join(map(str, opcodes))}}}")
     output = host.run(
         "tshark", "-n", "-2", "-r", capture, "-Y", condition, "-T", "fields",
         "-E", "occurrence=f",
@@ -39,19 +45,27 @@ def tshark(capture, condition, *fields):
 def messages(capture, source):
     """Join each Send's packets, under the header that tshark decoded."""
     found = []
-    for opcode, padding, payload, *header in tshark(
-            capture,
-            f"ip.src == {source} && infiniband.bth.opcode in "
-            f"{{{SEND_FIRST}, {SEND_MIDDLE}, {SEND_LAST}, {SEND_ONLY}}}",
+    for opcode, padding, payload, key, *header in tshark(
+            capture, source, (SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY,
+                              SEND_ONLY_WITH_INVALIDATE),
             "infiniband.bth.opcode", "infiniband.bth.padcnt", "udp.payload",
+            "infiniband.ieth",
             *(f"infiniband_sdp.bsdh.{field}"
-              for field in ("mid", "len", "mseq", "mseqack"))):
-        if int(opcode) in (SEND_FIRST, SEND_ONLY):
+              for field in ("mid", "len", "mseq", "mseqack", "bufs"))):
+        if int(opcode) not in (SEND_MIDDLE, SEND_LAST):
             found.append(Message(*(int(value, 0) for value in header),
-                                 bytearray()))
+                                 int(key, 16) if key else None, bytearray()))
+        start = BTH_BYTES + (IETH_BYTES if key else 0)
         found[-1].data.extend(
-            bytes.fromhex(payload)[BTH_BYTES:-ICRC_BYTES - int(padding)])
+            bytes.fromhex(payload)[start:-ICRC_BYTES - int(padding)])
     return found
+
+
+def accesses(capture, source, *opcodes):
+    """The memory that RDMA Reads or Writes name."""
+    return [Range(*(int(value, 0) for value in values)) for values in tshark(
+        capture, source, opcodes, "infiniband.reth.r_key",
+        "infiniband.reth.va", "infiniband.reth.dmalen")]
 
 
 def only(mid, sent):
@@ -60,6 +74,11 @@ def only(mid, sent):
 
 def word(message, offset):
     return int.from_bytes(message.data[offset:offset + 4], "big")
+
+
+def advertised(message):
+    return Range(word(message, 20), word(message, 24) << 32
+                 | word(message, 28), word(message, 16))
 
 
 def check_sequence(sent, received):
@@ -75,38 +94,77 @@ def check_sequence(sent, received):
                for message in only(DATA, sent[disconn.mseq:]))
 
 
-def check_read_zcopy(capture, forth, back, counted):
-    adverts, completions = only(SRC_AVAIL, forth), only(RDMA_RD_COMPL, back)
-    inline = sum(message.length - SRC_AVAIL_BYTES for message in adverts)
-    copied = sum(message.length - BSDH_BYTES for message in only(DATA, forth))
-    assert copied + inline == counted["bcopy_tx_bytes"]
+def check_stream(forth, back, counted):
+    check_sequence(forth, back)
+    check_sequence(back, forth)
+    assert counted["bcopy_tx_bytes"] == sum(
+        message.length - BSDH_BYTES for message in only(DATA, forth))
 
-    read = counted["zcopy_read_tx_bytes"]
-    assert {message.length for message in
-            completions + only(MODE_CHANGE, forth)} == {BSDH_BYTES + 4}
-    assert sum(word(message, 16) for message in completions) == read
-    assert sum(word(message, 16) for message in adverts) == read + inline
+    (change,) = only(MODE_CHANGE, forth)
+    assert change.length == BSDH_BYTES + 4
+    # Pipelined mode comes first, so an advertisement carries no data.
+    for message in only(SRC_AVAIL, forth):
+        assert message.mseq > change.mseq
+        assert message.length == SRC_AVAIL_BYTES
 
-    requests = tshark(capture, f"infiniband.bth.opcode == {READ_REQUEST}",
-                      "infiniband.reth.r_key", "infiniband.reth.dmalen")
-    assert ({int(key, 0) for key, _ in requests}
-            == {word(message, 20) for message in adverts})
+    # The receive ring starts small, and grows under load.
+    assert max(message.bufs for message in back) > back[0].bufs
+
+
+def check_zcopy(adverts, accessed, completions, moved):
+    """RDMA stays within what was advertised, and its keys are revoked."""
+    ranges = list(map(advertised, adverts))
+    for key, start, length in accessed:
+        assert any(key == lent.key and lent.start <= start
+                   and start + length <= lent.start + lent.length
+                   for lent in ranges)
     # A Read that the device resumed asks for its tail again.
-    assert sum(int(length, 0) for _, length in requests) >= read
+    assert sum(access.length for access in accessed) >= moved
+
+    assert {message.length for message in completions} == {BSDH_BYTES + 4}
+    assert sum(word(message, 16) for message in completions) == moved
+    assert ({message.invalidates for message in completions} - {None}
+            == {access.key for access in accessed})
+
+
+def check_read(capture, source, sink, counted):
+    forth, back = messages(capture, source), messages(capture, sink)
+    assert {message.mid for message in forth} == {DATA, MODE_CHANGE,
+                                                  SRC_AVAIL, DISCONN}
+    assert {message.mid for message in back} == {DATA, RDMA_RD_COMPL, DISCONN}
+    check_stream(forth, back, counted)
+
+    adverts, read = only(SRC_AVAIL, forth), counted["zcopy_read_tx_bytes"]
+    assert sum(word(message, 16) for message in adverts) == read
+    check_zcopy(adverts, accesses(capture, sink, READ_REQUEST),
+                only(RDMA_RD_COMPL, back), read)
+
+
+def check_write(capture, source, sink, counted):
+    forth, back = messages(capture, source), messages(capture, sink)
+    # A slow source has its SinkAvail recalled, and a short tail is read.
+    assert {message.mid for message in forth} - {SINK_CANCEL_ACK} == {
+        DATA, MODE_CHANGE, SRC_AVAIL, RDMA_WR_COMPL, DISCONN}
+    assert {message.mid for message in back} - {
+        SINK_AVAIL_CANCEL, RDMA_RD_COMPL} == {DATA, SINK_AVAIL, DISCONN}
+    check_stream(forth, back, counted)
+
+    adverts, completions = only(SINK_AVAIL, back), only(RDMA_WR_COMPL, forth)
+    assert {message.length for message in adverts} == {SINK_AVAIL_BYTES}
+    assert None not in {message.invalidates for message in completions}
+    check_zcopy(adverts, accesses(capture, source, WRITE_FIRST, WRITE_ONLY),
+                completions, counted["zcopy_write_tx_bytes"])
 
 
 @pytest.mark.configs("6.12-rxe", capture=True)
 @pytest.mark.spoils_guest
-def test_tshark_decodes_bcopy_and_read_zcopy(pair):
+def test_tshark_decodes_bcopy_and_both_kinds_of_zcopy(pair):
+    """The address family tells the capture's two connections apart."""
     sender, receiver = pair
-    counted = transfer_both_kinds(sender, receiver)
+    read = transfer_both_kinds(*pair, "read")
+    written = transfer_both_kinds(*pair, "write", address=receiver.address6)
     for guest in pair:
         guest.wait_for("! rdma resource show qp | grep -q 'type RC'")
 
-    forth, back = (messages(sender.capture, guest.address) for guest in pair)
-    assert {message.mid for message in forth} == {DATA, MODE_CHANGE,
-                                                  SRC_AVAIL, DISCONN}
-    assert {message.mid for message in back} == {DATA, RDMA_RD_COMPL, DISCONN}
-    check_sequence(forth, back)
-    check_sequence(back, forth)
-    check_read_zcopy(sender.capture, forth, back, counted)
+    check_read(sender.capture, sender.address, receiver.address, read)
+    check_write(sender.capture, sender.address6, receiver.address6, written)

@@ -1,11 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Checked transfers between guests, made with peer.py."""
+"""Checked transfers between guests, made with peer.py or socket-tests."""
+
+from testbed import host
 
 PEER = "exec python3 -IS userspace-tests/peer.py"
 PORT = 4100
 MIB = 1 << 20
 SMALL_SENDS = (1, 100, 4095, 20000, 65535)
 LARGE_SENDS = (MIB, MIB + 1, 65536, 3 * MIB - 7)
+SOCKET_TESTS = host.BUILD / "socket-tests"
+
+host.run("make", "-s", host.JOBS, "-C", host.ROOT / "userspace-tests/socket")
+
+
+def socket_tests(guest):
+    """The start of a command that runs C cases in `guest`."""
+    light = " --light" if guest.kernel == "debug" else ""
+    return f"{SOCKET_TESTS} --device {guest.device}{light}"
 
 
 def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT):

@@ -4,8 +4,6 @@
 
 #include "harness/harness.h"
 
-#define DEFAULT_THRESHOLD	(64 * KIB)
-
 static int threshold_option(int fd)
 {
 	return get_option(fd, SOL_TCP, SDP_ZCOPY_THRESH);
@@ -43,9 +41,9 @@ SDP_TEST(default_threshold)
 {
 	struct pair p = patient_pair();
 
-	CHECK_EQ(get_sysctl("zcopy_threshold"), DEFAULT_THRESHOLD);
+	CHECK_EQ(get_sysctl("zcopy_threshold"), BULK);
 	CHECK_EQ(threshold_option(p.a), -1);
-	check_threshold(p, DEFAULT_THRESHOLD);
+	check_threshold(p, BULK);
 }
 
 SDP_TEST(threshold_sysctl_reaches_open_sockets)
@@ -182,7 +180,7 @@ SDP_TEST(sysctls_are_per_namespace)
 	enter_new_netns();
 	set_sysctl("zcopy_threshold", 16 * KIB);
 	CHECK_EQ(sdp_info(new_client(AF_INET)).zcopy_threshold, 16 * KIB);
-	CHECK_EQ(sdp_info(outside).zcopy_threshold, DEFAULT_THRESHOLD);
+	CHECK_EQ(sdp_info(outside).zcopy_threshold, BULK);
 }
 
 SDP_TEST(policy_range)

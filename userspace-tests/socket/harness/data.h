@@ -9,7 +9,9 @@
 #define MIB		(1024 * KIB)
 #define PAGE		(4 * KIB)
 
-/* A send that is above the default ZCopy threshold. */
+/* The default ZCopy threshold. */
+#define BULK		(64 * KIB)
+/* A send that is well above it. */
 #define LARGE		(128 * KIB)
 /* More than a narrow_pair() can hold, SDP's receive ring included. */
 #define TOO_MUCH	(1280 * KIB)

@@ -25,6 +25,7 @@
 #include "job.h"
 #include "module.h"
 #include "net.h"
+#include "notice.h"
 #include "runner.h"
 
 #endif /* HARNESS_H */

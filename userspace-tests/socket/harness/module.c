@@ -142,6 +142,17 @@ long rdma_bytes_received(void)
 	       counter("zcopy_write_rx_bytes");
 }
 
+long messages_besides_credits(void)
+{
+	long updates, messages;
+
+	do {
+		updates = counter("credit_updates_tx");
+		messages = counter("messages_tx");
+	} while (counter("credit_updates_tx") != updates);
+	return messages - updates;
+}
+
 void wait_counted(const char *name, long before)
 {
 	if (over_rdma())

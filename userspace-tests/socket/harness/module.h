@@ -36,6 +36,8 @@ void open_counters(void);
 /* A line of /proc/net/sdpstats; 0 in a mode that does not use the module. */
 long counter(const char *name);
 long rdma_bytes_received(void);
+/* The messages sent, without credit updates, whose timing is free. */
+long messages_besides_credits(void);
 /* Over RDMA, waits until the counter is above @before. */
 void wait_counted(const char *name, long before);
 

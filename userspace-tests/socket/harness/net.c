@@ -13,7 +13,8 @@ void require_test_guest(void)
 {
 	int fd = OK(socket(AF_INET, SOCK_STREAM, 0));
 
-	if (geteuid() || try_bind(fd, HOST4, 0))
+	if (geteuid() ||
+	    (try_bind(fd, HOST4, 0) && try_bind(fd, SECOND_HOST4, 0)))
 		errx(EXIT_FAILURE, "run this as root under scripts/guest");
 	OK(close(fd));
 	if (uses_module() && access("/proc/net/sdpstats", R_OK))
@@ -235,6 +236,11 @@ struct pair zcopy_pair(enum sdp_zcopy_mode mode)
 	set_zcopy_mode(p.a, mode);
 	set_zcopy_mode(p.b, mode);
 	return p;
+}
+
+void make_room(int fd)
+{
+	set_option(fd, SOL_SOCKET, SO_SNDBUFFORCE, 2 * MIB);
 }
 
 void abort_connection(int fd)

@@ -12,6 +12,7 @@
 #define HOST4		"192.0.2.1"
 #define HOST6		"2001:db8::1"
 #define HOST_MAPPED	"::ffff:" HOST4
+#define SECOND_HOST4	"192.0.2.2"
 #define ANY4		"0.0.0.0"
 #define ANY6		"::"
 
@@ -76,6 +77,9 @@ struct pair narrow_pair(void);
 struct pair patient_pair(void);
 /* A patient_pair() whose ends both receive in @mode. */
 struct pair zcopy_pair(enum sdp_zcopy_mode mode);
+
+/* Lets @fd queue a few MiB with no reader. */
+void make_room(int fd);
 
 /* Closes @fd with a reset. */
 void abort_connection(int fd);

@@ -26,6 +26,8 @@ static const struct mode modes[] = {
 	  SUITE_BEHAVIOUR, SDP_POLICY_BOTH, SDP_POLICY_TCP, false },
 	{ "policy", "the cases about choosing a transport",
 	  SUITE_POLICY, SDP_POLICY_SDP, SDP_POLICY_SDP, false },
+	{ "wire", "halves of cases, one for each of two guests",
+	  SUITE_WIRE, SDP_POLICY_SDP, SDP_POLICY_SDP, true },
 };
 
 struct settings settings = { .mode = &modes[1], .device = ON_RXE, .seed = 1 };

@@ -12,6 +12,7 @@ enum suite {
 	SUITE_BEHAVIOUR	= 1 << 0,
 	SUITE_SDP	= 1 << 1,
 	SUITE_POLICY	= 1 << 2,
+	SUITE_WIRE	= 1 << 3,
 };
 
 enum device {
@@ -77,6 +78,8 @@ void register_test(struct test *test);
 #define SDP_TEST(id)		DEFINE_TEST(id, SUITE_SDP, ON_RDMA)
 /* The case picks policies itself, and checks which transport came of them. */
 #define POLICY_TEST(id, on)	DEFINE_TEST(id, SUITE_POLICY, on)
+/* One guest's half of a case that needs two. */
+#define WIRE_TEST(id)		DEFINE_TEST(id, SUITE_WIRE, ON_RDMA)
 /* The body gets a @mode, and runs once for each kind of ZCopy. */
 #define READ_WRITE_TEST(id)						\
 	static void either_##id(enum sdp_zcopy_mode mode);		\
