@@ -1,0 +1,18 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Sphinx's settings, for the HTML manual and the man pages."""
+
+project = "ib_sdp"
+
+highlight_language = "none"
+# It would turn the -- of an option into a dash.
+smartquotes = False
+
+html_show_copyright = False
+html_theme_options = {"page_width": "1100px"}
+
+man_pages = [
+    ("man/sdp", "sdp", "Sockets Direct Protocol", [], 7),
+    ("man/libsdp.conf", "libsdp.conf", "rules for programs run over SDP",
+     [], 5),
+    ("man/sdpctl", "sdpctl", "run, watch, check and tune SDP", [], 8),
+]
