@@ -16,7 +16,8 @@ link = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
 LIBSDP := $(call objects,libsdp/*.c)
 # sdpctl applies the same rules as the library, but wraps no call.
 SDPCTL := $(call objects,sdpctl/*.c) $(filter-out %/preload.o,$(LIBSDP))
-EXAMPLES := $(addprefix $(BUILD)/examples/,hello-client hello-server)
+EXAMPLES := $(patsubst %.c,$(BUILD)/%,\
+	$(filter-out %/common.c,$(wildcard examples/*.c)))
 
 .PHONY: all clean
 all: $(BUILD)/libsdp.so $(BUILD)/sdpctl $(EXAMPLES)
