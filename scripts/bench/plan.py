@@ -1,0 +1,97 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is measured: kinds of traffic in rows, and transports in columns."""
+
+from dataclasses import dataclass, replace
+from typing import Iterable
+
+KIB = 1024
+MIB = 1024 * KIB
+LEAST_THRESHOLD = 4 * KIB
+CROSSOVER_SIZES = [LEAST_THRESHOLD << shift for shift in range(7)] + [MIB]
+STREAM_SIZES = [1, 16, 64, 256, KIB, *CROSSOVER_SIZES, 4 * MIB, 16 * MIB]
+# qperf runs for whole seconds, and counts only whole messages.
+VERBS_SIZES = (64, 4 * KIB, 64 * KIB, MIB)
+PARALLEL_SIZE = 256 * KIB
+IDLE_CONNECTIONS = 200
+
+# In the order of measuring: in one guest, SMC-R leaves rdma_cm unusable.
+COLUMNS = {
+    "sdp": "SDP",
+    "bcopy": "BCopy",
+    "zcopy": "ZCopy",
+    "read": "Read",
+    "write": "Write",
+    "verbs": "verbs",
+    "verbs-read": "verbs Read",
+    "tcp": "TCP",
+    "rsockets": "rsockets",
+    "smc": "SMC-R",
+}
+SOCKETS = ("sdp", "tcp", "rsockets", "smc")
+# Debian 12's rsockets hangs at the sixth connection of a process.
+MANY_SOCKETS = ("sdp", "tcp", "smc")
+FORCED_ZCOPY = ("zcopy", "read", "write")
+SDP_COLUMNS = ("sdp", "bcopy", *FORCED_ZCOPY)
+VERBS = ("verbs", "verbs-read")
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    # One of the tests of build/traffic.
+    test: str
+    size: int
+    seconds: float
+    columns: tuple[str, ...]
+    connections: int = 1
+    profiled: bool = False
+
+
+def size_title(size: int) -> str:
+    for unit, name in (MIB, "MiB"), (KIB, "KiB"):
+        if size >= unit:
+            return f"{size // unit} {name}"
+    return f"{size} B"
+
+
+def stream_key(size: int) -> str:
+    """As in 64, 4k and 1m."""
+    return size_title(size).replace(" ", "").rstrip("iB").lower()
+
+
+def round_trip_key(size: int) -> str:
+    return f"rtt-{stream_key(size)}"
+
+
+def _seconds(size: int) -> float:
+    return 0.5 if size >= MIB else 0.15
+
+
+def _stream(size: int) -> Row:
+    return Row(f"{size_title(size)} stream", "stream", size, _seconds(size), (
+        *SOCKETS, "bcopy", *(FORCED_ZCOPY if size >= LEAST_THRESHOLD else ()),
+        *(VERBS if size in VERBS_SIZES else ())))
+
+
+def _round_trip(size: int, columns: Iterable[str]) -> Row:
+    return Row(f"{size_title(size)} round trip", "pingpong", size, 0.1,
+               tuple(columns))
+
+
+def _parallel(streams: int, seconds: float) -> Row:
+    return Row(f"{streams} streams of {size_title(PARALLEL_SIZE)}", "stream",
+               PARALLEL_SIZE, seconds, MANY_SOCKETS, streams)
+
+
+ROWS = {
+    # First, before a transport has buffers to reuse.
+    "idle": Row("idle", "idle", 1, 20, MANY_SOCKETS, IDLE_CONNECTIONS),
+    "rtt-1": _round_trip(1, (*SOCKETS, "verbs")),
+    **{round_trip_key(size): _round_trip(size, SDP_COLUMNS)
+       for size in CROSSOVER_SIZES},
+    **{stream_key(size): _stream(size) for size in STREAM_SIZES},
+    "cpu": replace(_stream(MIB), columns=("sdp", "bcopy"), profiled=True),
+    "x8": _parallel(8, 0.4),
+    "x64": _parallel(64, 1.2),
+    "connect": Row("Connect, echo, close", "connect", 1, 0.2, SOCKETS),
+}

@@ -1,0 +1,100 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where a guest's instructions go: to the software device, or elsewhere.
+
+A sample is the device's if its call chain, read from the innermost frame,
+meets one of rxe's packet engines before it meets a consumer's code. So the
+verbs that rxe shares with an adapter's driver (posting, polling, registering),
+completion handlers, and the scheduling of rxe's workers all count against the
+transport.
+"""
+
+import bisect
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from testbed import host
+from testbed.guest import Guest
+
+# A prime, so that sampling cannot fall into step with the traffic.
+PERIOD_NS = 50021
+RECORD = (f"perf record --quiet --all-cpus -e cpu-clock -c {PERIOD_NS} -g "
+          "--kernel-callchains --clockid monotonic --mmap-pages 64M "
+          "--no-buildid --no-bpf-event --synth no -o /tmp/perf.data --")
+ENGINE = re.compile(r"(do_task|rxe_(sender|requester|completer|receiver|"
+                    r"responder|rcv))\b.*\[rdma_rxe\]")
+CONSUMER = re.compile(r".*\[(ib_sdp|smc|ib_uverbs)\]|ib_cq_completion|"
+                      r"irq_poll|handle_softirqs|__do_softirq")
+IDLE = re.compile(r".*safe_halt|default_idle")
+USER = "(user space)"
+KERNEL_START = 1 << 63
+TOP = 25
+
+
+@dataclass
+class Profile:
+    """Samples by innermost symbol."""
+
+    device: Counter[str] = field(default_factory=Counter)
+    outside: Counter[str] = field(default_factory=Counter)
+    # The samples of `outside` again, for each function in their chains.
+    callers: Counter[str] = field(default_factory=Counter)
+    samples: int = 0
+
+    def add(self, chain: list[str]) -> None:
+        self.samples += 1
+        if IDLE.match(chain[0]):
+            return
+        owner = next((name for name in chain
+                      if ENGINE.match(name) or CONSUMER.match(name)), "")
+        if ENGINE.match(owner):
+            self.device[chain[0]] += 1
+        else:
+            self.outside[chain[0]] += 1
+            self.callers.update(set(chain))
+
+    def share(self, part: Counter[str]) -> float:
+        return sum(part.values()) / self.samples
+
+    def __str__(self) -> str:
+        lines = []
+        for title, part in (
+                (f"In the device, {self.share(self.device):.2%}", self.device),
+                (f"Outside it, {self.share(self.outside):.2%}", self.outside),
+                ("Outside it, with callees", self.callers)):
+            lines += [f"  {title}:", *(
+                f"  {count / self.samples:8.2%}  {name}"
+                for name, count in part.most_common(TOP))]
+        return "\n".join(lines)
+
+
+class Profiler:
+    """The guest only records. The host, which is far faster, does the rest."""
+
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
+        guest.set_sysctl("kernel.perf_cpu_time_max_percent", 0)
+        table = sorted(line.split(maxsplit=2) for line in guest.run(
+            f"{RECORD} true; cat /proc/kallsyms").stdout.splitlines())
+        self._addresses = [int(address, 16) for address, _, _ in table]
+        self._names = [name.replace("\t", " ") for _, _, name in table]
+
+    def _name(self, address: int) -> str:
+        return self._names[bisect.bisect(self._addresses, address) - 1]
+
+    def collect(self, start: float, end: float) -> Profile:
+        """Read what the last command under RECORD did between two times."""
+        self._guest.run("cp /tmp/perf.data /share; rm /tmp/perf.data")
+        text = host.run("perf", "script", "--force", "--fields", "time,ip",
+                        "--no-inline", "--input",
+                        self._guest.share / "perf.data")
+        profile = Profile()
+        for time, frames in re.findall(r"([\d.]+):([\s\da-f]*)$", text,
+                                       re.MULTILINE):
+            if start <= float(time) <= end:
+                addresses = (int(frame, 16) for frame in frames.split())
+                profile.add([self._name(address) for address in addresses
+                             if address >= KERNEL_START] or [USER])
+        if profile.samples < 0.9e9 * (end - start) / PERIOD_NS:
+            raise host.Error("perf has lost samples")
+        return profile
