@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 """Sphinx's settings, for the HTML manual and the man pages."""
 
+from pathlib import Path
+
 project = "ib_sdp"
+version = (Path(__file__).parent.parent / "VERSION").read_text().strip()
 
 highlight_language = "none"
 # It would turn the -- of an option into a dash.

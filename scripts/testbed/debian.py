@@ -78,13 +78,18 @@ def find(name: str) -> Package:
     return Package(name, fields["Version"], tuple(depends))
 
 
+def download(packages: Sequence[Package], folder: Path) -> None:
+    """Put the packages' .deb files into `folder`."""
+    names = ", ".join(package.name for package in packages)
+    _apt("apt-get", "download",
+         *(f"{package.name}={package.version}" for package in packages),
+         cwd=folder, doing=f"Downloading {names}")
+
+
 def unpack(packages: Sequence[Package], folder: Path) -> None:
     """Download packages and put their files under `folder`."""
-    names = ", ".join(package.name for package in packages)
     with tempfile.TemporaryDirectory(dir=folder) as downloads:
-        _apt("apt-get", "download",
-             *(f"{package.name}={package.version}" for package in packages),
-             cwd=Path(downloads), doing=f"Downloading {names}")
+        download(packages, Path(downloads))
         for deb in sorted(Path(downloads).iterdir()):
             host.run("dpkg-deb", "-x", deb, folder,
                      doing=f"Unpacking {deb.name}")
