@@ -2,16 +2,18 @@
 /* What the examples share. Only sdp_socket() and print_path() know of SDP. */
 #include <err.h>
 #include <errno.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <linux/sdp.h>
 
 #include "common.h"
 
-struct addrinfo *resolve(const char *host, const char *port)
+static struct addrinfo *resolve(const char *host, const char *port)
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	struct addrinfo *ai;
@@ -24,7 +26,7 @@ struct addrinfo *resolve(const char *host, const char *port)
 }
 
 /* The family given to socket() is all that differs from TCP. */
-int sdp_socket(int family)
+static int sdp_socket(int family)
 {
 	int fd = socket(family == AF_INET6 ? AF_INET6_SDP : AF_INET_SDP,
 			SOCK_STREAM, 0);
@@ -36,16 +38,53 @@ int sdp_socket(int family)
 	return fd;
 }
 
-/* Sends the text, then the end of the stream. */
-void send_text(int fd, const char *text)
+int connect_to(const char *host, const char *port)
 {
-	while (*text) {
-		ssize_t sent = send(fd, text, strlen(text), MSG_NOSIGNAL);
+	struct addrinfo *server = resolve(host, port);
+	int fd = sdp_socket(server->ai_family);
+
+	if (connect(fd, server->ai_addr, server->ai_addrlen))
+		err(EXIT_FAILURE, "connect to %s port %s", host, port);
+	freeaddrinfo(server);
+	return fd;
+}
+
+int accept_one(const char *address, const char *port)
+{
+	struct addrinfo *local = resolve(address, port);
+	int listener = sdp_socket(local->ai_family), fd;
+	const int on = 1;
+
+	if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
+	    bind(listener, local->ai_addr, local->ai_addrlen) ||
+	    listen(listener, 1))
+		err(EXIT_FAILURE, "listen on %s port %s", address, port);
+	freeaddrinfo(local);
+
+	warnx("waiting for a client");
+	fd = accept(listener, NULL, NULL);
+	if (fd < 0)
+		err(EXIT_FAILURE, "accept");
+	close(listener);
+	return fd;
+}
+
+void send_all(int fd, const char *data, size_t len)
+{
+	while (len) {
+		ssize_t sent = send(fd, data, len, MSG_NOSIGNAL);
 
 		if (sent < 0)
 			err(EXIT_FAILURE, "send");
-		text += sent;
+		data += sent;
+		len -= sent;
 	}
+}
+
+/* Sends the text, then the end of the stream. */
+void send_last(int fd, const char *text)
+{
+	send_all(fd, text, strlen(text));
 	if (shutdown(fd, SHUT_WR))
 		err(EXIT_FAILURE, "shutdown");
 }
@@ -60,6 +99,25 @@ void print_received(int fd)
 		printf("%.*s", (int)len, buf);
 	if (len < 0)
 		err(EXIT_FAILURE, "recv");
+}
+
+/* The period is a prime, so that no two blocks are alike. */
+static char pattern(size_t offset)
+{
+	return (char)(offset % 251);
+}
+
+void fill_pattern(char *data, size_t len, size_t offset)
+{
+	for (size_t i = 0; i < len; i++)
+		data[i] = pattern(offset + i);
+}
+
+void check_pattern(const char *data, size_t len, size_t offset)
+{
+	for (size_t i = 0; i < len; i++)
+		if (data[i] != pattern(offset + i))
+			errx(EXIT_FAILURE, "byte %zu is wrong", offset + i);
 }
 
 static const char *transport_name(enum sdp_transport transport)
