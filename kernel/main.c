@@ -12,9 +12,12 @@ static int __init sdp_init(void)
 {
 	int err;
 
-	err = sdp_netns_init();
+	err = sdp_caps_init();
 	if (err)
 		return err;
+	err = sdp_netns_init();
+	if (err)
+		goto exit_caps;
 	err = sdp_cm_init();
 	if (err)
 		goto exit_netns;
@@ -30,6 +33,7 @@ static int __init sdp_init(void)
 	err = sdp_family_init();
 	if (err)
 		goto exit_proc;
+	sdp_debug_init();
 	return 0;
 
 exit_proc:
@@ -42,6 +46,8 @@ exit_cm:
 	sdp_cm_exit();
 exit_netns:
 	sdp_netns_exit();
+exit_caps:
+	sdp_caps_exit();
 	return err;
 }
 
@@ -53,6 +59,8 @@ static void __exit sdp_exit(void)
 	sdp_conn_exit();
 	sdp_cm_exit();
 	sdp_netns_exit();
+	sdp_caps_exit();
+	sdp_debug_exit();
 }
 
 module_init(sdp_init);

@@ -6,6 +6,7 @@
 #include <linux/seq_file_net.h>
 #include <linux/slab.h>
 
+#include "caps.h"
 #include "netns.h"
 
 unsigned int sdp_net_id __read_mostly;
@@ -38,9 +39,12 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_PASSIVE_OPENS]	= "passive_opens",
 	[SDP_STAT_CONNECT_FAILURES]	= "connect_failures",
 	[SDP_STAT_LISTEN_OVERFLOWS]	= "listen_overflows",
+	[SDP_STAT_LIMIT_REFUSALS]	= "limit_refusals",
+	[SDP_STAT_DENIED_REQUESTS]	= "denied_requests",
 	[SDP_STAT_RESETS_TX]		= "resets_tx",
 	[SDP_STAT_RESETS_RX]		= "resets_rx",
 	[SDP_STAT_PROTOCOL_ERRORS]	= "protocol_errors",
+	[SDP_STAT_LINK_ERRORS]		= "link_errors",
 	[SDP_STAT_MESSAGES_TX]		= "messages_tx",
 	[SDP_STAT_MESSAGES_RX]		= "messages_rx",
 	[SDP_STAT_CREDIT_UPDATES_TX]	= "credit_updates_tx",
@@ -69,6 +73,7 @@ const char *sdp_fallback_name(enum sdp_fallback why)
 		[SDP_FALLBACK_CACHED]		= "cached",
 		[SDP_FALLBACK_HANDSHAKE]	= "handshake",
 		[SDP_FALLBACK_TCP_PEER]		= "tcp_peer",
+		[SDP_FALLBACK_DENIED]		= "denied",
 	};
 
 	return names[why];
@@ -86,7 +91,8 @@ static u64 sdp_stat_read(const struct sdp_net *sn, int stat)
 
 static int sdp_stats_show(struct seq_file *seq, void *unused)
 {
-	const struct sdp_net *sn = sdp_net(seq_file_single_net(seq));
+	const struct net *net = seq_file_single_net(seq);
+	const struct sdp_net *sn = sdp_net(net);
 	int i;
 
 	for (i = 0; i < SDP_STAT_FALLBACK; i++)
@@ -95,6 +101,8 @@ static int sdp_stats_show(struct seq_file *seq, void *unused)
 	for (i = SDP_FALLBACK_NONE + 1; i < SDP_FALLBACK_COUNT; i++)
 		seq_printf(seq, "fallback_%-15s : %llu\n", sdp_fallback_name(i),
 			   sdp_stat_read(sn, SDP_STAT_FALLBACK + i));
+	if (net_eq(net, &init_net))
+		sdp_caps_show(seq);
 	return 0;
 }
 
@@ -152,6 +160,7 @@ static const struct ctl_table sdp_sysctls[] = {
 		   &sdp_timeout_max_ms),
 	SDP_SYSCTL(fallback_cache_ms, sdp_sysctl_cache, SYSCTL_ZERO,
 		   &sdp_cache_max_ms),
+	SDP_SYSCTL(allowed_subnets, sdp_subnets_sysctl, NULL, NULL),
 	{}
 };
 
@@ -184,8 +193,12 @@ static void sdp_sysctl_unregister(struct sdp_net *sn)
 
 static int __net_init sdp_net_init(struct net *net)
 {
+	struct sdp_subnets *subnets = sdp_subnets_default();
 	struct sdp_net *sn = sdp_net(net);
 
+	if (IS_ERR(subnets))
+		return PTR_ERR(subnets);
+	RCU_INIT_POINTER(sn->allowed_subnets, subnets);
 	sn->zcopy_threshold = sdp_zcopy_thresh;
 	sn->zcopy_grace_ms = 20;
 	sn->connect_timeout_ms = 7000;
@@ -196,7 +209,7 @@ static int __net_init sdp_net_init(struct net *net)
 
 	sn->stats = alloc_percpu(struct sdp_stats);
 	if (!sn->stats)
-		return -ENOMEM;
+		goto free_subnets;
 	if (sdp_sysctl_register(net, sn))
 		goto free_stats;
 	if (!proc_create_net_single("sdpstats", 0444, net->proc_net,
@@ -208,6 +221,8 @@ unregister_sysctl:
 	sdp_sysctl_unregister(sn);
 free_stats:
 	free_percpu(sn->stats);
+free_subnets:
+	kfree(subnets);
 	return -ENOMEM;
 }
 
@@ -218,6 +233,7 @@ static void __net_exit sdp_net_exit(struct net *net)
 	remove_proc_entry("sdpstats", net->proc_net);
 	sdp_sysctl_unregister(sn);
 	free_percpu(sn->stats);
+	kfree(rcu_access_pointer(sn->allowed_subnets));
 }
 
 static struct pernet_operations sdp_net_ops = {

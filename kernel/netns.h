@@ -8,8 +8,10 @@
 #include <linux/sdp.h>
 #include <net/netns/generic.h>
 
+#include "subnets.h"
+
 #define SDP_ZCOPY_THRESHOLD_MIN	4096
-#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_TCP_PEER + 1)
+#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_DENIED + 1)
 
 enum sdp_stat {
 	/* The byte counts come first: each connection keeps them too. */
@@ -25,9 +27,12 @@ enum sdp_stat {
 	SDP_STAT_PASSIVE_OPENS,
 	SDP_STAT_CONNECT_FAILURES,
 	SDP_STAT_LISTEN_OVERFLOWS,
+	SDP_STAT_LIMIT_REFUSALS,
+	SDP_STAT_DENIED_REQUESTS,
 	SDP_STAT_RESETS_TX,
 	SDP_STAT_RESETS_RX,
 	SDP_STAT_PROTOCOL_ERRORS,
+	SDP_STAT_LINK_ERRORS,
 	SDP_STAT_MESSAGES_TX,
 	SDP_STAT_MESSAGES_RX,
 	SDP_STAT_CREDIT_UPDATES_TX,
@@ -58,6 +63,7 @@ struct sdp_net {
 	int fallback_timeout_ms;
 	int fallback_cache_ms;
 	atomic_t fallback_cache_epoch;	/* entries of another are void */
+	struct sdp_subnets __rcu *allowed_subnets;
 
 	struct mutex sockets_lock;	/* guards @sockets */
 	struct list_head sockets;

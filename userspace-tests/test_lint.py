@@ -108,8 +108,6 @@ def test_mypy():
                           "--strict", f"--cache-dir={host.BUILD}/mypy", path))
 
 
-if (host.ROOT / "Documentation/conf.py").exists():
-    def test_sphinx():
-        report(complaints(PYTHON, "-m", "sphinx", "-q", "-E", "-W",
-                          "--keep-going", "Documentation",
-                          host.BUILD / "html"))
+def test_sphinx():
+    report(complaints(PYTHON, "-m", "sphinx", "-q", "-E", "-W", "--keep-going",
+                      "Documentation", host.BUILD / "html"))

@@ -10,11 +10,6 @@
 /* For the peer of an orphan to take any more of its data. */
 #define SDP_ORPHAN_PATIENCE	(300 * HZ)
 
-/* Beyond this many orphans, the next get no more time than an abort. */
-#define SDP_ORPHANS_MAX		4096
-
-static atomic_t sdp_orphans = ATOMIC_INIT(0);
-
 /* Stop at once. What has been received stays readable. */
 void sdp_conn_end(struct sdp_conn *conn, int error)
 {
@@ -45,6 +40,7 @@ void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)
 		[SDP_FAULT_ADVERT]	= "advertisement",
 		[SDP_FAULT_MODE]	= "mode",
 		[SDP_FAULT_STATE]	= "state",
+		[SDP_FAULT_FLOOD]	= "flood",
 	};
 
 	trace_sdp_fault(conn->link.number, names[fault], fault);
@@ -80,6 +76,9 @@ void sdp_conn_disconnected(struct sdp_conn *conn, int error)
 		conn->peer_left = true;
 		sdp_conn_end(conn, 0);
 	} else {
+		if (conn->state == SDP_CONN_OPEN &&
+		    READ_ONCE(conn->link.broken))
+			sdp_stat_inc(conn->sn, SDP_STAT_LINK_ERRORS);
 		sdp_conn_reset_by_peer(conn, error);
 	}
 }
@@ -118,16 +117,15 @@ void sdp_close_check(struct sdp_conn *conn)
 		sdp_conn_end(conn, 0);
 }
 
-/* Some of the stream has left. Only an orphan is ever timed out for less. */
+/* Some of the stream has left, which buys an orphan more time. */
 void sdp_close_progress(struct sdp_conn *conn)
 {
 	unsigned long patience = SDP_ORPHAN_PATIENCE;
 
-	if (!conn->orphan || conn->state != SDP_CONN_OPEN)
+	conn->tx.moved_at = jiffies;
+	if (!conn->counted || conn->state != SDP_CONN_OPEN)
 		return;
-	if (atomic_read(&sdp_orphans) > SDP_ORPHANS_MAX)
-		patience = SDP_ABORT_PATIENCE;
-	else if (conn->engine.disconn == SDP_STEP_SENT)
+	if (conn->engine.disconn == SDP_STEP_SENT)
 		patience = READ_ONCE(conn->net->ipv4.sysctl_tcp_fin_timeout);
 	sdp_timer_set(conn, SDP_TIMER_CLOSE, patience);
 }
@@ -135,7 +133,7 @@ void sdp_close_progress(struct sdp_conn *conn)
 void sdp_close_retire(struct sdp_conn *conn)
 {
 	if (conn->counted)
-		atomic_dec(&sdp_orphans);
+		sdp_quota_return(SDP_QUOTA_ORPHANS, 1);
 }
 
 void sdp_close_timeout(struct sdp_conn *conn)
@@ -166,6 +164,18 @@ static void sdp_conn_orphan(struct sdp_conn *conn)
 	conn->shutdown = SHUTDOWN_MASK;
 }
 
+/* An orphan beyond the cap gets no more time than an abort would. */
+static void sdp_close_admit(struct sdp_conn *conn)
+{
+	conn->counted = sdp_quota_take(SDP_QUOTA_ORPHANS, 1);
+	if (conn->counted) {
+		sdp_close_progress(conn);
+		return;
+	}
+	sdp_stat_inc(conn->sn, SDP_STAT_LIMIT_REFUSALS);
+	sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_PATIENCE);
+}
+
 /* Close in order, and wait up to @linger for the peer to have it all. */
 void sdp_conn_close(struct sdp_conn *conn, long linger)
 {
@@ -174,10 +184,8 @@ void sdp_conn_close(struct sdp_conn *conn, long linger)
 	if (!conn->opened || conn->rx.bytes || sdp_rx_offered(conn))
 		sdp_conn_reset(conn, -ECONNRESET);
 	sdp_rx_purge(conn);
-	conn->counted = conn->state == SDP_CONN_OPEN;
-	if (conn->counted)
-		atomic_inc(&sdp_orphans);
-	sdp_close_progress(conn);
+	if (conn->state == SDP_CONN_OPEN)
+		sdp_close_admit(conn);
 	sdp_conn_flush(conn);
 
 	while (conn->state == SDP_CONN_OPEN && !sdp_close_disconn_left(conn))

@@ -47,6 +47,7 @@ enum sdp_timer {
 	SDP_TIMER_SOURCE,
 	SDP_TIMER_SINK,
 	SDP_TIMER_POOL,
+	SDP_TIMER_PROBE,
 	SDP_TIMER_COUNT,
 };
 
@@ -84,7 +85,8 @@ struct sdp_tx {
 	u32 unsent;			/* bytes in @queue */
 	u32 in_flight;			/* bytes posted and not completed */
 	u32 mem;			/* the memory that holds both */
-	u32 data_seq;			/* of the last message with payload */
+	u32 data_seq;			/* of the last message to move bytes */
+	unsigned long moved_at;		/* when some last left */
 	bool corked;
 	bool stalled;			/* for want of credits */
 	bool lending;			/* the owner waits for its pieces */
@@ -92,7 +94,7 @@ struct sdp_tx {
 	/* ZCopy pieces, in stream order. Then they go to conn.ended. */
 	struct list_head advertised;
 	struct list_head waiting;
-	u32 piece_bytes;		/* unmoved, in those that no call awaits */
+	u32 piece_bytes;		/* unmoved, in those no call awaits */
 	u32 cuts;			/* times that a call's were given back */
 	u16 skip;			/* pieces to copy before another try */
 	u8 misses;			/* in a row */
@@ -108,7 +110,7 @@ struct sdp_rx {
 	u8 ring;			/* buffers to keep posted */
 	struct list_head reading;	/* pieces that an RDMA Read is filling */
 	struct sdp_piece *lent;		/* the piece of our SinkAvail */
-	u32 bulk;			/* the last arrival's size, if by ZCopy */
+	u32 bulk;			/* size of the last arrival, if ZCopy */
 	const struct task_struct *reader;	/* the last; only compared */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */
@@ -118,6 +120,18 @@ struct sdp_rx {
 	u8 urgent;			/* enum sdp_urgent */
 	u8 urgent_byte;
 	u64 urgent_at;
+};
+
+/* Times are in jiffies. */
+struct sdp_liveness {
+	unsigned long user_timeout;	/* TCP_USER_TIMEOUT, or 0 */
+	unsigned long heard_at;
+	unsigned long probed_at;
+	unsigned long sending_since;
+	unsigned long chatter_since;
+	u16 chatter;			/* idle messages in a row */
+	bool probing;			/* nothing was heard since */
+	bool sending;
 };
 
 /* What poll(), ioctl() and /proc read, without the lock. */
@@ -131,6 +145,7 @@ struct sdp_view {
 	u8 shutdown;
 	bool urgent;			/* MSG_OOB would return a byte */
 	bool rx_full;			/* no more comes until some is read */
+	bool tight;			/* the host is past its memory cap */
 };
 
 #define SDP_NO_MARK	U32_MAX
@@ -140,6 +155,7 @@ struct sdp_conn {
 	struct kref ref;
 	struct net *net;
 	struct sdp_net *sn;
+	struct mem_cgroup *memcg;	/* pays for what workers allocate */
 	struct list_head all_node;
 	bool unloading;			/* under the lock of that list */
 	struct list_head queue_node;	/* the listener's, under its lock */
@@ -163,10 +179,11 @@ struct sdp_conn {
 	enum sdp_conn_state state;
 	bool opened;			/* the handshake succeeded */
 	bool peer_left;			/* closed, but looks half closed */
-	bool counted;			/* among the orphans */
-	bool orphan;			/* its socket has been closed */
+	bool half_open;			/* it counts against that cap */
+	bool orphan;			/* its socket has been closed, */
+	bool counted;			/* and the cap had room for it */
 	int error;			/* why it closed; 0: in good order */
-	u8 refusal;			/* enum sdp_refusal, with -ECONNREFUSED */
+	u8 refusal;			/* enum sdp_refusal, if refused */
 	u8 shutdown;			/* as the program asked */
 	bool peer_invalidates;		/* it takes Send with Invalidate */
 	bool contended;			/* a call waits to own a direction */
@@ -181,6 +198,7 @@ struct sdp_conn {
 	struct sdp_engine engine;
 	struct sdp_tx tx;
 	struct sdp_rx rx;
+	struct sdp_liveness liveness;
 	struct list_head spare;		/* empty buffers of the full size */
 	struct list_head ended;		/* pieces that the device still has */
 
@@ -197,9 +215,10 @@ void sdp_conn_exit(void);
 void sdp_conn_put(struct sdp_conn *conn);
 void sdp_conn_attach(struct sdp_conn *conn, struct sock *sk);
 void sdp_conn_uncork(struct sdp_conn *conn);
+void sdp_conn_options_changed(struct sdp_conn *conn);
 
 /* setup.c */
-struct sdp_conn *sdp_conn_create(struct sock *sk,
+struct sdp_conn *sdp_conn_create(struct sock *sk, bool passive,
 				 void (*settled)(struct sdp_conn *conn),
 				 void *owner);
 int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local);

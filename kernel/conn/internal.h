@@ -45,7 +45,7 @@ struct sdp_piece {
 };
 
 /* conn.c */
-struct sdp_conn *sdp_conn_alloc(struct net *net);
+struct sdp_conn *sdp_conn_alloc(const struct sock *sk);
 void sdp_conn_retire(struct sdp_conn *conn);
 void sdp_conn_set_state(struct sdp_conn *conn, enum sdp_conn_state state);
 void sdp_conn_queue_cm(struct sdp_conn *conn);
@@ -84,7 +84,16 @@ void sdp_close_timeout(struct sdp_conn *conn);
 /* status.c */
 void sdp_conn_publish(struct sdp_conn *conn);
 void sdp_conn_report_error(struct sdp_conn *conn);
-bool sdp_wmem_writable(u32 wmem, const struct sock *sk);
+u32 sdp_conn_sndbuf(const struct sdp_conn *conn, const struct sock *sk);
+bool sdp_wmem_writable(u32 wmem, u32 sndbuf);
+
+/* liveness.c */
+void sdp_liveness_configure(struct sdp_conn *conn);
+void sdp_liveness_watch(struct sdp_conn *conn);
+void sdp_liveness_sent(struct sdp_conn *conn, const struct sdp_msg *msg);
+enum sdp_fault sdp_liveness_heard(struct sdp_conn *conn,
+				  const struct sdp_msg *msg);
+void sdp_liveness_timeout(struct sdp_conn *conn);
 
 /* pool.c */
 struct sdp_buf *sdp_pool_get(struct sdp_conn *conn, u32 size);
@@ -93,6 +102,7 @@ void sdp_pool_expire(struct sdp_conn *conn);
 void sdp_pool_drain(struct sdp_conn *conn);
 
 /* send.c */
+u32 sdp_send_space(struct sdp_conn *conn, const struct sdp_call *call);
 int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call);
 
 /* tx.c */
@@ -211,7 +221,14 @@ static inline void sdp_count_bytes(struct sdp_conn *conn, enum sdp_stat stat,
 /* Can the queue pair be posted to and polled? */
 static inline bool sdp_conn_live(const struct sdp_conn *conn)
 {
-	return conn->state >= SDP_CONN_ACCEPTED && conn->state < SDP_CONN_CLOSED;
+	return conn->state >= SDP_CONN_ACCEPTED &&
+	       conn->state < SDP_CONN_CLOSED;
+}
+
+/* Sampled, so that what is posted and what is published agree. */
+static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
+{
+	WRITE_ONCE(conn->view.tight, sdp_memory_is_tight());
 }
 
 /* Bytes that the peer has advertised, and that can still be fetched. */
@@ -236,8 +253,8 @@ static inline bool sdp_tx_pending(const struct sdp_conn *conn)
 static inline bool sdp_tx_open(const struct sdp_conn *conn,
 			       const struct sdp_call *call)
 {
-	return conn->state == SDP_CONN_OPEN &&
-	       !(conn->shutdown & SEND_SHUTDOWN) && !READ_ONCE(call->sk->sk_err);
+	return conn->state == SDP_CONN_OPEN && !READ_ONCE(call->sk->sk_err) &&
+	       !(conn->shutdown & SEND_SHUTDOWN);
 }
 
 /* Ask for a wake-up and a SIGIO when there is room to write. */

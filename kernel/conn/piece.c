@@ -49,24 +49,36 @@ static struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 	return piece;
 }
 
+static void sdp_piece_unaccount(struct sdp_piece *piece)
+{
+	mm_unaccount_pinned_pages(&piece->account);
+	sdp_quota_return(SDP_QUOTA_PINNED, sdp_span_pages(&piece->span));
+}
+
 static int sdp_piece_pin_pages(struct sdp_piece *piece, unsigned long addr,
 			       bool account)
 {
-	int pages = sdp_span_pages(&piece->span), pinned;
-
-	if (account && mm_account_pinned_pages(&piece->account, piece->span.len))
-		return -ENOBUFS;
-
 	/* Long term, since it is the peer that decides when the pin ends. */
-	pinned = pin_user_pages_fast(addr & PAGE_MASK, pages, FOLL_LONGTERM |
-				     (piece->dest ? FOLL_WRITE : 0),
-				     piece->pages);
+	unsigned int flags = FOLL_LONGTERM | (piece->dest ? FOLL_WRITE : 0);
+	int pages = sdp_span_pages(&piece->span), pinned = 0;
+
+	if (!sdp_quota_take(SDP_QUOTA_PINNED, pages))
+		return -ENOBUFS;
+	if (account &&
+	    mm_account_pinned_pages(&piece->account, piece->span.len)) {
+		sdp_quota_return(SDP_QUOTA_PINNED, pages);
+		return -ENOBUFS;
+	}
+
+	if (!sdp_should_fail(SDP_FAIL_PIN))
+		pinned = pin_user_pages_fast(addr & PAGE_MASK, pages, flags,
+					     piece->pages);
 	if (pinned == pages)
 		return 0;
 
 	if (pinned > 0)
 		unpin_user_pages(piece->pages, pinned);
-	mm_unaccount_pinned_pages(&piece->account);
+	sdp_piece_unaccount(piece);
 	return -EFAULT;
 }
 
@@ -83,7 +95,8 @@ struct sdp_piece *sdp_piece_pin(struct sdp_conn *conn, struct sdp_call *call,
 
 	sdp_conn_flush(conn);
 	mutex_unlock(&conn->lock);
-	piece = sdp_piece_alloc(conn, SDP_PIECE_PINNED, offset_in_page(addr), len);
+	piece = sdp_piece_alloc(conn, SDP_PIECE_PINNED, offset_in_page(addr),
+				len);
 	if (piece) {
 		piece->dest = dest;
 		/* A MSG_ZEROCOPY notice has charged the whole call. */
@@ -108,9 +121,10 @@ static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
 	u32 done = 0;
 
 	while (done < len && !offset_in_page(done)) {
-		struct page *page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		struct page *page;
 		size_t copied;
 
+		page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 		if (!page)
 			break;
 		copied = copy_page_from_iter(page, 0, len - done < PAGE_SIZE ?
@@ -120,6 +134,7 @@ static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
 			break;
 		}
 		piece->pages[done / PAGE_SIZE] = page;
+		sdp_memory_add(PAGE_SIZE);
 		done += copied;
 	}
 	return done;
@@ -129,8 +144,9 @@ static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
 struct sdp_piece *sdp_piece_stage(struct sdp_conn *conn, struct sdp_call *call,
 				  size_t len)
 {
-	struct sdp_piece *piece = sdp_piece_alloc(conn, SDP_PIECE_PAGES, 0, len);
+	struct sdp_piece *piece;
 
+	piece = sdp_piece_alloc(conn, SDP_PIECE_PAGES, 0, len);
 	if (!piece)
 		return NULL;
 
@@ -185,6 +201,7 @@ u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter)
 		}
 
 		piece->pages[span->len ? sdp_span_pages(span) : 0] = page;
+		sdp_memory_add(PAGE_SIZE);
 		span->offset += offset;
 		span->len += len;
 		if (offset + len < PAGE_SIZE)
@@ -225,6 +242,7 @@ void sdp_piece_copy_out(const struct sdp_piece *piece, u8 *to, u32 len)
 	while (len) {
 		u32 n = min_t(u32, len, PAGE_SIZE - offset_in_page(at));
 
+		sdp_dma_assert_cpu(&piece->span.owner);
 		memcpy_from_page(to, piece->pages[at / PAGE_SIZE],
 				 offset_in_page(at), n);
 		to += n;
@@ -248,11 +266,13 @@ void sdp_piece_free(struct sdp_piece *piece)
 {
 	unsigned int pages = sdp_span_pages(&piece->span);
 
+	sdp_dma_assert_cpu(&piece->span.owner);
 	if (piece->kind == SDP_PIECE_PINNED) {
 		unpin_user_pages_dirty_lock(piece->pages, pages, piece->dest);
-		mm_unaccount_pinned_pages(&piece->account);
+		sdp_piece_unaccount(piece);
 	} else if (piece->kind == SDP_PIECE_PAGES) {
 		release_pages(piece->pages, pages);
+		sdp_memory_add(-(long)(pages * PAGE_SIZE));
 	} else if (piece->bounce) {
 		sdp_buf_free(piece->bounce);
 	}

@@ -19,14 +19,15 @@ struct sdp_buf *sdp_pool_get(struct sdp_conn *conn, u32 size)
 		return sdp_buf_alloc(size);
 
 	list_del(&buf->node);
-	*buf = (struct sdp_buf) { .data = buf->data, .size = size };
+	*buf = (struct sdp_buf) { .data = sdp_buf_data(buf), .size = size };
 	return buf;
 }
 
 void sdp_pool_put(struct sdp_conn *conn, struct sdp_buf *buf)
 {
 	lockdep_assert_held(&conn->lock);
-	if (buf->size == SDP_BUF_SIZE && sdp_conn_live(conn))
+	if (buf->size == SDP_BUF_SIZE && sdp_conn_live(conn) &&
+	    !conn->view.tight)
 		list_add_tail(&buf->node, &conn->spare);
 	else
 		sdp_buf_free(buf);

@@ -66,7 +66,7 @@ static size_t sdp_recv_out(const struct sdp_buf *buf, u32 offset, size_t len,
 			   struct iov_iter *iter)
 {
 	pagefault_disable();
-	len = _copy_to_iter(buf->data + buf->start + offset, len, iter);
+	len = _copy_to_iter(sdp_buf_data(buf) + buf->start + offset, len, iter);
 	pagefault_enable();
 	return len;
 }
@@ -84,7 +84,7 @@ static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
 		return 0;
 	}
 
-	buf = list_first_entry(&conn->rx.queue, struct sdp_buf, node);
+	buf = sdp_buf_first(&conn->rx.queue);
 	for (; offset >= sdp_buf_len(buf); buf = list_next_entry(buf, node))
 		offset -= sdp_buf_len(buf);
 	len = min(sdp_buf_len(buf) - offset, iov_iter_count(call->iter));
@@ -171,7 +171,7 @@ size_t sdp_conn_nibble(struct sdp_conn *conn, struct iov_iter *iter)
 	struct sdp_buf *buf;
 
 	mutex_lock(&conn->lock);
-	buf = list_first_entry_or_null(&rx->queue, struct sdp_buf, node);
+	buf = sdp_buf_first(&rx->queue);
 	if (buf && len < sdp_buf_len(buf) && !rx->owner && !rx->urgent &&
 	    !sdp_rx_offered(conn)) {
 		copied = sdp_recv_out(buf, 0, len, iter);

@@ -25,16 +25,20 @@ u32 sdp_rx_budget(const struct sock *sk)
 
 static bool sdp_rx_wants_buffer(const struct sdp_conn *conn, u32 posted)
 {
-	u32 budget = conn->sk ? READ_ONCE(conn->sk->sk_rcvbuf) : conn->rx.budget;
+	u32 budget = conn->rx.budget, used = conn->rx.mem;
 
 	if (posted >= conn->rx.ring)
 		return false;
 	if (posted < SDP_RESERVED_BUFS)
 		return true;
+	if (conn->view.tight)
+		budget = 0;
+	else if (conn->sk)
+		budget = READ_ONCE(conn->sk->sk_rcvbuf);
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	budget = max_t(u32, budget,
 		       (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
-	return conn->rx.mem + (posted - SDP_RESERVED_BUFS) * SDP_BUF_SIZE < budget;
+	return used + (posted - SDP_RESERVED_BUFS) * SDP_BUF_SIZE < budget;
 }
 
 bool sdp_rx_full(const struct sdp_conn *conn)
@@ -101,7 +105,8 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 		sdp_rx_link(conn, buf);
 		return;
 	}
-	memcpy(tail->data + tail->end, buf->data + buf->start, len);
+	memcpy(sdp_buf_data(tail) + tail->end, sdp_buf_data(buf) + buf->start,
+	       len);
 	tail->end += len;
 	sdp_pool_put(conn, buf);
 }
@@ -110,7 +115,7 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 void sdp_rx_consume(struct sdp_conn *conn, u32 len)
 {
 	struct sdp_rx *rx = &conn->rx;
-	struct sdp_buf *buf = list_first_entry(&rx->queue, struct sdp_buf, node);
+	struct sdp_buf *buf = sdp_buf_first(&rx->queue);
 
 	rx->head += len;
 	rx->bytes -= len;
@@ -147,7 +152,7 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 		sdp_rx_consume(conn, 1);
 
 	rx->urgent = SDP_URGENT_VALID;
-	rx->urgent_byte = buf->data[buf->end - 1];
+	rx->urgent_byte = sdp_buf_data(buf)[buf->end - 1];
 	rx->urgent_at = rx->head + rx->bytes + sdp_buf_len(buf) - 1;
 }
 
@@ -205,10 +210,11 @@ void sdp_rx_received(struct sdp_link *link, struct sdp_buf *buf)
 	if (conn->state == SDP_CONN_CLOSED)
 		goto recycle;
 
-	fault = sdp_msg_decode(&msg, buf->data, buf->end);
+	fault = sdp_msg_decode(&msg, sdp_buf_data(buf), buf->end);
 	trace_sdp_msg_rx(conn->link.number, &msg);
 	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_RX);
-	fault = fault ?: sdp_engine_receive(&conn->engine, &msg, &event);
+	fault = fault ?: sdp_engine_receive(&conn->engine, &msg, &event) ?:
+		sdp_liveness_heard(conn, &msg);
 	if (fault) {
 		sdp_conn_fault(conn, fault);
 		goto recycle;

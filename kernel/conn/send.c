@@ -29,6 +29,16 @@ static int sdp_send_own(struct sdp_conn *conn, struct sdp_call *call)
 	return 0;
 }
 
+/* The bytes that the send queue may still grow by. */
+u32 sdp_send_space(struct sdp_conn *conn, const struct sdp_call *call)
+{
+	u32 sndbuf;
+
+	sdp_conn_note_pressure(conn);
+	sndbuf = sdp_conn_sndbuf(conn, call->sk);
+	return sndbuf - min(sndbuf, conn->tx.mem);
+}
+
 int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err = 0;
@@ -36,7 +46,8 @@ int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 	sdp_conn_disown(conn, &conn->tx.owner);
 	sdp_conn_flush(conn);
 	while (!err && sdp_tx_open(conn, call) &&
-	       !sdp_wmem_writable(conn->tx.mem, call->sk)) {
+	       !sdp_wmem_writable(conn->tx.mem,
+				  sdp_conn_sndbuf(conn, call->sk))) {
 		sdp_want_space(call->sk);
 		err = sdp_call_wait(conn, call);
 	}
@@ -112,7 +123,7 @@ static size_t sdp_send_fill(struct sdp_buf *buf, struct iov_iter *iter,
 			    size_t len)
 {
 	pagefault_disable();
-	len = _copy_from_iter(buf->data + buf->end, len, iter);
+	len = _copy_from_iter(sdp_buf_data(buf) + buf->end, len, iter);
 	pagefault_enable();
 	buf->end += len;
 	return len;
@@ -128,7 +139,7 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 	size_t copied;
 
 	if (fresh) {
-		if (tx->mem >= READ_ONCE(call->sk->sk_sndbuf))
+		if (!sdp_send_space(conn, call))
 			return sdp_send_wait_space(conn, call);
 		buf = sdp_send_alloc(conn, call, len);
 		if (!buf)
@@ -221,7 +232,8 @@ int sdp_conn_send(struct sdp_conn *conn, struct sdp_call *call)
 	sk_clear_bit(SOCKWQ_ASYNC_NOSPACE, call->sk);
 	/* Spliced pages come a few at a time, and are judged by their sum. */
 	if ((call->flags & MSG_OOB) || !conn->link.path.mr_pages ||
-	    (!call->by_reference && iov_iter_count(call->iter) < call->threshold))
+	    (iov_iter_count(call->iter) < call->threshold &&
+	     !call->by_reference))
 		call->threshold = 0;
 
 	sdp_conn_lock(conn);

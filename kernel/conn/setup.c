@@ -9,15 +9,25 @@
 /* How long a passive end waits for the first message. */
 #define SDP_ACCEPT_PATIENCE	(20 * HZ)
 
+static void sdp_conn_cm_step(struct sdp_conn *conn);
+
 /* @sk, the connecting or listening socket, is only read. */
-struct sdp_conn *sdp_conn_create(struct sock *sk,
+struct sdp_conn *sdp_conn_create(struct sock *sk, bool passive,
 				 void (*settled)(struct sdp_conn *conn),
 				 void *owner)
 {
-	struct sdp_conn *conn = sdp_conn_alloc(sock_net(sk));
+	struct sdp_conn *conn;
 
-	if (!conn)
+	if (passive && !sdp_quota_take(SDP_QUOTA_HALF_OPEN, 1)) {
+		sdp_stat_inc(sdp_net(sock_net(sk)), SDP_STAT_LIMIT_REFUSALS);
 		return NULL;
+	}
+	conn = sdp_conn_alloc(sk);
+	if (!conn) {
+		sdp_quota_return(SDP_QUOTA_HALF_OPEN, passive);
+		return NULL;
+	}
+	conn->half_open = passive;
 	conn->settled = settled;
 	conn->owner = owner;
 	conn->rx.budget = sdp_rx_budget(sk);
@@ -41,6 +51,16 @@ int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local)
 	return err;
 }
 
+/* Send the Hello from this task. The worker waits for the lock meanwhile. */
+static int sdp_conn_dial(struct sdp_conn *conn)
+{
+	lockdep_assert_held(&conn->setup_lock);
+	if (wait_event_killable(conn->wait, sdp_link_has_events(&conn->link)))
+		return -EINTR;
+	sdp_conn_cm_step(conn);
+	return 0;
+}
+
 int sdp_conn_connect(struct sdp_conn *conn, const union sdp_addr *peer, u8 tos)
 {
 	int err = -ENETDOWN;
@@ -48,6 +68,8 @@ int sdp_conn_connect(struct sdp_conn *conn, const union sdp_addr *peer, u8 tos)
 	mutex_lock(&conn->setup_lock);
 	if (!conn->torn_down)
 		err = sdp_link_resolve(&conn->link, peer, tos);
+	if (!err && conn->link.path.by_caller)
+		err = sdp_conn_dial(conn);
 	mutex_unlock(&conn->setup_lock);
 	return err;
 }
@@ -90,6 +112,9 @@ void sdp_conn_outcome(struct sdp_conn *conn, bool give_up,
 
 void sdp_conn_settle(struct sdp_conn *conn)
 {
+	if (conn->half_open)
+		sdp_quota_return(SDP_QUOTA_HALF_OPEN, 1);
+	conn->half_open = false;
 	if (conn->settled)
 		conn->settled(conn);
 	conn->settled = NULL;
@@ -98,6 +123,8 @@ void sdp_conn_settle(struct sdp_conn *conn)
 void sdp_conn_open(struct sdp_conn *conn, enum sdp_stat stat)
 {
 	conn->opened = true;
+	conn->liveness.heard_at = jiffies;
+	conn->tx.moved_at = jiffies;
 	WRITE_ONCE(conn->dialling, false);
 	sdp_conn_set_state(conn, SDP_CONN_OPEN);
 	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
@@ -114,6 +141,7 @@ static int sdp_conn_prepare(struct sdp_conn *conn, enum sdp_conn_state state,
 {
 	const union sdp_addr *local = &conn->link.local;
 	bool active = state == SDP_CONN_REQUESTED;
+	u8 mid = active ? SDP_MID_HELLO : SDP_MID_HELLO_ACK;
 	struct sdp_hello hello;
 	int err = -ENOBUFS;
 
@@ -128,8 +156,7 @@ static int sdp_conn_prepare(struct sdp_conn *conn, enum sdp_conn_state state,
 		hello.ip_version = sdp_addr_is_v4(local) ? 4 : 6;
 		hello.can_invalidate = conn->link.path.can_invalidate;
 		hello.port = ntohs(sdp_addr_port(local));
-		err = sdp_hello_encode(&hello, active ? SDP_MID_HELLO :
-							SDP_MID_HELLO_ACK, wire);
+		err = sdp_hello_encode(&hello, mid, wire);
 		sdp_conn_set_state(conn, state);
 		conn->requested = active;
 		conn->requested_at = jiffies;
@@ -189,7 +216,8 @@ static void sdp_conn_link_down(struct sdp_conn *conn)
 	mutex_lock(&conn->lock);
 	sdp_conn_drain(conn);
 	if (err == -ECONNREFUSED)
-		conn->refusal = sdp_refusal_decode(link->reply, link->reply_len);
+		conn->refusal = sdp_refusal_decode(link->reply,
+						   link->reply_len);
 	if (conn->opened)
 		sdp_conn_disconnected(conn, err);
 	else
@@ -237,6 +265,7 @@ static void sdp_conn_cm_step(struct sdp_conn *conn)
 	else if (conn->state == SDP_CONN_REQUESTED &&
 		 (events & BIT(SDP_LINK_ESTABLISHED)))
 		sdp_conn_take_hello_ack(conn);
+	sdp_liveness_configure(conn);
 	state = conn->state;
 	sdp_conn_unlock(conn);
 
@@ -249,10 +278,12 @@ static void sdp_conn_cm_step(struct sdp_conn *conn)
 void sdp_conn_cm_work(struct work_struct *work)
 {
 	struct sdp_conn *conn = container_of(work, struct sdp_conn, cm_work);
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 
 	mutex_lock(&conn->setup_lock);
 	if (!conn->torn_down)
 		sdp_conn_cm_step(conn);
 	mutex_unlock(&conn->setup_lock);
+	set_active_memcg(old);
 	sdp_conn_put(conn);
 }

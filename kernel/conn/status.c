@@ -22,16 +22,27 @@ static u8 sdp_conn_shutdown_mask(const struct sdp_conn *conn)
 	return conn->shutdown | (conn->rx.eof ? RCV_SHUTDOWN : 0);
 }
 
-/* TCP's rule: a third of the buffer has to be free. */
-bool sdp_wmem_writable(u32 wmem, const struct sock *sk)
+/* Needs no lock. */
+u32 sdp_conn_sndbuf(const struct sdp_conn *conn, const struct sock *sk)
 {
-	return (u64)wmem + wmem / 2 < READ_ONCE(sk->sk_sndbuf);
+	u32 sndbuf = READ_ONCE(sk->sk_sndbuf);
+
+	if (unlikely(READ_ONCE(conn->view.tight)))
+		return min_t(u32, sndbuf, 2 * SDP_BUF_SIZE);
+	return sndbuf;
+}
+
+/* TCP's rule: a third of the buffer has to be free. */
+bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
+{
+	return (u64)wmem + wmem / 2 < sndbuf;
 }
 
 static bool sdp_conn_writable(const struct sdp_conn *conn,
 			      const struct sock *sk)
 {
-	return sdp_wmem_writable(READ_ONCE(conn->view.wmem), sk);
+	return sdp_wmem_writable(READ_ONCE(conn->view.wmem),
+				 sdp_conn_sndbuf(conn, sk));
 }
 
 static bool sdp_conn_readable(const struct sdp_conn *conn,

@@ -13,6 +13,7 @@ static void (*const sdp_timer_handlers[])(struct sdp_conn *conn) = {
 	[SDP_TIMER_SOURCE]	= sdp_zcopy_tx_timeout,
 	[SDP_TIMER_SINK]	= sdp_zcopy_rx_timeout,
 	[SDP_TIMER_POOL]	= sdp_pool_drain,
+	[SDP_TIMER_PROBE]	= sdp_liveness_timeout,
 };
 
 static void sdp_timer_schedule(struct sdp_conn *conn, unsigned long when)
@@ -42,6 +43,7 @@ void sdp_timer_work(struct work_struct *work)
 {
 	struct sdp_conn *conn = container_of(to_delayed_work(work),
 					     struct sdp_conn, timer_work);
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 	int timer;
 
 	BUILD_BUG_ON(ARRAY_SIZE(sdp_timer_handlers) != SDP_TIMER_COUNT);
@@ -58,4 +60,5 @@ void sdp_timer_work(struct work_struct *work)
 		sdp_timer_handlers[timer](conn);
 	}
 	sdp_conn_unlock(conn);
+	set_active_memcg(old);
 }

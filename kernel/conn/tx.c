@@ -11,6 +11,9 @@ static void sdp_tx_note(struct sdp_conn *conn, const struct sdp_msg *msg)
 {
 	trace_sdp_msg_tx(conn->link.number, msg);
 	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_TX);
+	sdp_liveness_sent(conn, msg);
+	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL)
+		conn->tx.data_seq = msg->mseq;
 	if (msg->payload)
 		sdp_count_bytes(conn, SDP_STAT_BCOPY_TX, msg->payload);
 	else if (msg->mid == SDP_MID_DATA)
@@ -77,9 +80,8 @@ void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 	streaming = sdp_seq_before(conn->engine.credit.tx_acked, tx->data_seq);
 
 	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
-	sdp_msg_encode(&msg, buf->data);
+	sdp_msg_encode(&msg, sdp_buf_data(buf));
 	sdp_tx_note(conn, &msg);
-	tx->data_seq = msg.mseq;
 
 	if (buf->end <= SDP_SHORT_MAX) {
 		sdp_link_send_short(&conn->link, buf->data, buf->end, streaming,
@@ -130,7 +132,7 @@ static void sdp_tx_note_stall(struct sdp_conn *conn)
 static bool sdp_tx_next_buf(struct sdp_conn *conn)
 {
 	struct sdp_tx *tx = &conn->tx;
-	struct sdp_buf *buf = list_first_entry(&tx->queue, struct sdp_buf, node);
+	struct sdp_buf *buf = sdp_buf_first(&tx->queue);
 
 	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
 		return false;

@@ -227,7 +227,7 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 		decline = true;
 	}
 
-	/* One small read may be a header. Two mean a reader of small buffers. */
+	/* One small read may be a header. Two mean that all will be small. */
 	decline |= conn->rx.bounced;
 	conn->rx.bounced = true;
 	if (!decline || (!call->timeo && !call->done))

@@ -70,7 +70,8 @@ static int sdp_zcopy_run(struct sdp_conn *conn, struct sdp_call *call)
 		if (sdp_call_reap(conn, call)) {
 			can_pin = true;
 		} else if (can_pin && conn->tx.cuts == cuts &&
-			   sdp_tx_open(conn, call) && !signal_pending(current) &&
+			   sdp_tx_open(conn, call) &&
+			   !signal_pending(current) &&
 			   sdp_zcopy_wants_piece(call)) {
 			can_pin = sdp_zcopy_lend_piece(conn, call, cuts);
 		} else if (list_empty(&call->pieces)) {
@@ -187,7 +188,6 @@ static ssize_t sdp_zcopy_splice(struct sdp_conn *conn, struct sdp_call *call,
 ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
 {
 	size_t count = iov_iter_count(call->iter), space, len;
-	int sndbuf = READ_ONCE(call->sk->sk_sndbuf);
 
 	if (!call->threshold ||
 	    !(call->by_reference || user_backed_iter(call->iter)))
@@ -195,12 +195,13 @@ ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
 	if (call->timeo && !call->by_reference && !call->notice)
 		return sdp_zcopy_blocking(conn, call);
 
-	if (sndbuf < 2 * sdp_zcopy_min(call))
+	space = sdp_send_space(conn, call);
+	if (sdp_conn_sndbuf(conn, call->sk) < 2 * sdp_zcopy_min(call))
 		return count;
-	if (conn->tx.mem >= sndbuf)
+	if (!space)
 		return sdp_send_wait_space(conn, call);
 	/* As on TCP, the last piece may overshoot. */
-	space = max_t(size_t, sndbuf - conn->tx.mem, 2 * sdp_zcopy_min(call));
+	space = max_t(size_t, space, 2 * sdp_zcopy_min(call));
 	if (call->by_reference)
 		return sdp_zcopy_splice(conn, call, space);
 

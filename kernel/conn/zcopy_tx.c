@@ -141,7 +141,7 @@ static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
 		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
 		return false;
 	}
-	sdp_piece_copy_out(piece, buf->data + buf->end, len);
+	sdp_piece_copy_out(piece, sdp_buf_data(buf) + buf->end, len);
 	buf->end += len;
 	conn->tx.mem += sdp_buf_truesize(buf);
 	sdp_tx_post_data(conn, buf);

@@ -87,7 +87,10 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 		e->size_ack_due = true;
 		return SDP_FAULT_NONE;
 	case SDP_MID_CH_RCV_BUF_ACK:
-		return SDP_FAULT_STATE;
+		if (e->probe != SDP_STEP_SENT)
+			return SDP_FAULT_STATE;
+		e->probe = SDP_STEP_NONE;
+		return SDP_FAULT_NONE;
 	default:
 		return SDP_FAULT_NONE;
 	}
@@ -128,6 +131,11 @@ bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
 		e->size_ack_due = false;
 		msg->mid = SDP_MID_CH_RCV_BUF_ACK;
 		msg->size = e->buf_size;
+	} else if (e->probe == SDP_STEP_DUE) {
+		/* The one request that changes nothing, yet needs an answer. */
+		e->probe = SDP_STEP_SENT;
+		msg->mid = SDP_MID_CH_RCV_BUF;
+		msg->size = e->source.max_payload + SDP_BSDH_LEN;
 	} else if (!sdp_sink_next(&e->sink, e->credit.tx_seq + 1, msg) &&
 		   !sdp_source_next(&e->source, msg)) {
 		return false;

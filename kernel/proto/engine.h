@@ -72,8 +72,9 @@ struct sdp_engine {
 	u32 buf_size;		/* of our receive buffers */
 	u32 disconn_seq;
 	u32 peer_disconn_seq;
-	u8 disconn;		/* enum sdp_step, as are the next two */
+	u8 disconn;		/* enum sdp_step, as are the next three */
 	u8 abort;
+	u8 probe;
 	u8 urgent;
 	bool peer_disconn;
 	bool peer_urgent;	/* announced, and not yet here */
@@ -164,6 +165,12 @@ static inline void sdp_engine_shutdown(struct sdp_engine *e)
 static inline void sdp_engine_abort(struct sdp_engine *e)
 {
 	sdp_step_request(&e->abort);
+}
+
+/* Ask the peer for a sign of life, unless it still owes one. */
+static inline void sdp_engine_probe(struct sdp_engine *e)
+{
+	sdp_step_request(&e->probe);
 }
 
 /* ZCopy is about to be used: go to Pipelined mode if the peer gains by it. */

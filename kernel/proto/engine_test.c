@@ -240,6 +240,24 @@ static void fault_unasked_size_ack(struct kunit *test)
 	PEER_FAULTS(s, STATE, CH_RCV_BUF_ACK, .size = 4096);
 }
 
+static void one_probe_at_a_time(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	sdp_engine_probe(&s->e);
+	WE_SEND(s, CH_RCV_BUF);
+	KUNIT_EXPECT_EQ(test, s->out.size, SCRIPT_PEER_PAYLOAD + SDP_BSDH_LEN);
+	sdp_engine_probe(&s->e);
+	WE_ARE_SILENT(s);
+
+	PEER_SENDS(s, CH_RCV_BUF_ACK, .size = s->out.size);
+	WE_ARE_SILENT(s);
+	sdp_engine_probe(&s->e);
+	WE_SEND(s, CH_RCV_BUF);
+	PEER_SENDS(s, CH_RCV_BUF_ACK, .size = s->out.size);
+	PEER_FAULTS(s, STATE, CH_RCV_BUF_ACK, .size = s->out.size);
+}
+
 static void urgent_byte_is_announced_once(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
@@ -396,6 +414,7 @@ static struct kunit_case sdp_engine_cases[] = {
 	KUNIT_CASE(fault_send_without_credit),
 	KUNIT_CASE(buffer_size_change_is_refused),
 	KUNIT_CASE(fault_unasked_size_ack),
+	KUNIT_CASE(one_probe_at_a_time),
 	KUNIT_CASE(urgent_byte_is_announced_once),
 	KUNIT_CASE(urgent_byte_is_announced_past_a_stall),
 	KUNIT_CASE(urgent_byte_is_signalled_once),

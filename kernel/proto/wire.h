@@ -56,6 +56,7 @@ enum sdp_fault {
 	SDP_FAULT_ADVERT,
 	SDP_FAULT_MODE,
 	SDP_FAULT_STATE,
+	SDP_FAULT_FLOOD,
 };
 
 /* Why a listener turned a request down. */
@@ -65,6 +66,7 @@ enum sdp_refusal {
 	SDP_REFUSAL_RESOURCES,
 	SDP_REFUSAL_HELLO,
 	SDP_REFUSAL_NO_LISTENER,
+	SDP_REFUSAL_DENIED,
 };
 
 /* A range of registered memory. */

@@ -380,6 +380,7 @@ static void refusals(struct kunit *test)
 		[SDP_REFUSAL_RESOURCES]		= "SDP\2",
 		[SDP_REFUSAL_HELLO]		= "SDP\3",
 		[SDP_REFUSAL_NO_LISTENER]	= "SDP\4",
+		[SDP_REFUSAL_DENIED]		= "SDP\5",
 	};
 	u8 wire[WIRE_MAX];
 	u32 why;

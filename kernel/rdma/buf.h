@@ -9,6 +9,9 @@
 #include <linux/list.h>
 #include <linux/slab.h>
 
+#include "debug.h"
+#include "caps.h"
+
 struct sdp_buf {
 	struct list_head node;
 	u8 *data;
@@ -18,7 +21,14 @@ struct sdp_buf {
 	u32 end;
 	bool sealed;		/* nothing may be appended */
 	bool urgent;		/* its last byte is */
+	struct sdp_dma_owner owner;
 };
+
+/* What it counts for against a socket's buffer size, and the host's cap. */
+static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
+{
+	return buf->size + sizeof(*buf);
+}
 
 static inline struct sdp_buf *sdp_buf_alloc(u32 size)
 {
@@ -33,12 +43,21 @@ static inline struct sdp_buf *sdp_buf_alloc(u32 size)
 		return NULL;
 	}
 	buf->size = size;
+	sdp_memory_add(sdp_buf_truesize(buf));
 	return buf;
+}
+
+/* The CPU's only way to the bytes. */
+static inline u8 *sdp_buf_data(const struct sdp_buf *buf)
+{
+	sdp_dma_assert_cpu(&buf->owner);
+	return buf->data;
 }
 
 static inline void sdp_buf_free(struct sdp_buf *buf)
 {
-	kfree(buf->data);
+	sdp_memory_add(-(long)sdp_buf_truesize(buf));
+	kfree(sdp_buf_data(buf));
 	kfree(buf);
 }
 
@@ -61,10 +80,9 @@ static inline u32 sdp_buf_room(const struct sdp_buf *buf)
 	return buf->sealed ? 0 : buf->size - buf->end;
 }
 
-/* What it counts for against a socket's buffer size. */
-static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
+static inline struct sdp_buf *sdp_buf_first(const struct list_head *list)
 {
-	return buf->size + sizeof(*buf);
+	return list_first_entry_or_null(list, struct sdp_buf, node);
 }
 
 static inline struct sdp_buf *sdp_buf_last(const struct list_head *list)

@@ -105,13 +105,23 @@ static void sdp_cm_copy_addr(union sdp_addr *to, const struct rdma_cm_id *id,
 				id->route.addr.dev_addr.bound_dev_if);
 }
 
+/* On RoCE the GID is where our packets go, so it proves the peer's address. */
+static bool sdp_request_is_genuine(const struct sdp_request *req)
+{
+	struct in6_addr ip = sdp_addr_ip6(&req->peer);
+
+	return req->transport != SDP_TRANSPORT_ROCE ||
+	       !memcmp(&req->id->route.path_rec->dgid, &ip, sizeof(ip));
+}
+
 /* The peer names itself, and programs trust some names. IP would drop these. */
 static bool sdp_request_is_sane(const struct sdp_request *req)
 {
 	const union sdp_addr *peer = &req->peer;
 
 	if (peer->sa.sa_family != req->local.sa.sa_family ||
-	    sdp_addr_is_loopback(peer) || sdp_addr_is_any(peer))
+	    sdp_addr_is_loopback(peer) || sdp_addr_is_any(peer) ||
+	    !sdp_request_is_genuine(req))
 		return false;
 	return sdp_addr_is_v4(peer) ?
 	       !ipv4_is_multicast(peer->v4.sin_addr.s_addr) :
@@ -159,12 +169,17 @@ int sdp_endpoint_bind(struct sdp_endpoint *ep, struct net *net,
 	return 0;
 }
 
+/* Return: -EAGAIN if it takes a task of the endpoint's own namespace. */
 int sdp_endpoint_listen(struct sdp_endpoint *ep)
 {
-	const struct cred *old = override_creds(sdp_cm_cred);
-	/* Only iWARP has a use for a backlog, and 0 is its default one. */
-	int err = rdma_listen(ep->id, 0);
+	const struct cred *old;
+	int err;
 
+	if (!sdp_device_serves_task(ep->id))
+		return -EAGAIN;
+	old = override_creds(sdp_cm_cred);
+	/* Only iWARP has a use for a backlog, and 0 is its default one. */
+	err = rdma_listen(ep->id, 0);
 	revert_creds(old);
 	return err;
 }
@@ -311,7 +326,8 @@ static struct rdma_conn_param sdp_link_param(const struct sdp_link *link,
 	return (struct rdma_conn_param) {
 		.private_data = data,
 		.private_data_len = len,
-		.responder_resources = min(attr->max_qp_rd_atom, SDP_READ_DEPTH),
+		.responder_resources = min(attr->max_qp_rd_atom,
+					   SDP_READ_DEPTH),
 		.initiator_depth = min(attr->max_qp_init_rd_atom,
 				       SDP_READ_DEPTH),
 		.retry_count = SDP_RETRY_COUNT,
@@ -324,12 +340,16 @@ static struct rdma_conn_param sdp_link_param(const struct sdp_link *link,
 int sdp_link_connect(struct sdp_link *link, const void *data, u8 len)
 {
 	struct rdma_conn_param param = sdp_link_param(link, data, len);
-	const struct cred *old = override_creds(sdp_cm_cred);
-	int err = rdma_connect(link->id, &param);
+	const struct cred *old;
+	int err;
 
+	if (!sdp_device_serves_task(link->id))
+		return -EXDEV;
+	old = override_creds(sdp_cm_cred);
+	err = rdma_connect(link->id, &param);
 	revert_creds(old);
 	link->connected = !err;
-	return err;
+	return err == -ERESTARTSYS ? -EINTR : err;
 }
 
 /* Call this inside the request callback. */

@@ -7,6 +7,8 @@
  * until then.
  */
 
+#include <linux/nsproxy.h>
+
 #include "internal.h"
 
 static void (*sdp_device_changed)(void);
@@ -29,16 +31,27 @@ u8 sdp_device_transport(const struct rdma_cm_id *id)
 
 /*
  * rxe routes in the initial namespace, and one attempt from another can stop
- * rdma_cm on the whole device. siw opens its sockets in the namespace of the
- * calling task, which here is a worker.
+ * rdma_cm on the whole device.
  */
 bool sdp_device_serves(const struct rdma_cm_id *id, const struct net *net)
 {
-	enum rdma_driver_id driver = id->device->ops.driver_id;
-
-	if (driver == RDMA_DRIVER_RXE || driver == RDMA_DRIVER_SIW)
+	if (id->device->ops.driver_id == RDMA_DRIVER_RXE)
 		return net_eq(net, &init_net);
 	return rdma_dev_access_netns(id->device, net);
+}
+
+/* siw opens its TCP sockets in the namespace of the task that calls it. */
+static bool sdp_device_serves_from(const struct rdma_cm_id *id,
+				   const struct net *callers)
+{
+	return id->device->ops.driver_id != RDMA_DRIVER_SIW ||
+	       net_eq(id->route.addr.dev_addr.net, callers);
+}
+
+/* May this task make @id connect or listen? */
+bool sdp_device_serves_task(const struct rdma_cm_id *id)
+{
+	return sdp_device_serves_from(id, current->nsproxy->net_ns);
 }
 
 static u32 sdp_device_mr_pages(const struct ib_device_attr *attr)
@@ -47,6 +60,7 @@ static u32 sdp_device_mr_pages(const struct ib_device_attr *attr)
 	u32 pages = min_t(u32, attr->max_fast_reg_page_list_len,
 			  SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
 
+	pages = min_not_zero(pages, sdp_handicap.max_mr_pages);
 	if (!(attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
 	    !attr->max_qp_rd_atom || !attr->max_qp_init_rd_atom || pages < 2)
 		return 0;
@@ -60,7 +74,9 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
 	path->transport = sdp_device_transport(id);
 	path->mr_pages = sdp_device_mr_pages(&id->device->attrs);
 	/* Both come with the memory management extensions. */
-	path->can_invalidate = path->mr_pages;
+	path->can_invalidate = path->mr_pages &&
+			       !sdp_handicap.no_remote_invalidate;
+	path->by_caller = !sdp_device_serves_from(id, &init_net);
 }
 
 static void sdp_device_event(struct ib_event_handler *handler,

@@ -23,6 +23,7 @@ static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
 /* device.c */
 u8 sdp_device_transport(const struct rdma_cm_id *id);
 bool sdp_device_serves(const struct rdma_cm_id *id, const struct net *net);
+bool sdp_device_serves_task(const struct rdma_cm_id *id);
 void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path);
 
 /* cm.c */

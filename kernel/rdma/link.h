@@ -54,6 +54,7 @@ struct sdp_path {
 	u8 port;
 	u8 transport;			/* enum sdp_transport */
 	bool can_invalidate;		/* by Send with Invalidate */
+	bool by_caller;			/* no worker can connect on it */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
 };
 
@@ -69,6 +70,7 @@ struct sdp_link {
 	/* Written by event handlers. */
 	unsigned long events;
 	int error;			/* the first; nothing is posted after */
+	bool broken;			/* it came from the queue pair */
 	u8 reply[SDP_PRIVATE_MAX];	/* from the peer's accept or reject */
 	u8 reply_len;
 	bool established;
@@ -119,6 +121,7 @@ struct sdp_span {
 	struct page **pages;
 	u32 offset;
 	u32 len;
+	struct sdp_dma_owner owner;
 };
 
 /* device.c */
@@ -158,7 +161,7 @@ int sdp_link_reap(struct sdp_link *link);
 bool sdp_link_poll(struct sdp_link *link, int batches);
 
 /* mr.c */
-struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
+struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 			  bool dest);
 bool sdp_mr_busy(const struct sdp_link *link, const struct sdp_mr *mr);
 void sdp_mr_expose(struct sdp_link *link, struct sdp_mr *mr, u32 *rkey,
@@ -170,6 +173,11 @@ bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
 /* Room enough for an expose and its Send, or for a Read or a Write. */
 #define SDP_MR_WRS		3
+
+static inline bool sdp_link_has_events(const struct sdp_link *link)
+{
+	return READ_ONCE(link->events);
+}
 
 static inline unsigned long sdp_link_events(struct sdp_link *link)
 {

@@ -23,6 +23,7 @@ enum sdp_key_state {
 struct sdp_mr {
 	struct list_head node;
 	struct ib_mr *ib;
+	struct sdp_span *span;		/* while it is mapped */
 	enum sdp_key_state key;
 	enum dma_data_direction dir;
 	bool busy;			/* until sq_tail reaches the next */
@@ -72,6 +73,7 @@ static void sdp_mr_fill_sg(struct sdp_mr *mr, const struct sdp_span *span)
 
 static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
 {
+	sdp_dma_unmapped(&mr->span->owner, mr->dir);
 	ib_dma_unmap_sg(link->id->device, mr->sg, mr->nents, mr->dir);
 }
 
@@ -79,14 +81,15 @@ static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
  * Map @span, of path.mr_pages pages at most, for the device to read or, with
  * @dest, to write. Nothing is queued yet. Return: the region, or NULL.
  */
-struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
+struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 			  bool dest)
 {
 	struct sdp_mr *mr = sdp_mr_find_idle(link);
 	int mapped;
 
-	if (!mr)
+	if (!mr || sdp_should_fail(SDP_FAIL_MAP))
 		return NULL;
+	mr->span = span;
 	mr->dir = dest ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 	mr->busy = false;
 	sdp_mr_fill_sg(mr, span);
@@ -94,8 +97,10 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, const struct sdp_span *span,
 	mapped = ib_dma_map_sg(link->id->device, mr->sg, mr->nents, mr->dir);
 	if (!mapped)
 		return NULL;
+	sdp_dma_mapped(&span->owner, mr->dir);
 	/* A bounce buffer can leave a gap, which ends the mapping early. */
-	if (ib_map_mr_sg(mr->ib, mr->sg, mapped, NULL, PAGE_SIZE) != mapped ||
+	if (sdp_should_fail(SDP_FAIL_MR) ||
+	    ib_map_mr_sg(mr->ib, mr->sg, mapped, NULL, PAGE_SIZE) != mapped ||
 	    mr->ib->length != span->len) {
 		sdp_mr_dma_unmap(link, mr);
 		return NULL;
@@ -138,6 +143,7 @@ static void sdp_mr_register(struct sdp_link *link, struct sdp_mr *mr,
 	bool dest = mr->dir == DMA_FROM_DEVICE;
 	struct ib_reg_wr *reg;
 
+	sdp_dma_assert_device(&mr->span->owner, mr->dir);
 	if (mr->key != SDP_KEY_FREE)
 		sdp_mr_invalidate(link, mr, false);
 	ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
@@ -161,13 +167,14 @@ void sdp_mr_expose(struct sdp_link *link, struct sdp_mr *mr, u32 *rkey, u64 *va)
 	*va = mr->ib->iova;
 }
 
-static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr, u32 offset,
-			u32 len, u32 rkey, u64 va)
+static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
+			enum ib_wr_opcode opcode, u32 offset, u32 len, u32 rkey,
+			u64 va)
 {
-	struct sdp_wr *req;
+	struct sdp_wr *req = sdp_link_queue(link, opcode, true);
 
-	req = sdp_link_queue(link, mr->dir == DMA_FROM_DEVICE ?
-				   IB_WR_RDMA_READ : IB_WR_RDMA_WRITE, true);
+	sdp_dma_assert_device(&mr->span->owner, opcode == IB_WR_RDMA_READ ?
+			      DMA_FROM_DEVICE : DMA_TO_DEVICE);
 	req->sge.addr = mr->ib->iova + offset;
 	req->sge.length = len;
 	req->sge.lkey = mr->ib->lkey;
@@ -185,7 +192,7 @@ void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
 	bool remote = sdp_link_is_iwarp(link);
 
 	sdp_mr_register(link, mr, remote);
-	sdp_mr_rdma(link, mr, 0, mr->ib->length, rkey, va);
+	sdp_mr_rdma(link, mr, IB_WR_RDMA_READ, 0, mr->ib->length, rkey, va);
 	/* The fence also keeps siw from completing later Sends first. */
 	if (remote)
 		sdp_mr_invalidate(link, mr, true)->send_flags |= IB_SEND_FENCE;
@@ -197,7 +204,7 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 {
 	if (mr->key < SDP_KEY_LOCAL)
 		sdp_mr_register(link, mr, false);
-	sdp_mr_rdma(link, mr, offset, len, rkey, va);
+	sdp_mr_rdma(link, mr, IB_WR_RDMA_WRITE, offset, len, rkey, va);
 }
 
 /* A Send of the peer's has invalidated @rkey. */

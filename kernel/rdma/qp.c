@@ -36,6 +36,14 @@ static struct sdp_slot *sdp_link_slot(struct sdp_link *link, u32 seq)
 	return &link->slots[seq % SDP_SLOTS];
 }
 
+/* Any context. Flushes that follow a disconnect are nobody's fault. */
+static void sdp_link_break(struct sdp_link *link, int error)
+{
+	if (!sdp_link_error(link))
+		WRITE_ONCE(link->broken, true);
+	sdp_link_fail(link, error);
+}
+
 static void sdp_link_cq_interrupt(struct ib_cq *cq, void *context)
 {
 	struct sdp_link *link = context;
@@ -50,7 +58,7 @@ static void sdp_link_async_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		sdp_link_fail(context, -ECONNRESET);
+		sdp_link_break(context, -ECONNRESET);
 		break;
 	default:
 		break;
@@ -118,7 +126,8 @@ int sdp_link_create_qp(struct sdp_link *link)
 		attr.cap.max_inline_data = 0;
 		err = rdma_create_qp(link->id, pd, &attr);
 	}
-	link->max_inline = attr.cap.max_inline_data;
+	if (!sdp_handicap.no_inline)
+		link->max_inline = attr.cap.max_inline_data;
 	return err;
 }
 
@@ -128,6 +137,8 @@ static int sdp_link_map(struct sdp_link *link, struct ib_sge *sge, void *data,
 {
 	struct ib_device *device = link->id->device;
 
+	if (sdp_should_fail(SDP_FAIL_MAP))
+		return -ENOMEM;
 	sge->addr = ib_dma_map_single(device, data, len, dir);
 	sge->length = len;
 	sge->lkey = link->pd->local_dma_lkey;
@@ -146,6 +157,7 @@ static unsigned int sdp_link_post_batch(struct sdp_link *link,
 		if (n == SDP_BATCH || sdp_link_map(link, &sges[n], buf->data,
 						   buf->size, DMA_FROM_DEVICE))
 			break;
+		sdp_dma_mapped(&buf->owner, DMA_FROM_DEVICE);
 		buf->dma = sges[n].addr;
 		list_move_tail(&buf->node, &link->posted);
 		wrs[n] = (struct ib_recv_wr) {
@@ -157,8 +169,9 @@ static unsigned int sdp_link_post_batch(struct sdp_link *link,
 			wrs[n - 1].next = &wrs[n];
 		n++;
 	}
-	if (n && ib_post_recv(link->id->qp, wrs, NULL))
-		sdp_link_fail(link, -ECONNRESET);
+	if (n && (sdp_should_fail(SDP_FAIL_POST) ||
+		  ib_post_recv(link->id->qp, wrs, NULL)))
+		sdp_link_break(link, -ECONNRESET);
 	return n;
 }
 
@@ -182,6 +195,7 @@ static struct sdp_buf *sdp_link_take_recv(struct sdp_link *link)
 	list_del(&buf->node);
 	ib_dma_unmap_single(link->id->device, buf->dma, buf->size,
 			    DMA_FROM_DEVICE);
+	sdp_dma_unmapped(&buf->owner, DMA_FROM_DEVICE);
 	return buf;
 }
 
@@ -198,7 +212,8 @@ struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 		sdp_link_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
 	link->sq_head++;
 
-	if (signal || link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX) {
+	if (signal ||
+	    link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX) {
 		req->wr.send_flags = IB_SEND_SIGNALED;
 		link->sq_signalled = link->sq_head;
 	}
@@ -208,13 +223,16 @@ struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 /* Post the queued requests. A failure takes the link down. */
 void sdp_link_kick(struct sdp_link *link)
 {
-	struct ib_send_wr *first = &sdp_link_slot(link, link->sq_posted)->req.wr;
+	struct sdp_slot *first = sdp_link_slot(link, link->sq_posted);
 
 	if (link->sq_posted == link->sq_head)
 		return;
 	link->sq_posted = link->sq_head;
-	if (!sdp_link_error(link) && ib_post_send(link->id->qp, first, NULL))
-		sdp_link_fail(link, -ECONNRESET);
+	if (sdp_link_error(link))
+		return;
+	if (sdp_should_fail(SDP_FAIL_POST) ||
+	    ib_post_send(link->id->qp, &first->req.wr, NULL))
+		sdp_link_break(link, -ECONNRESET);
 }
 
 static struct ib_send_wr *sdp_link_queue_send(struct sdp_link *link, void *data,
@@ -236,7 +254,7 @@ static struct ib_send_wr *sdp_link_queue_send(struct sdp_link *link, void *data,
 		req->sge.addr = (uintptr_t)data;
 		req->sge.length = len;
 	} else if (sdp_link_map(link, &req->sge, data, len, DMA_TO_DEVICE)) {
-		sdp_link_fail(link, -ENOBUFS);
+		sdp_link_break(link, -ENOBUFS);
 	} else {
 		slot->mapped = true;
 	}
@@ -250,6 +268,7 @@ void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
 	struct ib_send_wr *wr;
 
+	DEBUG_NET_WARN_ON_ONCE(slot->mapped);
 	memcpy(slot->data, data, len);
 	wr = sdp_link_queue_send(link, slot->data, len, signal);
 	if (invalidate) {
@@ -263,6 +282,7 @@ void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
 	sdp_link_slot(link, link->sq_head)->buf = buf;
 	sdp_link_queue_send(link, buf->data, buf->end, true);
+	sdp_dma_mapped(&buf->owner, DMA_TO_DEVICE);
 }
 
 /* Retire the oldest request. Return: the buffer that it held, if any. */
@@ -274,6 +294,8 @@ static struct sdp_buf *sdp_link_take_send(struct sdp_link *link)
 	if (slot->mapped)
 		ib_dma_unmap_single(link->id->device, slot->req.sge.addr,
 				    slot->req.sge.length, DMA_TO_DEVICE);
+	if (buf)
+		sdp_dma_unmapped(&buf->owner, DMA_TO_DEVICE);
 	slot->mapped = false;
 	slot->buf = NULL;
 	return buf;
@@ -303,8 +325,8 @@ static void sdp_link_complete(struct sdp_link *link, const struct ib_wc *wc)
 			link->rq_failed = true;
 		else
 			link->sq_failed = true;
-		sdp_link_fail(link, wc->status == IB_WC_RETRY_EXC_ERR ?
-				    -ETIMEDOUT : -ECONNRESET);
+		sdp_link_break(link, wc->status == IB_WC_RETRY_EXC_ERR ?
+				     -ETIMEDOUT : -ECONNRESET);
 	} else if (recv && !link->rq_failed) {
 		if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
 			sdp_mr_invalidated(link, wc->ex.invalidate_rkey);
@@ -324,7 +346,7 @@ int sdp_link_reap(struct sdp_link *link)
 	int i, n = ib_poll_cq(link->cq, SDP_BATCH, wcs);
 
 	if (n < 0) {
-		sdp_link_fail(link, -ECONNRESET);
+		sdp_link_break(link, -ECONNRESET);
 		return 0;
 	}
 	for (i = 0; i < n; i++)

@@ -37,7 +37,8 @@ static struct sdp_listener *sdp_backlog_choose(struct sdp_port *port,
 					   req->transport);
 		/* Equals, which SO_REUSEPORT makes, take turns. */
 		if (score > best_score ||
-		    (best && score == best_score && listener->turn < best->turn)) {
+		    (best && score == best_score &&
+		     listener->turn < best->turn)) {
 			best = listener;
 			best_score = score;
 		}
@@ -74,17 +75,24 @@ static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 					const struct sdp_hello *hello)
 {
 	struct sdp_listener *listener = sdp_backlog_choose(port, req);
+	struct sdp_net *sn = sdp_net(port->net);
+	struct mem_cgroup *memcg, *old;
 	struct sdp_conn *conn;
 
 	if (!listener)
 		return SDP_REFUSAL_NO_LISTENER;
 	/* TCP, too, takes one more than it was asked to. */
 	if (listener->children > READ_ONCE(listener->backlog)) {
-		sdp_stat_inc(sdp_net(port->net), SDP_STAT_LISTEN_OVERFLOWS);
+		sdp_stat_inc(sn, SDP_STAT_LISTEN_OVERFLOWS);
 		return SDP_REFUSAL_BACKLOG;
 	}
 
-	conn = sdp_conn_create(listener->sk, sdp_backlog_settled, listener);
+	memcg = sdp_memcg_get(listener->sk);
+	old = set_active_memcg(memcg);
+	conn = sdp_conn_create(listener->sk, true, sdp_backlog_settled,
+			       listener);
+	set_active_memcg(old);
+	mem_cgroup_put(memcg);
 	if (!conn)
 		return SDP_REFUSAL_RESOURCES;
 	list_add_tail(&conn->queue_node, &listener->handshakes);
@@ -96,12 +104,18 @@ static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 /* Return: true if a listener has taken the request; else it is rejected. */
 bool sdp_backlog_request(struct sdp_port *port, struct sdp_request *req)
 {
-	enum sdp_refusal why = SDP_REFUSAL_HELLO;
+	struct sdp_net *sn = sdp_net(port->net);
 	u8 wire[SDP_REFUSAL_LEN];
 	struct sdp_hello hello;
+	enum sdp_refusal why;
 
-	if (sdp_hello_decode(&hello, SDP_MID_HELLO, req->data, req->len)) {
-		sdp_stat_inc(sdp_net(port->net), SDP_STAT_PROTOCOL_ERRORS);
+	if (!sdp_subnets_allow(&sn->allowed_subnets, &req->peer)) {
+		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
+		why = SDP_REFUSAL_DENIED;
+	} else if (sdp_hello_decode(&hello, SDP_MID_HELLO, req->data,
+				    req->len)) {
+		sdp_stat_inc(sn, SDP_STAT_PROTOCOL_ERRORS);
+		why = SDP_REFUSAL_HELLO;
 	} else {
 		mutex_lock(&port->lock);
 		why = sdp_backlog_add(port, req, &hello);

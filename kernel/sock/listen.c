@@ -157,6 +157,7 @@ static int sdp_accept_rdma(struct sdp_sock *ssk, struct sdp_sock *child,
 	new->state = SS_CONNECTED;
 	sdp_conn_attach(conn, new->sk);
 	sdp_sock_install(child, new);
+	sdp_keepalive_hook(new->sk);
 	return 0;
 }
 

@@ -98,6 +98,9 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	if (err || level != SOL_TCP)
 		return err;
 
+	if (name == TCP_KEEPIDLE || name == TCP_KEEPINTVL ||
+	    name == TCP_KEEPCNT || name == TCP_USER_TIMEOUT)
+		sdp_keepalive_changed(ssk);
 	nonagle = tcp_sk(ssk->sk)->nonagle;
 	if ((name == TCP_NODELAY && (nonagle & TCP_NAGLE_OFF)) ||
 	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
@@ -134,18 +137,18 @@ void sdp_sock_info(const struct sdp_sock *ssk, struct sdp_info *info)
 	rcu_read_lock();
 	conn = sdp_sock_conn_rcu(ssk);
 	if (conn) {
-		const u64 *bytes = conn->bytes;
+		const u64 *n = conn->bytes;
 
 		info->transport = conn->link.path.transport;
 		info->port = conn->link.path.port;
 		strscpy(info->device, conn->link.path.device,
 			sizeof(info->device));
-		info->bcopy_tx_bytes = READ_ONCE(bytes[SDP_STAT_BCOPY_TX]);
-		info->bcopy_rx_bytes = READ_ONCE(bytes[SDP_STAT_BCOPY_RX]);
-		info->zcopy_read_tx_bytes = READ_ONCE(bytes[SDP_STAT_READ_TX]);
-		info->zcopy_read_rx_bytes = READ_ONCE(bytes[SDP_STAT_READ_RX]);
-		info->zcopy_write_tx_bytes = READ_ONCE(bytes[SDP_STAT_WRITE_TX]);
-		info->zcopy_write_rx_bytes = READ_ONCE(bytes[SDP_STAT_WRITE_RX]);
+		info->bcopy_tx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_TX]);
+		info->bcopy_rx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_RX]);
+		info->zcopy_read_tx_bytes = READ_ONCE(n[SDP_STAT_READ_TX]);
+		info->zcopy_read_rx_bytes = READ_ONCE(n[SDP_STAT_READ_RX]);
+		info->zcopy_write_tx_bytes = READ_ONCE(n[SDP_STAT_WRITE_TX]);
+		info->zcopy_write_rx_bytes = READ_ONCE(n[SDP_STAT_WRITE_RX]);
 	}
 	rcu_read_unlock();
 }
@@ -161,7 +164,9 @@ static int sdp_put_option(const void *data, size_t size, char __user *value,
 	if (room < 0)
 		return -EINVAL;
 	room = min_t(size_t, room, size);
-	return put_user(room, len) || copy_to_user(value, data, room) ? -EFAULT : 0;
+	if (put_user(room, len) || copy_to_user(value, data, room))
+		return -EFAULT;
+	return 0;
 }
 
 static int sdp_put_int(int val, char __user *value, int __user *len)
@@ -188,7 +193,8 @@ static int sdp_get_own(struct sdp_sock *ssk, int name, char __user *value,
 }
 
 /* What has no meaning over RDMA, round-trip times for one, reads as zero. */
-static void sdp_fill_tcp_info(const struct sdp_conn *conn, struct tcp_info *info)
+static void sdp_fill_tcp_info(const struct sdp_conn *conn,
+			      struct tcp_info *info)
 {
 	const u64 *bytes = conn->bytes;
 
@@ -315,7 +321,7 @@ void sdp_inherit_options(struct sock *child, struct sock *parent)
 	to->keepalive_intvl = from->keepalive_intvl;
 	to->keepalive_probes = from->keepalive_probes;
 	to->notsent_lowat = from->notsent_lowat;
-	inet_csk(child)->icsk_user_timeout = inet_csk(parent)->icsk_user_timeout;
+	to->inet_conn.icsk_user_timeout = from->inet_conn.icsk_user_timeout;
 	inet_sk(child)->tos = inet_sk(parent)->tos;
 	inet_sk(child)->uc_ttl = inet_sk(parent)->uc_ttl;
 	if (child->sk_family == AF_INET6)

@@ -33,7 +33,7 @@ struct sdp_listener {
 	u64 turn;			/* port.turns at its last request */
 	unsigned int backlog;
 	unsigned int children;		/* on both lists */
-	unsigned int acceptable;	/* on @ready; may be read without a lock */
+	unsigned int acceptable;	/* on @ready; read without the lock */
 };
 
 /* port.c */

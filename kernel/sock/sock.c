@@ -122,6 +122,8 @@ static void sdp_sock_stop(struct sdp_sock *ssk)
 		sdp_unlisten(ssk);
 	else
 		sdp_connect_stop(ssk);
+	if (ssk->state == SDP_SOCK_RDMA)
+		sdp_keepalive_unhook(ssk->sk);
 	sdp_sock_set_state(ssk, SDP_SOCK_IDLE);
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
 }

@@ -39,7 +39,7 @@ enum sdp_policy {
 enum sdp_zcopy_mode {
 	SDP_ZCOPY_AUTO,			/* by whichever end is ready first */
 	SDP_ZCOPY_READ,			/* by RDMA Read only */
-	SDP_ZCOPY_WRITE,		/* by RDMA Write, if the call may block */
+	SDP_ZCOPY_WRITE,		/* by RDMA Write, if recv() may block */
 };
 
 enum sdp_transport {
@@ -65,6 +65,7 @@ enum sdp_fallback {
 	SDP_FALLBACK_CACHED,		/* nor did it a short while ago */
 	SDP_FALLBACK_HANDSHAKE,		/* the answer was not SDP's */
 	SDP_FALLBACK_TCP_PEER,		/* accepted from a TCP client */
+	SDP_FALLBACK_DENIED,		/* by the peer's allowed_subnets */
 };
 
 #define SDP_DEVICE_NAME_MAX	64
