@@ -18,6 +18,8 @@ KERNEL_ONLY_ADVICE = (
     "ARRAY_SIZE", "BIT_MACRO", "CAMELCASE", "PREFER_DEFINED_ATTRIBUTE_MACRO",
     "PREFER_KERNEL_TYPES", "SSCANF_TO_KSTRTO", "STRCPY", "STRNCPY",
     "SYMBOLIC_PERMS", "VOLATILE")
+# The layout of trace events is the kernel's own, which checkpatch dislikes.
+TRACE_LAYOUT = ("COMPLEX_MACRO", "OPEN_ENDED_LINE", "PARENTHESIS_ALIGNMENT")
 
 
 def sources(folders, suffixes, interpreter=None):
@@ -66,18 +68,19 @@ def test_checkpatch(folders, ignored, uncaptured):
     check_each(sources(folders, (".c", ".h")), lambda path: (
         tree / "scripts/checkpatch.pl", "--no-tree", "--strict",
         "--terse", "--show-types", "--no-summary", "--max-line-length=80",
-        *(f"--ignore={name}" for name in ignored), "--file", path))
+        *(f"--ignore={name}" for name in (
+            TRACE_LAYOUT if path.name == "trace.h" else ignored)),
+        "--file", path))
 
 
 @pytest.mark.parametrize("name", kernels.STOCK_FLAVOURS)
 def test_sparse_and_compiler_warnings(name, uncaptured):
     with uncaptured():
         kernel = kernels.get(name)
-    with module.built(kernel, "W=1", "KCFLAGS=-Werror",
-                      variant="lint") as folder:
+    with module.built(kernel) as folder:
         result = subprocess.run(
-            ["make", host.JOBS, "-C", kernel.headers, f"M={folder}", "W=1",
-             "KCFLAGS=-Werror", "C=2", module.NO_BTF, "modules"],
+            ["make", host.JOBS, "-C", kernel.headers, f"M={folder}", "C=2",
+             *module.OPTIONS, "modules"],
             env=host.ENVIRONMENT, text=True, capture_output=True)
     report(result.stderr)
     assert result.returncode == 0

@@ -71,7 +71,7 @@ void sdp_conn_disconnected(struct sdp_conn *conn, int error)
 		sdp_conn_end(conn, 0);
 	} else if (conn->rx.eof && conn->state == SDP_CONN_OPEN &&
 		   error == -ECONNRESET && !conn->tx.mem && !conn->tx.lending &&
-		   !sdp_seq_before(engine->credit.tx_acked, conn->tx.data_seq)) {
+		   !sdp_tx_unacked(conn)) {
 		/* The peer's orphan has expired, which on TCP is silent. */
 		conn->peer_left = true;
 		sdp_conn_end(conn, 0);

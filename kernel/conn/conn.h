@@ -34,7 +34,7 @@ enum sdp_conn_state {
 	SDP_CONN_RESOLVING,		/* active: finding the peer */
 	SDP_CONN_REQUESTED,		/* active: awaiting HelloAck */
 	SDP_CONN_INCOMING,		/* passive: no queue pair yet */
-	SDP_CONN_ACCEPTED,		/* passive: awaiting the first message */
+	SDP_CONN_ACCEPTED,		/* passive: awaiting a first message */
 	SDP_CONN_OPEN,
 	SDP_CONN_ABORTING,		/* letting AbortConn leave */
 	SDP_CONN_CLOSED,
@@ -65,16 +65,16 @@ struct sdp_call {
 	struct iov_iter *iter;
 	int flags;
 	long timeo;
-	long killed_for;		/* jiffies waited since a fatal signal */
+	long killed_for;		/* jiffies waited since SIGKILL */
 	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */
 	u32 threshold;			/* 0: no ZCopy */
 	u8 mode;			/* enum sdp_zcopy_mode */
-	bool by_reference;		/* its pages may be kept and sent later */
+	bool by_reference;		/* its pages may be sent later */
 	struct ubuf_info *notice;	/* of MSG_ZEROCOPY */
 	struct task_struct *task;
 	size_t done;
 	struct list_head pieces;	/* its pinned ranges, in stream order */
-	bool lend_failed;		/* so do not pin for a SinkAvail again */
+	bool lend_failed;		/* so do not try that again */
 };
 
 struct sdp_tx {
@@ -95,7 +95,7 @@ struct sdp_tx {
 	struct list_head advertised;
 	struct list_head waiting;
 	u32 piece_bytes;		/* unmoved, in those no call awaits */
-	u32 cuts;			/* times that a call's were given back */
+	u32 cuts;			/* times that a call got its back */
 	u16 skip;			/* pieces to copy before another try */
 	u8 misses;			/* in a row */
 };
@@ -108,7 +108,7 @@ struct sdp_rx {
 	u32 mem;			/* the memory that holds them */
 	u32 budget;			/* SO_RCVBUF while there is no socket */
 	u8 ring;			/* buffers to keep posted */
-	struct list_head reading;	/* pieces that an RDMA Read is filling */
+	struct list_head reading;	/* pieces that a Read is filling */
 	struct sdp_piece *lent;		/* the piece of our SinkAvail */
 	u32 bulk;			/* size of the last arrival, if ZCopy */
 	const struct task_struct *reader;	/* the last; only compared */

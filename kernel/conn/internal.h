@@ -173,7 +173,9 @@ void sdp_zcopy_rx_timeout(struct sdp_conn *conn);
 
 static inline struct sdp_piece *sdp_first_piece(const struct list_head *list)
 {
-	return list_first_entry_or_null(list, struct sdp_piece, node);
+	if (list_empty(list))
+		return NULL;
+	return list_first_entry(list, struct sdp_piece, node);
 }
 
 static inline u32 sdp_piece_left(const struct sdp_piece *piece)
@@ -247,6 +249,12 @@ static inline bool sdp_rx_reading(const struct sdp_conn *conn)
 static inline bool sdp_tx_pending(const struct sdp_conn *conn)
 {
 	return !list_empty(&conn->tx.queue) || !list_empty(&conn->tx.waiting);
+}
+
+/* Has the peer yet to acknowledge some of the stream? */
+static inline bool sdp_tx_unacked(const struct sdp_conn *conn)
+{
+	return sdp_seq_before(conn->engine.credit.tx_acked, conn->tx.data_seq);
 }
 
 /* May @call add to the stream? */

@@ -25,7 +25,6 @@ static unsigned long sdp_later(unsigned long a, unsigned long b)
 static bool sdp_liveness_sending(const struct sdp_conn *conn)
 {
 	const struct sdp_engine *engine = &conn->engine;
-	u32 last = conn->tx.data_seq;
 
 	if (conn->tx.mem || conn->tx.lending)
 		return true;
@@ -34,8 +33,9 @@ static bool sdp_liveness_sending(const struct sdp_conn *conn)
 	    !conn->liveness.user_timeout)
 		return false;
 	if (engine->disconn == SDP_STEP_SENT)
-		last = engine->disconn_seq;
-	return sdp_seq_before(engine->credit.tx_acked, last);
+		return sdp_seq_before(engine->credit.tx_acked,
+				      engine->disconn_seq);
+	return sdp_tx_unacked(conn);
 }
 
 /* Return: false if no silence matters. Else @due is when to probe or end. */

@@ -77,7 +77,7 @@ void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 	 * Each half of a ping-pong acknowledges the other, and then no
 	 * completion is needed. In a stream, one is: see sdp_tx_holds().
 	 */
-	streaming = sdp_seq_before(conn->engine.credit.tx_acked, tx->data_seq);
+	streaming = sdp_tx_unacked(conn);
 
 	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
 	sdp_msg_encode(&msg, sdp_buf_data(buf));

@@ -82,7 +82,8 @@ static inline u32 sdp_buf_room(const struct sdp_buf *buf)
 
 static inline struct sdp_buf *sdp_buf_first(const struct list_head *list)
 {
-	return list_first_entry_or_null(list, struct sdp_buf, node);
+	return list_empty(list) ? NULL :
+				  list_first_entry(list, struct sdp_buf, node);
 }
 
 static inline struct sdp_buf *sdp_buf_last(const struct list_head *list)

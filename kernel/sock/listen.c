@@ -206,10 +206,10 @@ static int sdp_accept_wait(struct sdp_sock *ssk, long *timeo)
 	return 0;
 }
 
-int sdp_accept(struct socket *sock, struct socket *new, SDP_ACCEPT_PARAMS)
+int sdp_accept(struct socket *sock, struct socket *new, int flags)
 {
 	struct sdp_sock *ssk = sdp_sk(sock), *child;
-	long timeo = sock_rcvtimeo(ssk->sk, SDP_ACCEPT_FLAGS & O_NONBLOCK);
+	long timeo = sock_rcvtimeo(ssk->sk, flags & O_NONBLOCK);
 	int err;
 
 	child = sdp_sock_alloc();

@@ -13,6 +13,7 @@ from .kernels import Kernel
 GENERATED = re.compile(r"^\.|\.(o|ko|mod|mod\.c|order|gcno)$")
 # Guests have no use for BTF, which would need pahole.
 NO_BTF = "CONFIG_DEBUG_INFO_BTF_MODULES="
+OPTIONS = (NO_BTF, "W=1", "KCFLAGS=-Werror")
 
 
 def _link_sources(folder: Path) -> None:
@@ -40,6 +41,6 @@ def built(kernel: Kernel, *options: str,
     with host.locked(folder):
         _link_sources(folder)
         host.run("make", "-s", host.JOBS, "-C", kernel.headers, f"M={folder}",
-                 NO_BTF, *options, "modules",
+                 *OPTIONS, *options, "modules",
                  doing=f"Building the module for Linux {kernel.name}")
         yield folder
