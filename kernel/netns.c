@@ -45,6 +45,7 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_RESETS_RX]		= "resets_rx",
 	[SDP_STAT_PROTOCOL_ERRORS]	= "protocol_errors",
 	[SDP_STAT_LINK_ERRORS]		= "link_errors",
+	[SDP_STAT_TIMEOUTS]		= "timeouts",
 	[SDP_STAT_MESSAGES_TX]		= "messages_tx",
 	[SDP_STAT_MESSAGES_RX]		= "messages_rx",
 	[SDP_STAT_CREDIT_UPDATES_TX]	= "credit_updates_tx",

@@ -10,6 +10,14 @@
 /* For the peer of an orphan to take any more of its data. */
 #define SDP_ORPHAN_PATIENCE	(300 * HZ)
 
+static void sdp_conn_set_error(struct sdp_conn *conn, int error)
+{
+	if (error == -ETIMEDOUT)
+		sdp_stat_inc(conn->sn, SDP_STAT_TIMEOUTS);
+	conn->error = error;
+	sdp_conn_report_error(conn);
+}
+
 /* Stop at once. What has been received stays readable. */
 void sdp_conn_end(struct sdp_conn *conn, int error)
 {
@@ -17,10 +25,8 @@ void sdp_conn_end(struct sdp_conn *conn, int error)
 	if (conn->state == SDP_CONN_CLOSED)
 		return;
 
-	if (conn->state != SDP_CONN_ABORTING) {
-		conn->error = error;
-		sdp_conn_report_error(conn);
-	}
+	if (conn->state != SDP_CONN_ABORTING)
+		sdp_conn_set_error(conn, error);
 	sdp_conn_set_state(conn, SDP_CONN_CLOSED);
 	sdp_tx_purge(conn);
 	sdp_pool_drain(conn);
@@ -62,16 +68,17 @@ void sdp_conn_reset_by_peer(struct sdp_conn *conn, int error)
 /* The link of a connection that was open has gone down. */
 void sdp_conn_disconnected(struct sdp_conn *conn, int error)
 {
-	const struct sdp_engine *engine = &conn->engine;
+	bool orderly;
 
-	if (error == -ECONNREFUSED)
+	/* A reject can come even now. */
+	if (error == -ECONNREFUSED || error == -EAGAIN)
 		error = -ECONNRESET;
+	orderly = conn->rx.eof && error == -ECONNRESET;
 
-	if (conn->rx.eof && engine->disconn == SDP_STEP_SENT) {
+	if (orderly && conn->engine.disconn == SDP_STEP_SENT) {
 		sdp_conn_end(conn, 0);
-	} else if (conn->rx.eof && conn->state == SDP_CONN_OPEN &&
-		   error == -ECONNRESET && !conn->tx.mem && !conn->tx.lending &&
-		   !sdp_tx_unacked(conn)) {
+	} else if (orderly && conn->state == SDP_CONN_OPEN && !conn->tx.mem &&
+		   !conn->tx.lending && !sdp_tx_unacked(conn)) {
 		/* The peer's orphan has expired, which on TCP is silent. */
 		conn->peer_left = true;
 		sdp_conn_end(conn, 0);
@@ -95,8 +102,7 @@ void sdp_conn_reset(struct sdp_conn *conn, int error)
 		return;
 	}
 
-	conn->error = error;
-	sdp_conn_report_error(conn);
+	sdp_conn_set_error(conn, error);
 	sdp_conn_set_state(conn, SDP_CONN_ABORTING);
 	sdp_stat_inc(conn->sn, SDP_STAT_RESETS_TX);
 	sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_PATIENCE);

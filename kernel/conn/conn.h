@@ -48,6 +48,7 @@ enum sdp_timer {
 	SDP_TIMER_SINK,
 	SDP_TIMER_POOL,
 	SDP_TIMER_PROBE,
+	SDP_TIMER_QUEUE,		/* the send queue of an iWARP link */
 	SDP_TIMER_COUNT,
 };
 
@@ -129,6 +130,7 @@ struct sdp_liveness {
 	unsigned long probed_at;
 	unsigned long sending_since;
 	unsigned long chatter_since;
+	u32 retired;			/* when SDP_TIMER_QUEUE was set */
 	u16 chatter;			/* idle messages in a row */
 	bool probing;			/* nothing was heard since */
 	bool sending;

@@ -33,6 +33,7 @@ struct sdp_piece {
 	struct ubuf_info *notice;	/* of MSG_ZEROCOPY */
 	struct mmpin account;
 	u32 moved;			/* stream bytes, so far */
+	u32 written;			/* of those, by Writes of ours */
 	u32 after;			/* tx.queued_bufs when it was queued */
 	u32 room;			/* bytes that splice may still append */
 	u32 threshold;			/* if it stays smaller, it is copied */
@@ -94,6 +95,7 @@ void sdp_liveness_sent(struct sdp_conn *conn, const struct sdp_msg *msg);
 enum sdp_fault sdp_liveness_heard(struct sdp_conn *conn,
 				  const struct sdp_msg *msg);
 void sdp_liveness_timeout(struct sdp_conn *conn);
+void sdp_liveness_queue_timeout(struct sdp_conn *conn);
 
 /* pool.c */
 struct sdp_buf *sdp_pool_get(struct sdp_conn *conn, u32 size);

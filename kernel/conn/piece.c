@@ -229,6 +229,7 @@ struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
 	for (i = 0; i < sdp_span_pages(&piece->span); i++)
 		piece->pages[i] = virt_to_page(buf->data + i * PAGE_SIZE);
 	buf->end = piece->span.len;
+	piece->span.padded = true;
 	piece->bounce = buf;
 	piece->dest = true;
 	return piece;
@@ -287,6 +288,7 @@ static void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece)
 	if (piece->async) {
 		conn->tx.mem -= piece->span.len;
 		conn->tx.piece_bytes -= sdp_piece_left(piece);
+		conn->tx.in_flight -= piece->written;
 	}
 	piece->done = true;
 	if (list_empty(&piece->call_node))

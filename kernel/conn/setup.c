@@ -45,8 +45,7 @@ int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local)
 	/* A removal event must not tear the link down under us. */
 	mutex_lock(&conn->setup_lock);
 	err = sdp_link_bind(&conn->link, conn->net, local);
-	WRITE_ONCE(conn->dialling,
-		   conn->link.path.transport == SDP_TRANSPORT_IWARP);
+	WRITE_ONCE(conn->dialling, sdp_link_is_iwarp(&conn->link));
 	mutex_unlock(&conn->setup_lock);
 	return err;
 }

@@ -14,6 +14,7 @@ static void (*const sdp_timer_handlers[])(struct sdp_conn *conn) = {
 	[SDP_TIMER_SINK]	= sdp_zcopy_rx_timeout,
 	[SDP_TIMER_POOL]	= sdp_pool_drain,
 	[SDP_TIMER_PROBE]	= sdp_liveness_timeout,
+	[SDP_TIMER_QUEUE]	= sdp_liveness_queue_timeout,
 };
 
 static void sdp_timer_schedule(struct sdp_conn *conn, unsigned long when)

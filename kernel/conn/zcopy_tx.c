@@ -26,9 +26,10 @@ bool sdp_zcopy_tx_due(const struct sdp_conn *conn)
  */
 void sdp_zcopy_tx_progress(struct sdp_conn *conn)
 {
+	/* A peer must not put a cancel off by reading a byte at a time. */
 	if (conn->engine.source.cancel)
-		sdp_timer_set(conn, SDP_TIMER_SOURCE, SDP_PEER_PATIENCE);
-	else if (!list_empty(&conn->tx.advertised))
+		return;
+	if (!list_empty(&conn->tx.advertised))
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, sdp_grace(conn) + HZ);
 	else if (conn->tx.lending && !list_empty(&conn->tx.waiting))
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, sdp_grace(conn));
@@ -84,8 +85,12 @@ static void sdp_zcopy_cut(struct sdp_conn *conn)
 /* And ask the peer for the others. */
 void sdp_zcopy_cancel(struct sdp_conn *conn)
 {
+	struct sdp_source *source = &conn->engine.source;
+
 	sdp_zcopy_cut(conn);
-	sdp_source_cancel(&conn->engine.source);
+	if (source->count && !source->cancel)
+		sdp_timer_set(conn, SDP_TIMER_SOURCE, SDP_PEER_PATIENCE);
+	sdp_source_cancel(source);
 	sdp_zcopy_tx_progress(conn);
 }
 
@@ -174,6 +179,11 @@ static void sdp_zcopy_write(struct sdp_conn *conn, struct sdp_piece *piece,
 		     target->va);
 	sdp_source_wrote(&conn->engine.source, len);
 	sdp_count_bytes(conn, SDP_STAT_WRITE_TX, len);
+	/* SIOCOUTQ is all that tells a program when spliced pages are free. */
+	if (piece->async) {
+		piece->written += len;
+		conn->tx.in_flight += len;
+	}
 	conn->tx.misses = 0;
 	conn->tx.skip = 0;
 	sdp_zcopy_moved(conn, piece, len);

@@ -22,8 +22,6 @@
 #define SDP_ACK_TIMEOUT		18
 #define SDP_RETRY_COUNT		6
 
-#define SDP_READ_DEPTH		4
-
 static const struct cred *sdp_cm_cred;
 
 /*
@@ -145,6 +143,8 @@ static int sdp_endpoint_event(struct rdma_cm_id *id,
 		.id = id,
 		.ifindex = id->route.addr.dev_addr.bound_dev_if,
 		.transport = sdp_device_transport(id),
+		.read_depth = min(event->param.conn.responder_resources,
+				  event->param.conn.initiator_depth),
 		.data = event->param.conn.private_data,
 		.len = event->param.conn.private_data_len,
 	};
@@ -282,10 +282,14 @@ void sdp_link_init(struct sdp_link *link, const struct sdp_link_ops *ops)
 	INIT_LIST_HEAD(&link->mrs_mapped);
 }
 
-static void sdp_link_take_id(struct sdp_link *link, struct rdma_cm_id *id)
+static void sdp_link_take_id(struct sdp_link *link, struct rdma_cm_id *id,
+			     u8 read_depth)
 {
 	link->id = id;
 	sdp_device_describe(id, &link->path);
+	link->read_depth = min(read_depth, sdp_device_read_depth(id));
+	if (!link->read_depth)
+		link->path.mr_pages = 0;
 	rdma_set_ack_timeout(id, SDP_ACK_TIMEOUT);
 }
 
@@ -304,7 +308,7 @@ int sdp_link_bind(struct sdp_link *link, struct net *net,
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	link->local = *local;
-	sdp_link_take_id(link, id);
+	sdp_link_take_id(link, id, U8_MAX);
 	return 0;
 }
 
@@ -321,15 +325,11 @@ int sdp_link_resolve(struct sdp_link *link, const union sdp_addr *peer, u8 tos)
 static struct rdma_conn_param sdp_link_param(const struct sdp_link *link,
 					     const void *data, u8 len)
 {
-	const struct ib_device_attr *attr = &link->id->device->attrs;
-
 	return (struct rdma_conn_param) {
 		.private_data = data,
 		.private_data_len = len,
-		.responder_resources = min(attr->max_qp_rd_atom,
-					   SDP_READ_DEPTH),
-		.initiator_depth = min(attr->max_qp_init_rd_atom,
-				       SDP_READ_DEPTH),
+		.responder_resources = link->read_depth,
+		.initiator_depth = link->read_depth,
 		.retry_count = SDP_RETRY_COUNT,
 		/* Credits are exact, so a missing buffer is a fault. */
 		.rnr_retry_count = 0,
@@ -359,7 +359,7 @@ void sdp_link_adopt(struct sdp_link *link, struct sdp_request *req)
 	req->id->context = link;
 	link->local = req->local;
 	link->peer = req->peer;
-	sdp_link_take_id(link, req->id);
+	sdp_link_take_id(link, req->id, req->read_depth);
 }
 
 int sdp_link_accept(struct sdp_link *link, const void *data, u8 len)

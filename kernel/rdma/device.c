@@ -11,6 +11,8 @@
 
 #include "internal.h"
 
+#define SDP_READ_DEPTH	4
+
 static void (*sdp_device_changed)(void);
 static atomic_t sdp_device_count = ATOMIC_INIT(0);
 static struct ib_client sdp_client;
@@ -54,15 +56,35 @@ bool sdp_device_serves_task(const struct rdma_cm_id *id)
 	return sdp_device_serves_from(id, current->nsproxy->net_ns);
 }
 
-static u32 sdp_device_mr_pages(const struct ib_device_attr *attr)
+/* When rxe resends, it also runs any later registration again, and fails. */
+bool sdp_device_repeats_requests(const struct rdma_cm_id *id)
 {
+	return id->device->ops.driver_id == RDMA_DRIVER_RXE;
+}
+
+/* Reads in flight, the same each way. */
+u8 sdp_device_read_depth(const struct rdma_cm_id *id)
+{
+	const struct ib_device_attr *attr = &id->device->attrs;
+
+	return min3(attr->max_qp_rd_atom, attr->max_qp_init_rd_atom,
+		    SDP_READ_DEPTH);
+}
+
+static u32 sdp_device_mr_pages(const struct ib_device *device)
+{
+	const struct ib_device_attr *attr = &device->attrs;
 	/* One more page than the bytes need, for an unaligned start. */
 	u32 pages = min_t(u32, attr->max_fast_reg_page_list_len,
 			  SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
 
 	pages = min_not_zero(pages, sdp_handicap.max_mr_pages);
 	if (!(attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) ||
-	    !attr->max_qp_rd_atom || !attr->max_qp_init_rd_atom || pages < 2)
+	    pages < 2)
+		return 0;
+	/* rdmavt checks an lkey against the DMA address, not the region's. */
+	if (device->ops.driver_id == RDMA_DRIVER_HFI1 ||
+	    device->ops.driver_id == RDMA_DRIVER_QIB)
 		return 0;
 	return pages;
 }
@@ -72,9 +94,13 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
 	strscpy_pad(path->device, id->device->name, sizeof(path->device));
 	path->port = id->port_num;
 	path->transport = sdp_device_transport(id);
-	path->mr_pages = sdp_device_mr_pages(&id->device->attrs);
-	/* Both come with the memory management extensions. */
+	path->mr_pages = sdp_device_mr_pages(id->device);
+	/*
+	 * Both come with the memory management extensions. But siw lets a peer
+	 * invalidate a key ahead of its registration, or during a Read.
+	 */
 	path->can_invalidate = path->mr_pages &&
+			       id->device->ops.driver_id != RDMA_DRIVER_SIW &&
 			       !sdp_handicap.no_remote_invalidate;
 	path->by_caller = !sdp_device_serves_from(id, &init_net);
 }

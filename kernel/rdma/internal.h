@@ -15,15 +15,12 @@ struct sdp_wr {
 	struct ib_sge sge;
 };
 
-static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
-{
-	return link->path.transport == SDP_TRANSPORT_IWARP;
-}
-
 /* device.c */
 u8 sdp_device_transport(const struct rdma_cm_id *id);
 bool sdp_device_serves(const struct rdma_cm_id *id, const struct net *net);
 bool sdp_device_serves_task(const struct rdma_cm_id *id);
+bool sdp_device_repeats_requests(const struct rdma_cm_id *id);
+u8 sdp_device_read_depth(const struct rdma_cm_id *id);
 void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path);
 
 /* cm.c */

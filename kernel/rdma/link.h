@@ -84,6 +84,7 @@ struct sdp_link {
 	u32 sq_tail;			/* and retired */
 	u32 sq_signalled;		/* sq_head after the last signalled */
 	u32 max_inline;
+	u8 read_depth;
 	bool sq_failed;			/* later successes prove nothing */
 	bool rq_failed;
 	struct list_head mrs_idle;
@@ -99,6 +100,7 @@ struct sdp_request {
 	union sdp_addr peer;
 	int ifindex;
 	u8 transport;
+	u8 read_depth;
 	u8 len;
 	const u8 *data;
 };
@@ -121,6 +123,7 @@ struct sdp_span {
 	struct page **pages;
 	u32 offset;
 	u32 len;
+	bool padded;			/* it shares no cache line */
 	struct sdp_dma_owner owner;
 };
 
@@ -172,7 +175,12 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
 /* Room enough for an expose and its Send, or for a Read or a Write. */
-#define SDP_MR_WRS		3
+#define SDP_MR_WRS		4
+
+static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
+{
+	return link->path.transport == SDP_TRANSPORT_IWARP;
+}
 
 static inline bool sdp_link_has_events(const struct sdp_link *link)
 {
@@ -195,6 +203,12 @@ static inline u32 sdp_link_room(const struct sdp_link *link)
 	if (sdp_link_error(link))
 		return 0;
 	return SDP_SQ_DEPTH - (link->sq_head - link->sq_tail);
+}
+
+/* A number that grows whenever a send request completes. */
+static inline u32 sdp_link_retired(const struct sdp_link *link)
+{
+	return link->sq_tail;
 }
 
 /* Is a send completion certain to come? */

@@ -77,6 +77,16 @@ static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
 	ib_dma_unmap_sg(link->id->device, mr->sg, mr->nents, mr->dir);
 }
 
+/* Without coherent DMA, the device must not write part of a cache line. */
+static bool sdp_mr_splits_cache_line(struct ib_device *device,
+				     const struct sdp_span *span)
+{
+	if (span->padded || ib_uses_virt_dma(device) ||
+	    IS_ALIGNED(span->offset | span->len, dma_get_cache_alignment()))
+		return false;
+	return dma_need_sync(device->dma_device, 0);
+}
+
 /*
  * Map @span, of path.mr_pages pages at most, for the device to read or, with
  * @dest, to write. Nothing is queued yet. Return: the region, or NULL.
@@ -87,7 +97,8 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 	struct sdp_mr *mr = sdp_mr_find_idle(link);
 	int mapped;
 
-	if (!mr || sdp_should_fail(SDP_FAIL_MAP))
+	if (!mr || sdp_should_fail(SDP_FAIL_MAP) ||
+	    (dest && sdp_mr_splits_cache_line(link->id->device, span)))
 		return NULL;
 	mr->span = span;
 	mr->dir = dest ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
@@ -144,7 +155,8 @@ static void sdp_mr_register(struct sdp_link *link, struct sdp_mr *mr,
 	struct ib_reg_wr *reg;
 
 	sdp_dma_assert_device(&mr->span->owner, mr->dir);
-	if (mr->key != SDP_KEY_FREE)
+	/* rxe holds an invalidation until nothing is left to resend. */
+	if (mr->key != SDP_KEY_FREE || sdp_device_repeats_requests(link->id))
 		sdp_mr_invalidate(link, mr, false);
 	ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
 	mr->key = remote ? SDP_KEY_REMOTE : SDP_KEY_LOCAL;

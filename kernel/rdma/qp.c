@@ -205,6 +205,7 @@ struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 {
 	struct sdp_wr *req = &sdp_link_slot(link, link->sq_head)->req;
 
+	DEBUG_NET_WARN_ON_ONCE(link->sq_head - link->sq_tail >= SDP_SQ_DEPTH);
 	memset(req, 0, sizeof(*req));
 	req->wr.opcode = opcode;
 	req->wr.wr_id = link->sq_head;
@@ -328,7 +329,8 @@ static void sdp_link_complete(struct sdp_link *link, const struct ib_wc *wc)
 		sdp_link_break(link, wc->status == IB_WC_RETRY_EXC_ERR ?
 				     -ETIMEDOUT : -ECONNRESET);
 	} else if (recv && !link->rq_failed) {
-		if (wc->wc_flags & IB_WC_WITH_INVALIDATE)
+		if ((wc->wc_flags & IB_WC_WITH_INVALIDATE) &&
+		    link->path.can_invalidate)
 			sdp_mr_invalidated(link, wc->ex.invalidate_rkey);
 		buf = sdp_link_take_recv(link);
 		buf->start = 0;

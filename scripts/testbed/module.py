@@ -11,9 +11,8 @@ from .kernels import Kernel
 
 # What a plain "make" leaves among the sources.
 GENERATED = re.compile(r"^\.|\.(o|ko|mod|mod\.c|order|gcno)$")
-# Guests have no use for BTF, which would need pahole.
-NO_BTF = "CONFIG_DEBUG_INFO_BTF_MODULES="
-OPTIONS = (NO_BTF, "W=1", "KCFLAGS=-Werror")
+# Guests have no use for debug information, or for BTF, which needs pahole.
+OPTIONS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "W=1", "KCFLAGS=-Werror -g0")
 
 
 def _link_sources(folder: Path) -> None:

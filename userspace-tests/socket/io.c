@@ -351,3 +351,24 @@ TEST(large_send_fault_adds_nothing)
 {
 	check_send_fault(LARGE, 2 * LARGE);
 }
+
+/* A small call that finds a buffer waiting takes a shorter way. */
+TEST(fault_in_small_calls_among_others)
+{
+	char *torn = torn_buffer(PAGE, 2 * PAGE) + PAGE - 50;
+	struct pair p = narrow_pair();
+	long len = TOO_MUCH / 2, got;
+
+	make_room(p.a);
+	CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_DONTWAIT), len);
+	send_data(p.a, len, 10);
+	len += 10;
+	fill_pattern(torn, len, 50);
+	len += moved_before_fault(send(p.a, torn, 100, 0), 50);
+	send_data(p.a, len, 10);
+
+	recv_data(p.b, 0, 10);
+	got = moved_before_fault(recv(p.b, torn, 100, 0), 50);
+	verify(torn, 10, got);
+	recv_data(p.b, 10 + got, len - got);
+}
