@@ -42,9 +42,5 @@ void __init sdp_debug_init(void)
 
 void sdp_debug_exit(void)
 {
-	int i;
-
 	debugfs_remove_recursive(sdp_debug_dir);
-	for (i = 0; i < SDP_FAIL_COUNT; i++)
-		dput(sdp_failures[i].dname);
 }

@@ -51,7 +51,7 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 			       !ipv6_only_sock(sk);
 	/* The policy may have changed since bind(). */
 	if (strict)
-		err = sdp_check_rdma_addr(sk, listener->addr) ?:
+		err = sdp_check_rdma_addr(sk, &listener->addr) ?:
 		      sdp_listen_hold_port(sk);
 	else
 		err = ssk->tcp->listen(ssk->sock, backlog);
