@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A short run of each fuzzer, from a fixed seed. "make fuzz" runs longer."""
+
+import re
+import subprocess
+
+import pytest
+
+from testbed import host
+
+SOURCES = host.ROOT / "userspace-tests/fuzz"
+SRC_AVAIL = b"\xfe\0\0\3\0\0\0\x20" + b"\1" * 24
+CONF = (b"use sdp client db* 192.0.2.0/24:80-89\n"
+        b"use tcp server * [2001:db8::]/64:*\n"
+        b"log min-level 7 destination file sdp.log\n"
+        b"use no such line\n")
+
+
+@pytest.mark.parametrize("target, sample, files", [
+    pytest.param("wire", SRC_AVAIL, "proto/wire", id="wire"),
+    pytest.param("engine", b"", "proto/(?:credit|engine|sink|source)",
+                 id="engine"),
+    pytest.param("conf", CONF, "libsdp/conf", id="conf"),
+])
+def test_fuzzer_finds_no_fault(target, sample, files, tmp_path):
+    host.run("make", "-s", host.JOBS, "-C", SOURCES)
+    program = host.BUILD / "fuzz" / target
+    (tmp_path / "sample").write_bytes(sample)
+    result = subprocess.run(
+        [program, "-seed=1", "-runs=80000", "-len_control=0", "-max_len=256",
+         "-timeout=20", "-print_coverage=1", f"-artifact_prefix={program}.",
+         *(f"-dict={path}" for path in SOURCES.glob(f"{target}.dict")),
+         tmp_path],
+        env=host.ENVIRONMENT, capture_output=True, text=True, errors="replace")
+    assert result.returncode == 0, result.stderr[-6000:]
+
+    # A target that stopped short of the code would pass just as well.
+    functions = re.findall(rf"^(UN)?COVERED_FUNC: .* (\S+) \S*/{files}\.c:",
+                           result.stderr, re.MULTILINE)
+    assert functions, result.stderr[-6000:]
+    assert not [name for missed, name in functions if missed]
