@@ -15,18 +15,26 @@ link = $(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^
 
 LIBSDP := $(call objects,libsdp/*.c)
 # sdpctl applies the same rules as the library, but wraps no call.
-SDPCTL := $(call objects,sdpctl/*.c) $(filter-out %/preload.o,$(LIBSDP))
+SDPCTL := $(filter-out %/preload.o,$(LIBSDP)) \
+	$(call objects,sdpctl/*.c sdpctl/*/*.c traffic/*.c)
 EXAMPLES := $(patsubst %.c,$(BUILD)/%,\
 	$(filter-out %/common.c,$(wildcard examples/*.c)))
 
 .PHONY: all clean
-all: $(BUILD)/libsdp.so $(BUILD)/sdpctl $(EXAMPLES)
+all: $(BUILD)/libsdp.so $(BUILD)/sdpctl $(BUILD)/sdpnetstat $(EXAMPLES)
 
 $(BUILD)/libsdp.so: $(LIBSDP)
 	$(link) -shared -Wl,-soname,libsdp.so -Wl,-z,defs -ldl
 
 $(BUILD)/sdpctl: $(SDPCTL)
-	$(link) -lseccomp -lelf -ldl
+	$(link) -lseccomp -lelf -ldl -ljson-c -lrdmacm -libverbs
+
+$(BUILD)/sdpnetstat: | $(BUILD)/sdpctl
+	ln -sf sdpctl $@
+
+$(OBJ)/sdpctl/common/cli.o: ../VERSION
+$(OBJ)/sdpctl/common/cli.o: TOOLS_CFLAGS += \
+	-DSDPCTL_VERSION='"$(shell cat ../VERSION)"'
 
 $(EXAMPLES): $(BUILD)/%: $(OBJ)/%.o $(OBJ)/examples/common.o
 	@mkdir -p $(@D)
@@ -37,6 +45,7 @@ $(OBJ)/%.o: %.c Makefile
 	$(CC) $(TOOLS_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 clean:
-	$(RM) -r $(OBJ) $(BUILD)/libsdp.so $(BUILD)/sdpctl $(BUILD)/examples
+	$(RM) -r $(OBJ) $(BUILD)/libsdp.so $(BUILD)/sdpctl \
+		$(BUILD)/sdpnetstat $(BUILD)/examples
 
--include $(wildcard $(OBJ)/*/*.d)
+-include $(wildcard $(OBJ)/*/*.d $(OBJ)/*/*/*.d)

@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sdpctl: hands the command line to a subcommand. */
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/cli.h"
 #include "sdpctl.h"
-
-#define SDPCTL_VERSION	"0.1.0"
-#define EXIT_USAGE	2
 
 static const struct command {
 	const char *name;
@@ -16,11 +15,13 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", run_main, "run a TCP program over SDP" },
+	{ "sockets", sockets_main, "list sockets, and what carries each" },
+	{ "stats", stats_main, "show counters and rates" },
 };
 
 static void usage(FILE *out)
 {
-	fputs("Usage: sdpctl COMMAND [ARGUMENT...]\n"
+	fputs("Usage: sdpctl [--json] COMMAND [ARGUMENT...]\n"
 	      "       sdpctl --help | --version\n"
 	      "\n"
 	      "Commands:\n", out);
@@ -30,27 +31,55 @@ static void usage(FILE *out)
 	fputs("\n\"sdpctl COMMAND --help\" describes a command.\n", out);
 }
 
-int main(int argc, char **argv)
+static bool is_either(const char *word, const char *one, const char *other)
 {
-	const char *word;
+	return !strcmp(word, one) || !strcmp(word, other);
+}
 
-	if (argc < 2) {
+static const struct command *find_command(const char *word)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (!strcmp(word, commands[i].name))
+			return &commands[i];
+	cli_fail("no %s \"%s\"", *word == '-' ? "option" : "command", word);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	const struct command *command;
+
+	for (; argc && is_either(*argv, "--json", "-j"); argc--, argv++)
+		cli_json = true;
+	if (!argc) {
 		usage(stderr);
 		return EXIT_USAGE;
 	}
-
-	word = argv[1];
-	if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+	if (is_either(*argv, "--help", "-h") || !strcmp(*argv, "help")) {
 		usage(stdout);
 		return EXIT_SUCCESS;
 	}
-	if (!strcmp(word, "--version") || !strcmp(word, "-V")) {
-		puts("sdpctl " SDPCTL_VERSION);
+	if (is_either(*argv, "--version", "-V")) {
+		cli_version();
 		return EXIT_SUCCESS;
 	}
 
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(word, commands[i].name))
-			return commands[i].main(argc - 1, argv + 1);
-	errx(EXIT_USAGE, "no command \"%s\"; try \"sdpctl --help\"", word);
+	command = find_command(*argv);
+	if (cli_json && command->main == run_main)
+		cli_fail("run has no --json");
+	return command->main(argc, argv);
+}
+
+int main(int argc, char **argv)
+{
+	int status;
+
+	if (!strcmp(program_invocation_short_name, "sdpnetstat"))
+		status = netstat_main(argc, argv);
+	else
+		status = dispatch(argc - 1, argv + 1);
+
+	/* A file of metrics that was cut short must not pass for a good one. */
+	if (fflush(stdout) || ferror(stdout))
+		err(EXIT_FAILURE, "cannot write the output");
+	return status;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The subcommands. Each has a file, and a row in main.c. */
+/* The subcommands. Each has a row in main.c. */
 #ifndef SDPCTL_H
 #define SDPCTL_H
 
@@ -7,5 +7,13 @@
 
 /* @argv[0] is the subcommand's name. Each returns the exit status. */
 int run_main(int argc, char **argv);
+int sockets_main(int argc, char **argv);
+int stats_main(int argc, char **argv);
+int check_main(int argc, char **argv);
+int bench_main(int argc, char **argv);
+int tune_main(int argc, char **argv);
+
+/* The whole program, when it is called sdpnetstat. */
+int netstat_main(int argc, char **argv);
 
 #endif /* SDPCTL_H */

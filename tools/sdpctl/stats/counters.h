@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A reading of /proc/net/sdpstats, and what its names mean. */
+#ifndef SDPCTL_COUNTERS_H
+#define SDPCTL_COUNTERS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define FALLBACK_PREFIX	"fallback_"
+#define MISS_PREFIX	"zcopy_miss_"
+
+enum counter_kind {
+	COUNTER_BYTES,
+	COUNTER_EVENT,
+	COUNTER_MISS,
+	COUNTER_FALLBACK,
+	COUNTER_GAUGE,
+};
+
+struct counter {
+	char name[64];
+	uint64_t value;
+	enum counter_kind kind;
+	const char *reason;	/* of a miss or a fallback: the name's end */
+};
+
+struct counters {
+	struct counter *items;
+	size_t count;
+	double time;
+};
+
+/* The ways that bytes travel. The counters are NAME_tx_bytes and so on. */
+struct method {
+	const char *name;
+	const char *title;
+};
+
+extern const struct method methods[];
+
+void counters_read(struct counters *counters);
+uint64_t counters_sum(const struct counters *counters, const char *pattern);
+uint64_t counters_bytes(const struct counters *counters,
+			const struct method *method, const char *direction);
+const char *counter_meaning(const struct counter *counter);
+
+void prometheus_print(const struct counters *counters);
+void rates_watch(double interval, long count);
+
+#endif /* SDPCTL_COUNTERS_H */
