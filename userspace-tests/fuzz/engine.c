@@ -372,6 +372,19 @@ static void handshake(void)
 	sdp_engine_start(&s.engine, &s.theirs, take_byte() & 1);
 }
 
+/* Each time from the same input, which is how tables come to overflow. */
+static void repeat(void (*step)(void), int times)
+{
+	size_t input_left = s.input_left;
+	const u8 *input = s.input;
+
+	while (times-- && !s.over) {
+		s.input = input;
+		s.input_left = input_left;
+		step();
+	}
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const steps[16])(void) = {
@@ -382,7 +395,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	s = (struct state){ .input = data, .input_left = size };
 	handshake();
-	while (s.input_left && !s.over)
-		steps[take_byte() % 16]();
+	while (s.input_left && !s.over) {
+		u8 choice = take_byte();
+
+		repeat(steps[choice % 16], choice < 0xe0 ? 1 : BURST_MAX);
+	}
 	return 0;
 }
