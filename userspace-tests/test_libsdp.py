@@ -8,8 +8,7 @@ import subprocess
 import pytest
 
 from tools_support import (BUILD, DYNAMIC, LIBSDP, both_ways, build, messages,
-                           rdma_bytes, transfer, with_module, with_rules,
-                           without_module)
+                           transfer, with_module, with_rules, without_module)
 
 PRELOAD = f"env LD_PRELOAD={LIBSDP}"
 HERE = "192.0.2.1"
@@ -305,6 +304,8 @@ def test_set_uid_program_ignores_the_environment(guest):
                  id="connect-twice"),
     pytest.param(ALL_SDP, "tcp4 bind=127.0.0.1:0 listen",
                  "listen: EADDRNOTAVAIL", id="loopback"),
+    pytest.param(ALL_SDP, "uring-socket policy listen",
+                 "plain,listen: EAFNOSUPPORT", id="io_uring-socket"),
     pytest.param(ALL_TCP, "threads", ",".join(["tcp"] * 200), id="threads"),
 ])
 def test_calls(guest, calls, rules, steps, output):
@@ -360,7 +361,16 @@ def test_transfer(guest, calls, rules, socket, address, over_rdma):
     client = f"{calls} {socket} connect={address}:7000 send"
     stats = transfer(guest, with_rules(rules, server),
                      with_rules(rules, client))
-    assert rdma_bytes(stats, "rx") == (1 << 20 if over_rdma else 0)
+    assert stats.total("rx") == (1 << 20 if over_rdma else 0)
+
+
+@with_module
+@both_ways
+def test_io_uring_connect_gets_rdma_whatever_the_rules(guest, calls):
+    stats = transfer(
+        guest, f"{calls} tcp4 bind={HERE}:7000 listen accept receive",
+        with_rules(ALL_TCP, f"{calls} tcp4 uring-connect={HERE}:7000 send"))
+    assert stats.total("rx") == 1 << 20
 
 
 @with_module

@@ -41,11 +41,6 @@ def messages(stderr):
             if line.startswith("libsdp: ")]
 
 
-def rdma_bytes(stats, direction):
-    return sum(stats[f"{path}_{direction}_bytes"]
-               for path in ("bcopy", "zcopy_read", "zcopy_write"))
-
-
 def transfer(guest, server, client, size=1 << 20):
     """Feed random bytes to `client`, and have one of the two print them.
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# TCP programs for the tests of libsdp and sdpctl, each linked both ways.
+# TCP programs for the tests of libsdp and sdpctl, each linked both ways, and a
+# foreign RDMA server for those of the fallback.
 
 BUILD ?= ../../build
 CFLAGS ?= -O2 -g
@@ -12,18 +13,22 @@ go = GOCACHE=$(abspath $(BUILD))/obj/go go build -ldflags=-s -o $@ $<
 
 .PHONY: all
 all: $(foreach name,calls go-echo,$(OUT)/$(name)-static $(OUT)/$(name)-dynamic)
+all: $(OUT)/not-sdp
 
 $(OUT)/calls-dynamic: calls.c | $(OUT)
-	$(compile)
+	$(compile) -luring
 
 $(OUT)/calls-static: calls.c | $(OUT)
-	$(compile) -static
+	$(compile) -luring -static
 
 $(OUT)/go-echo-dynamic: echo.go | $(OUT)
 	CGO_ENABLED=1 $(go)
 
 $(OUT)/go-echo-static: echo.go | $(OUT)
 	CGO_ENABLED=0 $(go)
+
+$(OUT)/not-sdp: not-sdp.c | $(OUT)
+	$(compile) -lrdmacm
 
 $(OUT):
 	mkdir -p $@

@@ -10,6 +10,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <liburing.h>
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <sched.h>
@@ -146,6 +147,48 @@ static int step_unseen(void)
 	return adopt((int)syscall(SYS_socket, AF_INET, SOCK_STREAM, 0));
 }
 
+/* Has io_uring carry out @request. Returns as the system call would. */
+static int by_uring(const struct io_uring_sqe *request)
+{
+	struct io_uring_cqe *completion;
+	struct io_uring ring;
+	int result;
+
+	if (io_uring_queue_init(1, &ring, 0))
+		errx(EXIT_FAILURE, "no io_uring");
+	*io_uring_get_sqe(&ring) = *request;
+	if (io_uring_submit(&ring) != 1 ||
+	    io_uring_wait_cqe(&ring, &completion))
+		errx(EXIT_FAILURE, "no completion");
+	result = completion->res;
+	io_uring_queue_exit(&ring);
+	if (result >= 0)
+		return result;
+	errno = -result;
+	return -1;
+}
+
+static int step_uring_socket(void)
+{
+	struct io_uring_sqe request = { 0 };
+
+	io_uring_prep_socket(&request, AF_INET, SOCK_STREAM, 0, 0);
+	return adopt(by_uring(&request));
+}
+
+static int uring_connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+	struct io_uring_sqe request = { 0 };
+
+	io_uring_prep_connect(&request, fd, addr.__sockaddr__, len);
+	return by_uring(&request);
+}
+
+static int step_uring_connect(void)
+{
+	return with_address(uring_connect);
+}
+
 static int step_use_up_descriptors(void)
 {
 	return setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 3, 3 });
@@ -221,6 +264,8 @@ static const struct step {
 	{ "nonsense", .socket = { AF_INET, SOCK_STREAM, IPPROTO_UDP } },
 	{ "native", .socket = { AF_INET_SDP, SOCK_STREAM } },
 	{ "unseen", .run = step_unseen },
+	{ "uring-socket", .run = step_uring_socket },
+	{ "uring-connect", .run = step_uring_connect },
 	{ "bind", .run = step_bind },
 	{ "connect", .run = step_connect },
 	{ "listen", .run = step_listen },
