@@ -34,7 +34,7 @@ enum sdp_conn_state {
 	SDP_CONN_RESOLVING,		/* active: finding the peer */
 	SDP_CONN_REQUESTED,		/* active: awaiting HelloAck */
 	SDP_CONN_INCOMING,		/* passive: no queue pair yet */
-	SDP_CONN_ACCEPTED,		/* passive: awaiting a first message */
+	SDP_CONN_ACCEPTED,		/* awaiting the peer's first message */
 	SDP_CONN_OPEN,
 	SDP_CONN_ABORTING,		/* letting AbortConn leave */
 	SDP_CONN_CLOSED,
@@ -42,6 +42,7 @@ enum sdp_conn_state {
 
 enum sdp_timer {
 	SDP_TIMER_CLOSE,		/* a handshake, an abort or an orphan */
+	SDP_TIMER_NUDGE,
 	SDP_TIMER_CREDIT,
 	SDP_TIMER_CORK,
 	SDP_TIMER_SOURCE,

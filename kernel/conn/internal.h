@@ -68,7 +68,8 @@ void sdp_timer_set(struct sdp_conn *conn, enum sdp_timer timer,
 
 /* setup.c */
 void sdp_conn_cm_work(struct work_struct *work);
-void sdp_conn_open(struct sdp_conn *conn, enum sdp_stat stat);
+void sdp_conn_open(struct sdp_conn *conn);
+void sdp_conn_nudge(struct sdp_conn *conn);
 void sdp_conn_settle(struct sdp_conn *conn);
 
 /* close.c */

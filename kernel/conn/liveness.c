@@ -158,25 +158,16 @@ void sdp_liveness_configure(struct sdp_conn *conn)
 	sdp_liveness_schedule(conn);
 }
 
-static bool sdp_msg_is_chatter(const struct sdp_msg *msg)
+static bool sdp_msg_moves_bytes(const struct sdp_msg *msg)
 {
-	switch (msg->mid) {
-	case SDP_MID_DATA:
-		return !msg->payload;
-	case SDP_MID_SRC_AVAIL:
-	case SDP_MID_SINK_AVAIL:
-	case SDP_MID_RDMA_RD_COMPL:
-	case SDP_MID_RDMA_WR_COMPL:
-		return false;
-	default:
-		return true;
-	}
+	return msg->payload || msg->mid == SDP_MID_RDMA_RD_COMPL ||
+	       (msg->mid == SDP_MID_RDMA_WR_COMPL && msg->count);
 }
 
-/* Whatever else we send earns the peer its answers and credit updates. */
+/* What we do for the stream earns the peer its answers and credit updates. */
 void sdp_liveness_sent(struct sdp_conn *conn, const struct sdp_msg *msg)
 {
-	if (!sdp_msg_is_chatter(msg))
+	if (sdp_msg_moves_bytes(msg) || msg->advert.len)
 		conn->liveness.chatter = 0;
 }
 
@@ -191,7 +182,7 @@ enum sdp_fault sdp_liveness_heard(struct sdp_conn *conn,
 		sdp_liveness_schedule(conn);
 	}
 
-	if (!sdp_msg_is_chatter(msg)) {
+	if (sdp_msg_moves_bytes(msg)) {
 		live->chatter = 0;
 	} else if (!live->chatter++) {
 		live->chatter_since = jiffies;

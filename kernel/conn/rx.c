@@ -168,7 +168,7 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 			    const struct sdp_event *event)
 {
 	if (conn->state == SDP_CONN_ACCEPTED)
-		sdp_conn_open(conn, SDP_STAT_PASSIVE_OPENS);
+		sdp_conn_open(conn);
 	if (event->reset) {
 		sdp_conn_reset_by_peer(conn, -ECONNRESET);
 		return false;

@@ -9,6 +9,8 @@
 /* How long a passive end waits for the first message. */
 #define SDP_ACCEPT_PATIENCE	(20 * HZ)
 
+#define SDP_NUDGE_FIRST		(HZ / 100)
+
 static void sdp_conn_cm_step(struct sdp_conn *conn);
 
 /* @sk, the connecting or listening socket, is only read. */
@@ -119,7 +121,7 @@ void sdp_conn_settle(struct sdp_conn *conn)
 	conn->settled = NULL;
 }
 
-void sdp_conn_open(struct sdp_conn *conn, enum sdp_stat stat)
+void sdp_conn_open(struct sdp_conn *conn)
 {
 	conn->opened = true;
 	conn->liveness.heard_at = jiffies;
@@ -127,7 +129,9 @@ void sdp_conn_open(struct sdp_conn *conn, enum sdp_stat stat)
 	WRITE_ONCE(conn->dialling, false);
 	sdp_conn_set_state(conn, SDP_CONN_OPEN);
 	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
-	sdp_stat_inc(conn->sn, stat);
+	sdp_timer_clear(conn, SDP_TIMER_NUDGE);
+	sdp_stat_inc(conn->sn, conn->requested ? SDP_STAT_ACTIVE_OPENS :
+						 SDP_STAT_PASSIVE_OPENS);
 	sdp_conn_settle(conn);
 }
 
@@ -187,6 +191,18 @@ static int sdp_conn_send_hello_ack(struct sdp_conn *conn)
 	return len;
 }
 
+/*
+ * siw answers a request before it starts to listen to its TCP socket, and what
+ * arrives in between lies there until more does. So on iWARP our first message
+ * is a probe, and more follows until that is answered.
+ */
+void sdp_conn_nudge(struct sdp_conn *conn)
+{
+	sdp_link_nudge(&conn->link);
+	sdp_timer_set(conn, SDP_TIMER_NUDGE,
+		      min_t(ulong, jiffies - conn->requested_at, HZ));
+}
+
 static void sdp_conn_take_hello_ack(struct sdp_conn *conn)
 {
 	struct sdp_link *link = &conn->link;
@@ -200,7 +216,13 @@ static void sdp_conn_take_hello_ack(struct sdp_conn *conn)
 		return;
 	}
 	sdp_conn_start(conn, &hello, true);
-	sdp_conn_open(conn, SDP_STAT_ACTIVE_OPENS);
+	if (sdp_link_is_iwarp(link)) {
+		sdp_conn_set_state(conn, SDP_CONN_ACCEPTED);
+		sdp_engine_probe(&conn->engine);
+		sdp_timer_set(conn, SDP_TIMER_NUDGE, SDP_NUDGE_FIRST);
+	} else {
+		sdp_conn_open(conn);
+	}
 	sdp_conn_poll(conn);
 }
 

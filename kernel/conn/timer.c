@@ -8,6 +8,7 @@
 
 static void (*const sdp_timer_handlers[])(struct sdp_conn *conn) = {
 	[SDP_TIMER_CLOSE]	= sdp_close_timeout,
+	[SDP_TIMER_NUDGE]	= sdp_conn_nudge,
 	[SDP_TIMER_CREDIT]	= sdp_rx_credit_timeout,
 	[SDP_TIMER_CORK]	= sdp_tx_cork_timeout,
 	[SDP_TIMER_SOURCE]	= sdp_zcopy_tx_timeout,

@@ -187,6 +187,8 @@ int sdp_zcopy_lend(struct sdp_conn *conn, struct sdp_call *call)
 		if (!interrupted) {
 			interrupted = sdp_call_wait(conn, call);
 			if (interrupted) {
+				/* Or frequent signals would flood the peer. */
+				conn->rx.bulk = 0;
 				sdp_zcopy_recall(conn);
 				sdp_conn_flush(conn);
 			}

@@ -159,6 +159,7 @@ unsigned int sdp_link_post_recvs(struct sdp_link *link, struct list_head *bufs);
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 			 bool signal, const u32 *invalidate);
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf);
+void sdp_link_nudge(struct sdp_link *link);
 void sdp_link_kick(struct sdp_link *link);
 int sdp_link_reap(struct sdp_link *link);
 bool sdp_link_poll(struct sdp_link *link, int batches);

@@ -286,6 +286,13 @@ void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 	sdp_dma_mapped(&buf->owner, DMA_TO_DEVICE);
 }
 
+/* Put something on the wire that costs no credit: an empty RDMA Write. */
+void sdp_link_nudge(struct sdp_link *link)
+{
+	if (sdp_link_room(link))
+		sdp_link_queue(link, IB_WR_RDMA_WRITE, false);
+}
+
 /* Retire the oldest request. Return: the buffer that it held, if any. */
 static struct sdp_buf *sdp_link_take_send(struct sdp_link *link)
 {

@@ -7,7 +7,7 @@
  * Hold the port as firmly as a TCP listener does, without being one: the sock
  * is in TCP_LISTEN but in no lookup table, so TCP clients are refused.
  */
-static int sdp_listen_hold_port(struct sock *sk)
+static int sdp_listen_hold_port(struct sock *sk, void *unused)
 {
 	int err;
 
@@ -52,7 +52,8 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	/* The policy may have changed since bind(). */
 	if (strict)
 		err = sdp_check_rdma_addr(sk, &listener->addr) ?:
-		      sdp_listen_hold_port(sk);
+		      sdp_port_claim(sk, &listener->addr, sdp_listen_hold_port,
+				     NULL);
 	else
 		err = ssk->tcp->listen(ssk->sock, backlog);
 	if (err)

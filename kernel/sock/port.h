@@ -39,6 +39,8 @@ struct sdp_listener {
 /* port.c */
 int sdp_port_init(void);
 void sdp_port_exit(void);
+int sdp_port_claim(struct sock *sk, const union sdp_addr *addr,
+		   int (*claim)(struct sock *sk, void *arg), void *arg);
 int sdp_port_join(struct sdp_listener *listener);
 void sdp_port_leave(struct sdp_listener *listener);
 
