@@ -12,6 +12,7 @@ undone and the kernel's log is checked. Guests are replaced after a failure,
 and after a test marked `spoils_guest`.
 """
 
+import zlib
 from collections import Counter
 from contextlib import ExitStack
 
@@ -108,19 +109,23 @@ def pytest_generate_tests(metafunc):
         return
     marker = (metafunc.definition.get_closest_marker("configs")
               or pytest.mark.configs)
+    configs = [Config(*name.split("-"), pair="pair" in metafunc.fixturenames,
+                      **marker.kwargs) for name in marker.args or CONFIGS]
+    # One process runs all tests of a configuration, so that they share a boot.
     metafunc.parametrize("guest_config", [
-        Config(*name.split("-"), pair="pair" in metafunc.fixturenames,
-               **marker.kwargs)
-        for name in marker.args or CONFIGS], ids=str)
+        pytest.param(config, id=str(config), marks=pytest.mark.xdist_group(
+            f"{zlib.crc32(repr(config).encode()):08x}"))
+        for config in configs])
 
 
 def pytest_collection_modifyitems(items):
-    """Boot each configuration once, after the tests that need no guest."""
+    """Boot each configuration once. The slow ones go first, lint last."""
     def order(item):
         params = item.callspec.params if hasattr(item, "callspec") else {}
         if "guest_config" not in params:
-            return ()
-        return (params["guest_config"],
+            return (2,)
+        config = params["guest_config"]
+        return (config.kernel != "debug", config,
                 bool(item.get_closest_marker("spoils_guest")))
 
     items.sort(key=order)
