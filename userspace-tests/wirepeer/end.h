@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The module's end of a connection, as a program uses it. */
+#ifndef WIREPEER_END_H
+#define WIREPEER_END_H
+
+#include <netinet/in.h>
+#include <pthread.h>
+#include <stdbool.h>
+
+#include <linux/sdp.h>
+
+/* Enough for ZCopy. The margins share pages with it. */
+#define CALL_BYTES	(80 * 1024)
+#define CALL_MARGIN	1000
+
+/* A blocking send or receive, in a thread of its own. */
+struct call {
+	pthread_t thread;
+	bool running;
+	bool sending;
+	size_t len;
+	ssize_t result;		/* or -errno */
+	uint8_t before[CALL_MARGIN];
+	uint8_t bytes[CALL_BYTES];
+	uint8_t after[CALL_MARGIN];
+};
+
+struct end {
+	int fd;
+	size_t sent, received;	/* stream bytes */
+	struct call call;
+};
+
+int sdp_socket(void);
+int sdp_listen(const struct sockaddr_in *at);
+void set_option(int fd, int level, int name, int value);
+bool is_ready(int fd, short events, int seconds);
+long long read_counter(const char *name);
+
+void end_accept(struct end *end, int listener);
+void end_connect(struct end *end, const struct sockaddr_in *to);
+int end_await_connect(struct end *end);
+int end_error(struct end *end);
+struct sdp_info end_info(struct end *end);
+
+void end_start_send(struct end *end, size_t len);
+void end_start_recv(struct end *end, size_t len);
+ssize_t end_finish(struct end *end);
+ssize_t end_recv(struct end *end, size_t len);
+
+#endif /* WIREPEER_END_H */

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * wirepeer ADDRESS PATTERN...
+ *
+ * A second implementation of SDP, in user space, for testing the module on the
+ * same machine. ADDRESS is the machine's own IPv4 address on an RDMA device.
+ * It runs the cases whose names match, as in "key.*", and prints a line for
+ * each. A connection between two sockets has to live through them all.
+ *
+ * net.sdp.zcopy_grace_ms must be long enough for the peer to act on an
+ * advertisement, and nothing else may use SDP meanwhile.
+ */
+#include <arpa/inet.h>
+#include <fnmatch.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "rig.h"
+
+#define RUNS_MAX	256
+
+static const struct group {
+	const char *name;
+	const struct test_case *cases;
+	bool side_by_side;
+} groups[] = {
+	{ "silence", silence_cases, true },
+	{ "transfer", transfer_cases },
+	{ "hello", hello_cases },
+	{ "message", message_cases },
+	{ "key", key_cases },
+	{ "flood", flood_cases },
+};
+
+static struct run {
+	char name[64];
+	const struct test_case *test;
+	pthread_t thread;
+	bool joined;
+} runs[RUNS_MAX];
+
+static size_t run_count;
+static _Thread_local const struct run *current;
+static atomic_bool failed;
+static struct in_addr host;
+static struct end healthy[2];
+
+/* A failed case leaves its connection as it is. */
+void fail(const char *file, int line, const char *format, ...)
+{
+	char *cause;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&cause, format, args) < 0)
+		abort();
+	va_end(args);
+	printf("FAIL %s: %s:%d: %s\n",
+	       current ? current->name : "healthy connection", file, line,
+	       cause);
+	free(cause);
+	if (!current)
+		exit(EXIT_FAILURE);
+	failed = true;
+	pthread_exit(NULL);
+}
+
+static void *run_case(void *arg)
+{
+	struct rig *rig;
+
+	current = arg;
+	rig = rig_create(host);
+	current->test->run(rig, current->test->arg);
+	rig_destroy(rig);
+	printf("ok %s\n", current->name);
+	return NULL;
+}
+
+static void open_healthy(void)
+{
+	struct rig *rig = rig_create(host);
+
+	rig->listener = sdp_listen(&rig->address);
+	end_connect(&healthy[0], &rig->address);
+	end_accept(&healthy[1], rig->listener);
+	check_equal(end_await_connect(&healthy[0]), 0);
+	rig_destroy(rig);
+}
+
+static void use_healthy(size_t len)
+{
+	struct end *from = &healthy[run_count % 2];
+	struct end *to = &healthy[!(run_count % 2)];
+
+	end_start_send(from, len);
+	check_equal(end_recv(to, len), len);
+	check_equal(end_finish(from), len);
+}
+
+static void finish(struct run *run)
+{
+	if (run->joined)
+		return;
+	pthread_join(run->thread, NULL);
+	run->joined = true;
+	use_healthy(100);
+}
+
+static bool is_wanted(const char *name, char **patterns)
+{
+	while (*patterns && fnmatch(*patterns, name, 0))
+		patterns++;
+	return *patterns;
+}
+
+static void run_group(const struct group *group, char **patterns)
+{
+	for (const struct test_case *test = group->cases; test->name; test++) {
+		struct run *run = &runs[run_count];
+
+		check(run_count < RUNS_MAX);
+		snprintf(run->name, sizeof(run->name), "%s.%s", group->name,
+			 test->name);
+		if (!is_wanted(run->name, patterns))
+			continue;
+		run_count++;
+		run->test = test;
+		check(!pthread_create(&run->thread, NULL, run_case, run));
+		if (!group->side_by_side)
+			finish(run);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	struct sdp_info info;
+
+	if (argc < 3 || inet_pton(AF_INET, argv[1], &host) != 1) {
+		fputs("usage: wirepeer ADDRESS PATTERN...\n", stderr);
+		return 2;
+	}
+	setlinebuf(stdout);
+
+	open_healthy();
+	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
+		run_group(&groups[i], argv + 2);
+	for (size_t i = 0; i < run_count; i++)
+		finish(&runs[i]);
+
+	use_healthy(CALL_BYTES);
+	info = end_info(&healthy[run_count % 2]);
+	check(info.zcopy_read_tx_bytes || info.zcopy_write_tx_bytes);
+	if (!run_count)
+		fputs("wirepeer: no case matches\n", stderr);
+	return failed || !run_count;
+}
