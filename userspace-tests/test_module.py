@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from transfers import PEER, PORT, transfer_both_kinds
+from transfers import PEER, PORT, socket_tests, transfer_both_kinds
 
 THRESHOLD = "/proc/sys/net/sdp/zcopy_threshold"
 
@@ -26,6 +26,7 @@ def test_kunit(guest, count_cases):
     assert 0 < passed == planned and "not ok" not in results, results
 
 
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "debug-siw")
 def test_unload_after_use_and_reload(guest):
     transfer_both_kinds(guest, guest)
     unload(guest)
@@ -39,7 +40,7 @@ def test_unload_after_use_and_reload(guest):
     transfer_both_kinds(guest, guest, "write")
 
 
-@pytest.mark.configs("6.1-rxe", "debug-rxe")
+@pytest.mark.configs("6.1-rxe")
 def test_open_socket_prevents_unload(guest):
     guest.start(f"{PEER} hold {guest.address} {PORT}").wait_for_output(
         "holding")
@@ -83,8 +84,7 @@ def test_device_removal_under_open_sockets(guest):
 @pytest.mark.spoils_guest
 def test_no_memory_leak(guest):
     """This runs late, so it also sees what earlier tests' traffic leaked."""
-    for mode in ("read", "write"):
-        transfer_both_kinds(guest, guest, mode)
+    guest.run(f"{socket_tests(guest)} storm.calm")
     unload(guest)
     # kmemleak reports what is 5 s old, and unchanged between two scans.
     leaks = guest.run("cd /sys/kernel/debug; sleep 5\n"

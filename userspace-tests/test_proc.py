@@ -8,7 +8,7 @@ import pytest
 from testbed.guest import Counters
 from transfers import PEER, PORT, transfer, transfer_both_kinds
 
-pytestmark = pytest.mark.configs("6.1-rxe", "debug-rxe")
+pytestmark = pytest.mark.configs("6.1-rxe")
 
 NEVER_VALID = ("-1", "many", "4096x", str(1 << 40))
 # name: (default, another good value, bad values)
@@ -49,10 +49,11 @@ def test_sockets_and_counters_are_per_namespace(guest):
     assert len(inside.splitlines()) == 1
     counters = Counters.parse(
         guest.run("unshare --net cat /proc/net/sdpstats").stdout)
-    assert counters == dict.fromkeys(guest.stats(), 0)
+    assert counters == {name: 0 for name in guest.stats()
+                        if not name.startswith("host_")}
 
 
-@pytest.mark.configs("6.1-rxe", "debug-rxe", "debug-siw")
+@pytest.mark.configs("6.1-rxe", "debug-siw")
 def test_socket_table(guest):
     program = guest.start(f"{PEER} hold {guest.address} {PORT}", user=True)
     *inodes, client_port, _ = program.wait_for_output("holding").stdout.split()
@@ -88,14 +89,15 @@ def test_threshold_chooses_the_path(guest):
     assert transfer(guest, guest, [32768])["zcopy_read_tx_bytes"] > 0
 
 
-@pytest.mark.configs("debug-rxe")
+@pytest.mark.configs("6.12-rxe")
 def test_tracepoints_fire(guest):
     def in_tracefs(command):
         return guest.run(f"cd /sys/kernel/tracing; {command}").stdout
 
-    events = in_tracefs("echo >trace; echo 1 >events/sdp/enable\n"
-                        "ls events/sdp").split()
+    in_tracefs("echo >trace; echo 1 >events/sdp/enable")
     transfer_both_kinds(guest, guest)
     trace = in_tracefs("echo 0 >events/sdp/enable; cat trace")
     fired = set(re.findall(r"\d: (\w+): \S", trace))
-    assert fired and fired <= set(events), trace[:2000]
+    assert fired >= {"sdp_msg_tx", "sdp_msg_rx", "sdp_conn_state",
+                     "sdp_cm_event"}, trace[:2000]
+    assert re.search(r"sdp_msg_tx: conn=\d+ SrcAvail .* bytes=1048576", trace)

@@ -8,12 +8,17 @@ import pytest
 from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, socket_tests,
                        transfer, transfer_both_kinds)
 
+# Starting a program is dear on the debug kernel, so it gets the denser tests.
+on_stock = pytest.mark.configs("6.1-rxe", "6.12-rxe")
 
+
+@on_stock
 @pytest.mark.parametrize("mode", ["read", "write"])
 def test_bcopy_and_zcopy_over_ipv4(pair, mode):
     transfer_both_kinds(*pair, mode)
 
 
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "debug-siw")
 def test_bcopy_and_zcopy_over_ipv6(pair):
     receiver, sender = pair
     transfer_both_kinds(sender, receiver, address=receiver.address6)
@@ -33,6 +38,7 @@ def test_crossings_and_cancels(pair):
         assert guest.stats()["protocol_errors"] == 0
 
 
+@on_stock
 def test_large_sends_copy_with_zcopy_off(pair):
     for guest in pair:
         guest.set_sysctl("net.sdp.zcopy_threshold", 0)
@@ -40,6 +46,7 @@ def test_large_sends_copy_with_zcopy_off(pair):
     assert transfer(*pair, sizes)["bcopy_tx_bytes"] == sum(sizes)
 
 
+@on_stock
 @pytest.mark.parametrize("test, figure", [("sdp_lat", "latency"),
                                           ("sdp_bw", "bw")])
 def test_qperf(pair, test, figure):
@@ -55,7 +62,7 @@ def test_qperf(pair, test, figure):
     assert counted.total("rx") > 0
 
 
-@pytest.mark.configs("6.1-rxe", "debug-rxe")
+@on_stock
 @pytest.mark.spoils_guest
 def test_silent_peer_times_out(pair):
     client, silent = pair

@@ -22,7 +22,8 @@ def socket_tests(guest):
 def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT):
     """Send, compare and prove by counters. Return the sender's counters."""
     target = f"{address or receiver.address} {port}"
-    sender.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    for guest in {sender, receiver}:
+        guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
     tx, rx = sender.stats(), receiver.stats()
 
     sink = receiver.start(f"{PEER} receive {target} {mode}")
