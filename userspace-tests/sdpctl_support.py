@@ -11,7 +11,8 @@ from tools_support import SDPCTL
 
 
 def build():
-    host.run("make", "-s", "-C", host.ROOT / "tools")
+    for folder in "tools", "userspace-tests/sdpctl":
+        host.run("make", "-s", "-C", host.ROOT / folder)
 
 
 class Tree:

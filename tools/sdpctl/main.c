@@ -17,6 +17,9 @@ static const struct command {
 	{ "run", run_main, "run a TCP program over SDP" },
 	{ "sockets", sockets_main, "list sockets, and what carries each" },
 	{ "stats", stats_main, "show counters and rates" },
+	{ "check", check_main, "find what keeps SDP from working" },
+	{ "bench", bench_main, "measure SDP beside TCP and raw verbs" },
+	{ "tune", tune_main, "find the best threshold for ZCopy" },
 };
 
 static void usage(FILE *out)

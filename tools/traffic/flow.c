@@ -17,7 +17,6 @@
 #include "traffic.h"
 
 #define PAGE_BYTES	4096
-#define WARM_UP_SHARE	0.25
 #define FILL_STEP	0x9e3779b97f4a7c15
 
 enum phase { WARM_UP, MEASURED, PHASES };
@@ -337,7 +336,7 @@ int traffic_client(const struct traffic_run *run,
 	pthread_barrier_init(&end.barrier, NULL, end.threads + 1);
 	pthread_mutex_unlock(&end.starting);
 
-	run_phase(&end, run->seconds * WARM_UP_SHARE);
+	run_phase(&end, run->seconds * TRAFFIC_WARM_UP_SHARE);
 	*result = (struct traffic_result){ .start = traffic_now() };
 	run_phase(&end, run->seconds);
 	result->end = traffic_now();

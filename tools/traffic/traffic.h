@@ -17,6 +17,9 @@
 
 #include <linux/sdp.h>
 
+/* Of a run's seconds, which the warm-up takes on top of them. */
+#define TRAFFIC_WARM_UP_SHARE 0.25
+
 /* For sockets that a library provides, as rsockets does. */
 struct traffic_calls {
 	typeof(socket) *socket;

@@ -2,6 +2,7 @@
 /* Command lines. */
 #include <err.h>
 #include <errno.h>
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,7 @@ int cli_option(const struct cli *cli, int argc, char **argv)
 
 	memcpy(options + COMMON_OPTIONS, cli->options, sizeof(cli->options));
 	command = cli->name;
+	setlocale(LC_CTYPE, "");
 	/* getopt starts its messages with this. */
 	argv[0] = program_invocation_short_name;
 	for (;;) {

@@ -37,11 +37,6 @@ json_object *json_add_array(json_object *parent, const char *key)
 	return add(parent, key, must(json_object_new_array()));
 }
 
-void json_add_null(json_object *parent, const char *key)
-{
-	add(parent, key, NULL);
-}
-
 void json_add_bool(json_object *parent, const char *key, bool value)
 {
 	add(parent, key, must(json_object_new_boolean(value)));

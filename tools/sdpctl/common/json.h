@@ -11,7 +11,6 @@ struct json_object *json_new(void);
 /* Each adds to an object, or with a NULL @key to an array. */
 json_object *json_add_object(json_object *parent, const char *key);
 json_object *json_add_array(json_object *parent, const char *key);
-void json_add_null(json_object *parent, const char *key);
 void json_add_bool(json_object *parent, const char *key, bool value);
 void json_add_count(json_object *parent, const char *key, uint64_t value);
 /* NAN and NULL become null. */

@@ -1,8 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The module's names for why it used TCP, or copied, put into words. */
+/* Why the module used TCP, copied or failed, put into words. */
+#include <errno.h>
 #include <string.h>
 
 #include "reasons.h"
+
+#define ROCE_NEEDS							\
+	"RoCE needs the same version and MTU at both ends, and UDP port " \
+	"4791 open"
 
 static const struct reason fallbacks[] = {
 	{ "policy", "the policy is tcp", "see the rules in libsdp.conf" },
@@ -61,4 +66,37 @@ struct reason reason_for_fallback(const char *name)
 struct reason reason_for_copy(const char *name)
 {
 	return find(copies, name);
+}
+
+static struct reason because(const char *cause, const char *cure)
+{
+	return (struct reason){ .cause = cause, .cure = cure };
+}
+
+struct reason reason_for_error(int error)
+{
+	switch (error) {
+	case EAFNOSUPPORT:
+		return because("ib_sdp is not loaded",
+			       "run \"modprobe ib_sdp\" on both hosts");
+	case ENETUNREACH:
+	case EADDRNOTAVAIL:
+	case ENODEV:
+		return because("no RDMA device serves that address",
+			       reason_for_fallback("no_route").cure);
+	case EHOSTUNREACH:
+		return because("no host answers to that address",
+			       "see that it is up, and that ping reaches it");
+	case ETIMEDOUT:
+		return because("no answer came over RDMA",
+			       "run \"sdpctl check\" there; " ROCE_NEEDS);
+	case ECONNREFUSED:
+		return because("the connection was refused",
+			       "see net.sdp.allowed_subnets on both hosts");
+	case ENOBUFS:
+		return reason_for_fallback("no_resources");
+	default:
+		return because(strerror(error),
+			       "run \"sdpctl check\" on both hosts");
+	}
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The module's names for why it used TCP, or copied, put into words. */
+/* Why the module used TCP, copied or failed, put into words. */
 #ifndef SDPCTL_REASONS_H
 #define SDPCTL_REASONS_H
 
@@ -16,5 +16,7 @@ struct reason {
 /* A name that only a newer module knows serves as its own cause. */
 struct reason reason_for_fallback(const char *name);
 struct reason reason_for_copy(const char *name);
+/* For the errno of a call under the policy sdp. It always has a cure. */
+struct reason reason_for_error(int error);
 
 #endif /* SDPCTL_REASONS_H */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Text for people: units, colour, paragraphs and progress. */
+#include <langinfo.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -99,6 +100,20 @@ struct text text_duration(double seconds)
 	static const char *const units[] = { "us", "ms", "s", NULL };
 
 	return scaled(seconds * 1e6, 1000, units);
+}
+
+struct text text_bar(int length, bool solid)
+{
+	const char *mark = solid ? "#" : "=";
+	struct text bar = { "" };
+	char *end = bar.s;
+
+	if (!strcmp(nl_langinfo(CODESET), "UTF-8"))
+		mark = solid ? "\u2588" : "\u2592";
+	for (; length > 0 && end + strlen(mark) < bar.s + sizeof(bar.s);
+	     length--)
+		end = stpcpy(end, mark);
+	return bar;
 }
 
 bool text_starts_with(const char *text, const char *prefix)

@@ -20,6 +20,7 @@ struct text text_size(unsigned long long bytes);
 struct text text_bytes(double bytes);
 struct text text_bandwidth(double bytes_per_second);
 struct text text_duration(double seconds);
+struct text text_bar(int length, bool solid);
 
 bool text_starts_with(const char *text, const char *prefix);
 int text_width(const char *text);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sdpnetstat: netstat's table, for the scripts that were written for OFED. */
 #include <inttypes.h>
-#include <locale.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -107,7 +106,6 @@ int netstat_main(int argc, char **argv)
 	if (view.programs)
 		sockets_find_owners(&list);
 
-	setlocale(LC_CTYPE, "");
 	print_titles(&view);
 	for (size_t i = 0; i < list.count; i++)
 		if (is_shown(&view, &list.rows[i]))

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* sdpctl sockets: what each listener and connection uses, and why. */
 #include <inttypes.h>
-#include <locale.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
@@ -163,7 +162,6 @@ static void print_table(const struct view *view, const struct socket_list *list)
 	};
 	struct table table = { .layout = "lrrllllrrll" };
 
-	setlocale(LC_CTYPE, "");
 	if (!view->no_header)
 		table_titles(&table, titles);
 	for (size_t i = 0; i < list->count; i++)

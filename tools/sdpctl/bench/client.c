@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Measuring against a server. */
+#include <err.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "../../traffic/verbs.h"
+#include "../common/fabric.h"
+#include "../common/host.h"
+#include "../common/reasons.h"
+#include "client.h"
+
+#define GIB		(1024. * 1024 * 1024)
+#define START_SERVER	"run \"sdpctl bench --server\" there"
+#define CHECK_BOTH	"run \"sdpctl check\" on both hosts"
+
+static bool fail(struct client *client, struct text cause, const char *cure)
+{
+	client->cause = cause;
+	client->cure = cure;
+	return false;
+}
+
+/* Takes over @fd, a TCP connection. A stranger's server is sent nothing. */
+bool client_greet(struct client *client, int fd, union traffic_address address)
+{
+	struct bench_greeting *server = &client->server;
+
+	*client = (struct client){ .fd = fd, .address = address };
+	if (bench_receive(fd, server, sizeof(*server)) ||
+	    server->magic != BENCH_MAGIC) {
+		*server = (struct bench_greeting){ 0 };
+		return fail(client, text_format("another program has the port"),
+			    START_SERVER ", with the same --port as here");
+	}
+	if (server->version != BENCH_VERSION)
+		return fail(client, text_format("the server is too different"),
+			    "install the same sdpctl on both hosts");
+	if (server->busy)
+		return fail(client, text_format("the server is busy"),
+			    "try again when its other client has finished");
+	client->local = local_port_of(fd);
+	return true;
+}
+
+static const char *verbs_cure(int error)
+{
+	if (error == ENOMEM || error == EPERM)
+		return "choose a smaller --size, or " MEMLOCK_CURE;
+	if (error == ENODEV || error == ENOENT)
+		return "install ibverbs-providers, and load rdma_ucm";
+	return CHECK_BOTH;
+}
+
+static bool fail_run(struct client *client, enum bench_transport transport,
+		     const char *where, int error)
+{
+	struct reason reason = { .cause = strerror(error) };
+
+	if (error == EBADMSG)
+		reason = (struct reason){ .cause = "the wrong bytes arrived",
+					  .cure = "please report this" };
+	else if (transport == BENCH_TCP)
+		reason.cure = "let TCP through to the server's ephemeral ports";
+	else if (transport == BENCH_VERBS)
+		reason.cure = verbs_cure(error);
+	else
+		reason = reason_for_error(error);
+	return fail(client, text_format("%s failed%s: %s",
+					bench_names[transport].title, where,
+					reason.cause), reason.cure);
+}
+
+/* Every answer of the server's starts with an error. */
+static bool hear(struct client *client, const struct bench_request *request,
+		 void *answer, size_t size)
+{
+	const uint32_t *error = answer;
+
+	if (bench_receive(client->fd, answer, size))
+		return fail(client, text_format("the server has gone"),
+			    "see its output for the reason");
+	if (*error == ERANGE)
+		return fail(client,
+			    text_format("the server allows at most %s and %g s",
+					text_size(client->server.max_size).s,
+					client->server.max_ms / 1000.0),
+			    "ask for less, or raise its --size and --time");
+	return !*error || fail_run(client, request->transport, " at the server",
+				   (int)*error);
+}
+
+static void summarize(const struct traffic_run *run,
+		      const struct traffic_result *result, struct usage here,
+		      const struct bench_outcome *there,
+		      struct figures *figures)
+{
+	const struct sdp_info *info = &result->info;
+	double zcopy = info->zcopy_read_tx_bytes + info->zcopy_write_tx_bytes;
+	double each = (result->end - result->start) / result->messages;
+
+	*figures = (struct figures){
+		.bandwidth = run->size / each,
+		.seconds_each = each,
+		.cores_here = here.cpu / here.elapsed,
+		.cores_there = (double)there->cpu_ms / (there->elapsed_ms ?: 1),
+		.cpu_per_gib = (here.cpu + there->cpu_ms / 1000.0) * GIB /
+			       result->bytes,
+		.zcopy_share = zcopy / result->bytes,
+	};
+}
+
+/* After a failure, the client can measure no more. */
+bool client_measure(struct client *client, const struct bench_request *request,
+		    struct figures *figures)
+{
+	struct bench_outcome outcome;
+	struct traffic_result result;
+	struct bench_offer offer;
+	struct traffic_run run;
+	struct usage used;
+	int error;
+
+	/* If this fails, so does the wait for the answer. */
+	bench_send(client->fd, request, sizeof(*request));
+	if (!hear(client, request, &offer, sizeof(offer)))
+		return false;
+
+	run = bench_requested_run(request, bench_with_port(client->address,
+							   offer.port));
+	used = usage_now();
+	if (request->transport == BENCH_VERBS)
+		error = traffic_verbs_client(&run, &result);
+	else
+		error = traffic_client(&run, &result);
+	used = usage_since(used);
+	if (error)
+		return fail_run(client, request->transport, "", -error);
+	if (!hear(client, request, &outcome, sizeof(outcome)))
+		return false;
+	summarize(&run, &result, used, &outcome, figures);
+	return true;
+}
+
+void client_give_up(const struct client *client)
+{
+	text_progress_end();
+	errx(EXIT_FAILURE, "%s: %s; %s", bench_address_text(client->address).s,
+	     client->cause.s, client->cure);
+}
+
+/* Then the row of TCP would be SDP's. */
+static bool is_under_libsdp(int fd)
+{
+	socklen_t length = sizeof(int);
+	int policy;
+
+	return !getsockopt(fd, SOL_SDP, SDP_POLICY, &policy, &length) &&
+	       policy != SDP_POLICY_TCP;
+}
+
+void client_open(struct client *client, const char *host, int port)
+{
+	union traffic_address address;
+	struct traffic_run run;
+	const char *fault;
+	int fd;
+
+	host_need_module();
+	fault = bench_resolve(host, &address);
+	if (fault)
+		errx(EXIT_FAILURE, "%s: %s; " HOST_CURE, host, fault);
+	run = bench_plain_run("tcp", bench_with_port(address, port));
+	fd = traffic_connect(&run);
+	if (fd < 0)
+		errx(EXIT_FAILURE, "%s, TCP port %d: %s; %s", host, port,
+		     strerror(-fd), fd == -ECONNREFUSED ? START_SERVER :
+		     "see that the address is right, and the port open");
+	if (is_under_libsdp(fd))
+		errx(EXIT_FAILURE,
+		     "libsdp.so turns TCP into SDP; set LIBSDP_POLICY=tcp");
+	if (!client_greet(client, fd, address))
+		client_give_up(client);
+}
+
+void client_print_heading(const struct client *client)
+{
+	const struct local_port *local = &client->local;
+	const char *name = fabric_name(local->transport);
+
+	text_print(BOLD, "To %s", bench_address_text(client->address).s);
+	if (name)
+		printf(" by %s: %s%s", text_escape(local->device.s).s,
+		       fabric_title(name),
+		       local->rates.software ? " in software" : "");
+	if (local->rates.link_rate)
+		printf(", %s",
+		       text_bandwidth(local->rates.link_rate * MEGABIT).s);
+	puts("\n");
+}
+
+json_object *client_new_json(const struct client *client)
+{
+	const struct local_port *local = &client->local;
+	json_object *root = json_new();
+
+	json_add_string(root, "peer_address",
+			bench_address_text(client->address).s);
+	json_add_string(root, "device",
+			*local->device.s ? local->device.s : NULL);
+	json_add_string(root, "transport", fabric_name(local->transport));
+	return root;
+}
+
+void figures_add_json(json_object *item, const struct figures *figures)
+{
+	json_add_real(item, "bytes_per_second", figures->bandwidth);
+	json_add_real(item, "client_cores", figures->cores_here);
+	json_add_real(item, "server_cores", figures->cores_there);
+	json_add_real(item, "cpu_seconds_per_gib", figures->cpu_per_gib);
+	json_add_real(item, "zcopy_share", figures->zcopy_share);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The findings of sdpctl check, and the checks that make them. */
+#ifndef SDPCTL_CHECK_H
+#define SDPCTL_CHECK_H
+
+#include "../common/text.h"
+
+enum status {
+	OK,
+	NOTE,		/* all is well, but there is a choice */
+	WARN,		/* SDP works, but worse or not everywhere */
+	FAIL,		/* SDP cannot work */
+};
+
+struct finding {
+	struct text subject;
+	const char *check;
+	enum status status;
+	char *message, *fix, *command;
+};
+
+struct report {
+	/* Of the findings that are added next. */
+	struct text subject;
+	const char *check;
+
+	struct finding *findings;
+	size_t count;
+};
+
+void report_add(struct report *report, enum status status, const char *format,
+		...) __attribute__((format(printf, 3, 4)));
+/* These two add to the last finding. */
+void report_fix(struct report *report, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+void report_command(struct report *report, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+const struct finding *report_failure(const struct report *report, size_t from);
+void report_print(const struct report *report);
+void report_print_json(const struct report *report);
+void report_free(struct report *report);
+
+struct port;
+
+void check_system(struct report *report);
+void check_devices(struct report *report);
+void check_interfaces(struct report *report, const struct port *port);
+/* A @port of 0 stands for the benchmark's, where nobody need be listening. */
+void check_peer(struct report *report, const char *host, int port);
+
+#endif /* SDPCTL_CHECK_H */
