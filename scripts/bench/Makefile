@@ -3,9 +3,15 @@
 TOP := ../..
 CFLAGS ?= -O2 -g -Wall -Wextra
 SHARED := $(addprefix $(TOP)/tools/traffic/,clock.c flow.c transport.c traffic.h)
+COMPILE = mkdir -p $(@D) && $(CC) -D_GNU_SOURCE -I$(TOP)/include/uapi \
+	$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
+
+.PHONY: all
+all: $(TOP)/build/traffic $(TOP)/build/smc-preload.so
 
 $(TOP)/build/traffic: $(wildcard traffic/*) $(SHARED) \
 		      $(TOP)/include/uapi/linux/sdp.h
-	mkdir -p $(@D)
-	$(CC) -D_GNU_SOURCE -I$(TOP)/include/uapi $(CPPFLAGS) $(CFLAGS) \
-		$(LDFLAGS) -o $@ $(filter %.c,$^) -pthread -lrdmacm
+	$(COMPILE) -pthread -lrdmacm
+
+$(TOP)/build/smc-preload.so: smc-preload.c
+	$(COMPILE) -shared -fPIC

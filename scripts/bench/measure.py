@@ -7,15 +7,19 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Optional
 
-from . import proof
+from testbed import host
+from testbed.guest import Guest
+
+from . import programs, proof
 from .nodes import Node, output
-from .plan import KIB, SDP_COLUMNS, VERBS, Row
+from .plan import KIB, PROGRAMS, SDP_COLUMNS, VERBS, Row
 from .profiler import RECORD, Profile, Profiler
 from .results import Cell
 
 TIMEOUT = 300
 # Only a few samples in a hundred fall outside the device.
 PROFILE_STRETCH = 3
+QPERF_ATTEMPTS = 3
 QPERF_TESTS = {
     ("verbs", "pingpong"): "rc_lat",
     ("verbs", "stream"): "rc_bw",
@@ -58,17 +62,27 @@ class Bench:
             cell["most_share"] = report["most_share"]
         return cell, report["bytes"]
 
-    def _verbs(self, row: Row, column: str) -> tuple[Cell, float]:
-        seconds = math.ceil(3 * row.seconds)
+    def _qperf(self, options: str, seconds: int) -> str:
+        """Its server names its RDMA port just before it listens there."""
+        command = (f"qperf {self.server.address} --use_cm 1 --wait_server "
+                   f"{TIMEOUT} --time {seconds} {options}")
         server = self.server.start("exec qperf")
         try:
-            report = output(
-                self.client, f"qperf {self.server.address} --use_cm 1 "
-                f"--wait_server {TIMEOUT} --time {seconds} --unify_units "
-                f"--precision 6 --msg_size {row.size} "
-                f"{QPERF_TESTS[column, row.test]}", TIMEOUT + seconds)
+            for _ in range(QPERF_ATTEMPTS - 1):
+                try:
+                    return output(self.client, command, TIMEOUT + seconds)
+                except host.Error as error:
+                    if "rejected" not in str(error):
+                        raise
+            return output(self.client, command, TIMEOUT + seconds)
         finally:
             server.kill()
+
+    def _verbs(self, row: Row, column: str) -> tuple[Cell, float]:
+        seconds = math.ceil(3 * row.seconds)
+        report = self._qperf(
+            f"--unify_units --precision 6 --msg_size {row.size} "
+            f"{QPERF_TESTS[column, row.test]}", seconds)
         figures = {name: float(value) for name, value in re.findall(
             r"(\w+) += +([\d.]+)", report)}
         # qperf's latency is half a round trip, in nanoseconds.
@@ -76,9 +90,15 @@ class Bench:
                       else figures["bw"] / row.size)
         return {"per_second": per_second}, per_second * row.size * seconds
 
+    def _program(self, row: Row, column: str) -> tuple[Cell, float]:
+        assert isinstance(self.client, Guest)
+        per_second, size = programs.run(self.client, row, column)
+        return {"per_second": per_second}, size
+
     def measure(self, row: Row, column: str) -> Cell:
         before = proof.counters(self.client, column)
-        cell, size = (self._verbs if column in VERBS
+        cell, size = (self._program if row.test in PROGRAMS
+                      else self._verbs if column in VERBS
                       else self._sockets)(row, column)
         moved = proof.counters(self.client, column) - before
         proof.carried(column, moved, size)

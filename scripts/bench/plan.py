@@ -33,12 +33,13 @@ MANY_SOCKETS = ("sdp", "tcp", "smc")
 FORCED_ZCOPY = ("zcopy", "read", "write")
 SDP_COLUMNS = ("sdp", "bcopy", *FORCED_ZCOPY)
 VERBS = ("verbs", "verbs-read")
+PROGRAMS = {"redis": "Redis GET", "nginx": "nginx GET", "mpj": "MPJ Express"}
 
 
 @dataclass(frozen=True)
 class Row:
     title: str
-    # One of the tests of build/traffic.
+    # One of the tests of build/traffic, or of PROGRAMS.
     test: str
     size: int
     seconds: float
@@ -83,6 +84,12 @@ def _parallel(streams: int, seconds: float) -> Row:
                PARALLEL_SIZE, seconds, MANY_SOCKETS, streams)
 
 
+def _program(name: str, size: int, seconds: float) -> tuple[str, Row]:
+    return f"{name}-{stream_key(size)}", Row(
+        f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds,
+        MANY_SOCKETS)
+
+
 ROWS = {
     # First, before a transport has buffers to reuse.
     "idle": Row("idle", "idle", 1, 20, MANY_SOCKETS, IDLE_CONNECTIONS),
@@ -94,4 +101,7 @@ ROWS = {
     "x8": _parallel(8, 0.4),
     "x64": _parallel(64, 1.2),
     "connect": Row("Connect, echo, close", "connect", 1, 0.2, SOCKETS),
+    **dict([_program("redis", 64, 0.8), _program("redis", MIB, 1),
+            _program("nginx", KIB, 1), _program("nginx", MIB, 2),
+            _program("mpj", 1, 0.5), _program("mpj", MIB, 0.8)]),
 }

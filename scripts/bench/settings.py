@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Callable, Iterator, Sequence
 
+import workloads
 from testbed import host
 from testbed.boot import Config, boot
 from testbed.guest import Guest
@@ -51,9 +52,14 @@ def describe(guests: Sequence[Guest]) -> str:
 
 
 @contextmanager
-def in_guests(pair: bool, profiling: bool) -> Iterator[Setting]:
+def in_guests(pair: bool, profiling: bool,
+              programs: bool) -> Iterator[Setting]:
+    if programs:
+        workloads.build()
     host.say("Booting ...")
-    with boot(Config(pair=pair, icount=not pair)) as guests:
+    with boot(Config(pair=pair, icount=not pair,
+                     packages=workloads.PACKAGES if programs else ())
+              ) as guests:
         def prepare(column: str) -> None:
             if column == "smc" and not pair:
                 _move_to_loopback(guests[0])

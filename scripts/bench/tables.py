@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Callable, Iterator, Sequence
 
-from .plan import COLUMNS, FORCED_ZCOPY, ROWS, Row
+from .plan import COLUMNS, FORCED_ZCOPY, MIB, PROGRAMS, ROWS, Row
 from .results import Cell, Results
 
 MOSTLY = 0.9
@@ -61,6 +61,10 @@ def formats(row: Row) -> Iterator[tuple[str, Format]]:
         yield (f"{row.connections} idle, wake-ups/s",
                _plain("wakeups_per_second"))
         yield f"{row.connections} idle, % CPU", _plain("cpu_percent")
+    elif row.test in ("redis", "nginx"):
+        yield f"{row.title}, requests/s", _plain("per_second")
+    elif row.test == "mpj":
+        yield f"{row.title} round trip, us", _rate(row, microseconds)
     elif row.test == "pingpong":
         yield f"{row.title}, us", _rate(row, microseconds)
     elif row.test == "connect":
@@ -72,6 +76,9 @@ def formats(row: Row) -> Iterator[tuple[str, Format]]:
         if row.connections > 1:
             yield f"{row.connections} streams, fair shares", lambda cell: (
                 f"{cell['least_share']:.2f}-{cell['most_share']:.2f}")
+    if row.test in PROGRAMS and row.size >= MIB:
+        yield f"{row.title}, % by ZCopy", lambda cell: (
+            number(100 * cell["by_zcopy"]) if "by_zcopy" in cell else "")
 
 
 def _text(show: Format, column: str, cell: Cell) -> str:

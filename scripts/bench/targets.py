@@ -87,6 +87,8 @@ TARGETS = [
            IDLE_WAKEUPS),
     Target(f"{IDLE_CONNECTIONS} idle connections, % CPU",
            partial(_figure, "idle", "cpu_percent"), "below", IDLE_CPU_PERCENT),
+    Target("MPJ Express, 1 MiB, share of bytes by ZCopy",
+           partial(_figure, "mpj-1m", "by_zcopy"), "at least", 0.9),
 ]
 
 
