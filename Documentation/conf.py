@@ -24,7 +24,7 @@ man_pages = [
 
 
 def roff(requests):
-    return nodes.raw("", requests, format="manpage")
+    return nodes.raw("", f"{requests}\n", format="manpage")
 
 
 def tagged_paragraphs(table):
