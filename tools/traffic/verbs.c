@@ -40,7 +40,9 @@ struct link {
 
 static int failure(void)
 {
-	return errno > 0 ? -errno : -EIO;
+	int error = -errno;
+
+	return error < 0 ? error : -EIO;
 }
 
 static int wait_for(const struct link *link, struct pollfd *fds, int count)

@@ -2,6 +2,7 @@
 /* A getifaddrs() to preload, which reports ADDRESSES="ib0=192.0.2.1 ...". */
 #include <ifaddrs.h>
 #include <netdb.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,8 +12,10 @@ int getifaddrs(struct ifaddrs **list)
 {
 	static const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST };
 	static struct ifaddrs entries[MAX_ADDRESSES];
-	char *rest = strdup(getenv("ADDRESSES") ?: "");
+	static char text[512];
+	char *rest = text;
 
+	snprintf(text, sizeof(text), "%s", getenv("ADDRESSES") ?: "");
 	*list = NULL;
 	for (int i = 0; i < MAX_ADDRESSES && rest && *rest; i++) {
 		struct addrinfo *address;

@@ -112,7 +112,8 @@ static void check_link_layer(struct report *report, const struct port *port)
 			   "iWARP serves only the policy \"sdp\": use \"sdpctl run --policy sdp\" at both ends");
 	} else if (port->software) {
 		report_add(report, NOTE, "%s in software", layer.s);
-		report_fix(report, "it is good for trying SDP, but slower than TCP");
+		report_fix(report,
+			   "it is good for trying SDP, but slower than TCP");
 	} else if (is_mellanox(pci.s) && !host_has(pci.s, "physfn")) {
 		report_add(report, NOTE, "%s", layer.s);
 		suggest_link_type(report, port);
