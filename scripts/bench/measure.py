@@ -16,7 +16,7 @@ from .plan import KIB, PROGRAMS, SDP_COLUMNS, VERBS, Row
 from .profiler import RECORD, Profile, Profiler
 from .results import Cell
 
-TIMEOUT = 300
+TIMEOUT = 600
 # Only a few samples in a hundred fall outside the device.
 PROFILE_STRETCH = 3
 QPERF_ATTEMPTS = 3
@@ -103,7 +103,7 @@ class Bench:
         moved = proof.counters(self.client, column) - before
         proof.carried(column, moved, size)
         if column in SDP_COLUMNS:
-            cell.update(proof.zcopy_shares(column, moved, row.size))
+            cell.update(proof.zcopy_shares(column, moved))
         return cell
 
     def profile(self, row: Row, column: str) -> Optional[Profile]:

@@ -7,8 +7,10 @@ from typing import Iterable
 KIB = 1024
 MIB = 1024 * KIB
 LEAST_THRESHOLD = 4 * KIB
-CROSSOVER_SIZES = [LEAST_THRESHOLD << shift for shift in range(7)] + [MIB]
-STREAM_SIZES = [1, 16, 64, 256, KIB, *CROSSOVER_SIZES, 4 * MIB, 16 * MIB]
+# A smaller buffer is never advertised for Write.
+LEAST_SINK = 16 * KIB
+CROSSOVER_SIZES = [LEAST_THRESHOLD << shift for shift in range(5)]
+STREAM_SIZES = [1, 64, 256, KIB, *CROSSOVER_SIZES, 256 * KIB, MIB, 16 * MIB]
 # qperf runs for whole seconds, and counts only whole messages.
 VERBS_SIZES = (64, 4 * KIB, 64 * KIB, MIB)
 PARALLEL_SIZE = 256 * KIB
@@ -64,18 +66,22 @@ def round_trip_key(size: int) -> str:
     return f"rtt-{stream_key(size)}"
 
 
-def _seconds(size: int) -> float:
-    return 0.5 if size >= MIB else 0.15
-
-
 def _stream(size: int) -> Row:
-    return Row(f"{size_title(size)} stream", "stream", size, _seconds(size), (
-        *SOCKETS, "bcopy", *(FORCED_ZCOPY if size >= LEAST_THRESHOLD else ()),
-        *(VERBS if size in VERBS_SIZES else ())))
+    wanted = {
+        "bcopy": size >= LEAST_THRESHOLD,
+        "zcopy": size in CROSSOVER_SIZES,
+        "read": size >= LEAST_SINK,
+        "write": size >= LEAST_SINK,
+        "verbs": size in VERBS_SIZES,
+        "verbs-read": size == MIB,
+    }
+    return Row(f"{size_title(size)} stream", "stream", size,
+               0.35 if size >= PARALLEL_SIZE else 0.1,
+               (*SOCKETS, *(column for column in wanted if wanted[column])))
 
 
 def _round_trip(size: int, columns: Iterable[str]) -> Row:
-    return Row(f"{size_title(size)} round trip", "pingpong", size, 0.1,
+    return Row(f"{size_title(size)} round trip", "pingpong", size, 0.05,
                tuple(columns))
 
 
@@ -94,11 +100,11 @@ ROWS = {
     # First, before a transport has buffers to reuse.
     "idle": Row("idle", "idle", 1, 20, MANY_SOCKETS, IDLE_CONNECTIONS),
     "rtt-1": _round_trip(1, (*SOCKETS, "verbs")),
-    **{round_trip_key(size): _round_trip(size, SDP_COLUMNS)
+    **{round_trip_key(size): _round_trip(size, ("bcopy", "zcopy"))
        for size in CROSSOVER_SIZES},
     **{stream_key(size): _stream(size) for size in STREAM_SIZES},
     "cpu": replace(_stream(MIB), columns=("sdp", "bcopy"), profiled=True),
-    "x8": _parallel(8, 0.4),
+    "x8": _parallel(8, 0.35),
     "x64": _parallel(64, 1.2),
     "connect": Row("Connect, echo, close", "connect", 1, 0.2, SOCKETS),
     **dict([_program("redis", 64, 0.8), _program("redis", MIB, 1),

@@ -13,7 +13,7 @@ from .results import Results
 from .tables import megabytes
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
-COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#000000", "#e69f00")
+COLOURS = ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#000000")
 STYLE = """
 set terminal svg size 720,400 font 'sans,13' background 'white'
 set logscale x 2
@@ -32,14 +32,14 @@ def _line(results: Results, column: str, keys: Sequence[str],
             if (rate := results.get(key, column))]
 
 
-def _draw(path: Path, settings: str, lines: dict[str, Line]) -> None:
+def _draw(path: Path, settings: str, sizes: Sequence[int],
+          lines: dict[str, Line]) -> None:
     """Leave no file if no line has two points."""
     path.unlink(missing_ok=True)
     lines = {title: line for title, line in lines.items() if len(line) > 1}
     if not lines:
         return
-    tics = ", ".join(f"'{size_title(size)}' {size}"
-                     for size in (4 ** power for power in range(13)))
+    tics = ", ".join(f"'{size_title(size)}' {size}" for size in sizes)
     plots = ", ".join(
         f"'-' title '{title}' with linespoints linewidth 2 pointsize 0.5 "
         f"pointtype {5 + 2 * index} linecolor '{COLOURS[index]}'"
@@ -56,22 +56,21 @@ def _draw(path: Path, settings: str, lines: dict[str, Line]) -> None:
 def _streams(results: Results, path: Path) -> None:
     keys = [stream_key(size) for size in STREAM_SIZES]
     _draw(path, "set xlabel 'Size of a write'; set ylabel 'MB/s'\n"
-          "set yrange [0:]",
+          "set yrange [0:]", [16 ** power for power in range(7)],
           {COLUMNS[column]: _line(results, column, keys, megabytes)
            for column in ("sdp", "bcopy", "rsockets", "smc", "verbs")})
 
 
 def _crossover(results: Results, path: Path) -> None:
-    def gain(key: Callable[[int], str], column: str) -> Line:
+    def gain(key: Callable[[int], str]) -> Line:
         return [(size, rate / copied) for size in CROSSOVER_SIZES
-                if (rate := results.get(key(size), column))
+                if (rate := results.get(key(size), "zcopy"))
                 and (copied := results.get(key(size), "bcopy"))]
 
-    _draw(path, "set xlabel 'Size of a call'; set ylabel 'Speed / BCopy'",
-          {f"{COLUMNS[column]}, {title}": gain(key, column)
-           for title, key in (("stream", stream_key),
-                              ("round trip", round_trip_key))
-           for column in ("zcopy", "read", "write")})
+    _draw(path, "set xlabel 'Size of a call'\n"
+          "set ylabel 'Speed of ZCopy / speed of BCopy'",
+          CROSSOVER_SIZES,
+          {"Stream": gain(stream_key), "Round trip": gain(round_trip_key)})
 
 
 def draw(results: Results, folder: Path) -> None:

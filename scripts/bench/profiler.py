@@ -18,7 +18,10 @@ from testbed.guest import Guest
 
 # A prime, so that sampling cannot fall into step with the traffic.
 PERIOD_NS = 50021
-RECORD = (f"perf record --quiet --all-cpus -e cpu-clock -c {PERIOD_NS} -g "
+# perf would take minutes to list the modules and symbols, and needs neither.
+RECORD = ("unshare --mount sh -ec 'mount -t tmpfs none /usr/lib/modules; "
+          "mount --bind /dev/null /proc/kallsyms; exec \"$@\"' sh "
+          f"perf record --quiet --all-cpus -e cpu-clock -c {PERIOD_NS} -g "
           "--kernel-callchains --clockid monotonic --mmap-pages 64M "
           "--no-buildid --no-bpf-event --synth no -o /tmp/perf.data --")
 ENGINE = re.compile(r"(do_task|rxe_(sender|requester|completer|receiver|"
@@ -29,6 +32,7 @@ IDLE = re.compile(r".*safe_halt|default_idle")
 USER = "(user space)"
 KERNEL_START = 1 << 63
 TOP = 25
+TIMEOUT = 300
 
 
 @dataclass
@@ -75,7 +79,8 @@ class Profiler:
         self._guest = guest
         guest.set_sysctl("kernel.perf_cpu_time_max_percent", 0)
         table = sorted(line.split(maxsplit=2) for line in guest.run(
-            f"{RECORD} true; cat /proc/kallsyms").stdout.splitlines())
+            "cat /proc/kallsyms >/tmp/symbols; cat /tmp/symbols",
+            TIMEOUT).stdout.splitlines())
         self._addresses = [int(address, 16) for address, _, _ in table]
         self._names = [name.replace("\t", " ") for _, _, name in table]
 

@@ -11,8 +11,6 @@ from .results import Cell
 LARGEST_MTU = 4 * KIB
 # What the closing of earlier connections may add to the device's count.
 STRAY_PACKETS = 100
-# A smaller buffer is never advertised for Write.
-LEAST_SINK = 16 * KIB
 
 # Adapters have the standard packet counters, and rxe has its own. It caches
 # them, unless root says otherwise.
@@ -58,7 +56,7 @@ def carried(column: str, moved: Counters, size: float) -> None:
         require(moved["smcr_tx_bytes"] >= size, "SMC-R carried the bytes")
 
 
-def zcopy_shares(column: str, moved: Counters, message: int) -> Cell:
+def zcopy_shares(column: str, moved: Counters) -> Cell:
     """The shares of SDP's bytes by Read and Write, as the column allows."""
     read, write = (moved[f"zcopy_{kind}_tx_bytes"] / moved.total("tx")
                    for kind in ("read", "write"))
@@ -68,6 +66,6 @@ def zcopy_shares(column: str, moved: Counters, message: int) -> Cell:
         require(read + write, "ZCopy was on")
     elif column == "read":
         require(read and not write, "Read was forced")
-    elif column == "write" and message >= LEAST_SINK:
+    elif column == "write":
         require(write, "Write was forced")
     return {"by_read": read, "by_write": write, "by_zcopy": read + write}

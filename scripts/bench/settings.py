@@ -10,7 +10,7 @@ from testbed import host
 from testbed.boot import Config, boot
 from testbed.guest import Guest
 
-from .measure import Bench
+from .measure import TIMEOUT, Bench
 from .nodes import Host, output
 from .profiler import Profiler
 
@@ -65,7 +65,7 @@ def in_guests(pair: bool, profiling: bool,
                 _move_to_loopback(guests[0])
 
         for guest in guests:
-            guest.run(FETCH_PROGRAMS + NO_SPINNING + ENABLE_SMC)
+            guest.run(FETCH_PROGRAMS + NO_SPINNING + ENABLE_SMC, TIMEOUT)
         profiler = Profiler(guests[0]) if profiling else None
         yield Setting(describe(guests),
                       Bench(guests[0], guests[-1], profiler), prepare)
