@@ -86,8 +86,14 @@ static void sdp_zcopy_read_done(struct sdp_conn *conn, struct sdp_piece *piece)
 /* Is the task that would read the offer waiting for the peer to read? */
 static bool sdp_zcopy_crossed(const struct sdp_conn *conn)
 {
-	return conn->tx.lending && sdp_rx_offered(conn) && !conn->rx.readers &&
-	       (!conn->rx.reader || conn->rx.reader == conn->tx.owner->task);
+	const struct sdp_tx *tx = &conn->tx;
+
+	if (!tx->lending || !sdp_rx_offered(conn) || conn->rx.readers)
+		return false;
+	/* A reply can arrive before the task has seen its send end. */
+	if (list_empty(&tx->advertised) && list_empty(&tx->waiting))
+		return false;
+	return !conn->rx.reader || conn->rx.reader == tx->owner->task;
 }
 
 void sdp_zcopy_rx_progress(struct sdp_conn *conn)
