@@ -17,8 +17,8 @@
 #define SDP_UNSIGNALLED_MAX	8
 #define SDP_BATCH		8
 
-/* A header and a little payload; more would enlarge every queue entry. */
-#define SDP_INLINE_WISH		64
+/* Any header fits. More would double the size of every send queue entry. */
+#define SDP_INLINE_WISH		44
 
 /* The id of a send request is its sequence number, which has 32 bits. */
 #define SDP_WR_RECV		BIT_ULL(32)
