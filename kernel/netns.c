@@ -11,7 +11,7 @@
 
 unsigned int sdp_net_id __read_mostly;
 
-static int sdp_zcopy_thresh = 65536;
+static int sdp_zcopy_thresh = 32768;
 
 static int sdp_param_set_threshold(const char *text,
 				   const struct kernel_param *kp)

@@ -55,7 +55,7 @@ def test_parameter_sets_default_threshold(guest):
     assert "Invalid parameters" in refused.stderr
 
     for parameter, value in (("sdp_zcopy_thresh=0", "0"),
-                             ("sdp_zcopy_thresh=8192", "8192"), ("", "65536")):
+                             ("sdp_zcopy_thresh=8192", "8192"), ("", "32768")):
         guest.load_module(parameter)
         seen = guest.run(f"cat {THRESHOLD}; unshare --net cat {THRESHOLD}")
         assert seen.stdout.split() == [value, value]

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.configs("6.1-rxe")
 NEVER_VALID = ("-1", "many", "4096x", str(1 << 40))
 # name: (default, another good value, bad values)
 SYSCTLS = {
-    "zcopy_threshold": (65536, 4096, ("1", "4095")),
+    "zcopy_threshold": (32768, 4096, ("1", "4095")),
     "zcopy_grace_ms": (20, 10000, ("0", "10001")),
     "connect_timeout_ms": (7000, 3000, ()),
     "fallback_timeout_ms": (500, 3000, ()),
@@ -84,9 +84,9 @@ def test_socket_table(guest):
 
 
 def test_threshold_chooses_the_path(guest):
-    guest.set_sysctl("net.sdp.zcopy_threshold", 32768)
-    assert transfer(guest, guest, [32767])["zcopy_read_tx_bytes"] == 0
-    assert transfer(guest, guest, [32768])["zcopy_read_tx_bytes"] > 0
+    guest.set_sysctl("net.sdp.zcopy_threshold", 16384)
+    assert transfer(guest, guest, [16383])["zcopy_read_tx_bytes"] == 0
+    assert transfer(guest, guest, [16384])["zcopy_read_tx_bytes"] > 0
 
 
 @pytest.mark.configs("6.12-rxe")

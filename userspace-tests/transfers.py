@@ -6,8 +6,8 @@ from testbed import host
 PEER = "exec python3 -IS userspace-tests/peer.py"
 PORT = 4100
 MIB = 1 << 20
-SMALL_SENDS = (1, 100, 4095, 20000, 65535)
-LARGE_SENDS = (MIB, MIB + 1, 65536, 3 * MIB - 7)
+SMALL_SENDS = (1, 100, 4095, 20000, 32767)
+LARGE_SENDS = (MIB, MIB + 1, 32768, 3 * MIB - 7)
 SOCKET_TESTS = host.BUILD / "socket-tests"
 
 host.run("make", "-s", host.JOBS, "-C", host.ROOT / "userspace-tests/socket")

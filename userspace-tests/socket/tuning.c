@@ -41,9 +41,9 @@ SDP_TEST(default_threshold)
 {
 	struct pair p = patient_pair();
 
-	CHECK_EQ(get_sysctl("zcopy_threshold"), BULK);
+	CHECK_EQ(get_sysctl("zcopy_threshold"), THRESHOLD);
 	CHECK_EQ(threshold_option(p.a), -1);
-	check_threshold(p, BULK);
+	check_threshold(p, THRESHOLD);
 }
 
 SDP_TEST(threshold_sysctl_reaches_open_sockets)
@@ -180,7 +180,7 @@ SDP_TEST(sysctls_are_per_namespace)
 	enter_new_netns();
 	set_sysctl("zcopy_threshold", 16 * KIB);
 	CHECK_EQ(sdp_info(new_client(AF_INET)).zcopy_threshold, 16 * KIB);
-	CHECK_EQ(sdp_info(outside).zcopy_threshold, BULK);
+	CHECK_EQ(sdp_info(outside).zcopy_threshold, THRESHOLD);
 }
 
 SDP_TEST(policy_range)

@@ -30,7 +30,7 @@ static void check_placement(enum sdp_zcopy_mode mode, long len,
 
 READ_WRITE_TEST(at_threshold)
 {
-	check_placement(mode, 64 * KIB, 0, 0);
+	check_placement(mode, THRESHOLD, 0, 0);
 }
 
 READ_WRITE_TEST(unaligned)

@@ -111,9 +111,9 @@ SDP_TEST(below_threshold_is_copied)
 {
 	struct pair p = patient_pair();
 
-	send_file(p.a, new_pattern_file(BULK), 0, BULK - 1);
-	recv_data(p.b, 0, BULK - 1);
-	CHECK_EQ(sdp_info(p.a).bcopy_tx_bytes, BULK - 1);
+	send_file(p.a, new_pattern_file(THRESHOLD), 0, THRESHOLD - 1);
+	recv_data(p.b, 0, THRESHOLD - 1);
+	CHECK_EQ(sdp_info(p.a).bcopy_tx_bytes, THRESHOLD - 1);
 }
 
 TEST(from_pipe)

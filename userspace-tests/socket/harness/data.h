@@ -10,6 +10,8 @@
 #define PAGE		(4 * KIB)
 
 /* The default ZCopy threshold. */
+#define THRESHOLD	(32 * KIB)
+/* A send that goes by ZCopy. */
 #define BULK		(64 * KIB)
 /* A send that is well above it. */
 #define LARGE		(128 * KIB)
