@@ -125,8 +125,9 @@ def mpj_ping_pong(guests: Sequence[Guest], launcher: str, rounds: int,
         f"PingPong {rounds} {' '.join(map(str, sizes))}")
     times = {int(size): int(time) for size, time in re.findall(
         r"^pingpong (\d+) (\d+)$", job.stdout, re.MULTILINE)}
-    # The launcher's status says nothing of the ranks.
-    if list(times) != list(sizes) or "Exception" in job.stdout + job.stderr:
+    # The launcher's status says nothing of the ranks, nor does its stderr: it
+    # throws if a slow daemon's heartbeat runs into that daemon's last word.
+    if list(times) != list(sizes) or "Exception" in job.stdout:
         raise guests[0].error(f"a rank has failed:\n{job}")
     return times
 
