@@ -2,6 +2,7 @@
 /* A list of subnets, and its text. A write replaces the whole list, or none. */
 
 #include <linux/inet.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "subnets.h"
@@ -27,11 +28,11 @@ struct sdp_subnets {
 /* @text is an address, with or without a prefix length. */
 static bool sdp_subnet_parse(struct sdp_subnet *subnet, char *text)
 {
-	const char *address = strsep(&text, "/");
+	const char *address = strsep(&text, "/"), *end;
 	u8 bits, max = 128;
 	__be32 ip;
 
-	subnet->v4 = in4_pton(address, -1, (u8 *)&ip, 0, NULL);
+	subnet->v4 = in4_pton(address, -1, (u8 *)&ip, 0, &end) && !*end;
 	if (subnet->v4) {
 		ipv6_addr_set_v4mapped(ip, &subnet->ip);
 		max = 32;
@@ -121,6 +122,9 @@ static int sdp_subnets_write(struct sdp_subnets __rcu **list, char *text,
 	struct sdp_subnets *new, *old;
 
 	if (*pos || strlen(text) != len)
+		return -EINVAL;
+	/* So would stdio, which writes in blocks. */
+	if (IS_ALIGNED(len, SZ_1K) && text[len - 1] != '\n')
 		return -EINVAL;
 	new = sdp_subnets_parse(text);
 	if (IS_ERR(new))

@@ -20,6 +20,7 @@
 enum sdp_piece_kind {
 	SDP_PIECE_PINNED,		/* a program's memory */
 	SDP_PIECE_PAGES,		/* pages that we hold references to */
+	SDP_PIECE_COPY,			/* pages of our own */
 	SDP_PIECE_BOUNCE,		/* a private buffer */
 };
 

@@ -133,7 +133,7 @@ void sdp_liveness_watch(struct sdp_conn *conn)
 	bool was_sending = live->sending;
 
 	live->sending = sdp_liveness_sending(conn);
-	if (live->sending && !was_sending) {
+	if (live->sending != was_sending) {
 		live->sending_since = jiffies;
 		sdp_liveness_schedule(conn);
 	}

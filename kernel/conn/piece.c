@@ -146,7 +146,7 @@ struct sdp_piece *sdp_piece_stage(struct sdp_conn *conn, struct sdp_call *call,
 {
 	struct sdp_piece *piece;
 
-	piece = sdp_piece_alloc(conn, SDP_PIECE_PAGES, 0, len);
+	piece = sdp_piece_alloc(conn, SDP_PIECE_COPY, 0, len);
 	if (!piece)
 		return NULL;
 
@@ -201,7 +201,6 @@ u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter)
 		}
 
 		piece->pages[span->len ? sdp_span_pages(span) : 0] = page;
-		sdp_memory_add(PAGE_SIZE);
 		span->offset += offset;
 		span->len += len;
 		if (offset + len < PAGE_SIZE)
@@ -272,6 +271,8 @@ void sdp_piece_free(struct sdp_piece *piece)
 		unpin_user_pages_dirty_lock(piece->pages, pages, piece->dest);
 		sdp_piece_unaccount(piece);
 	} else if (piece->kind == SDP_PIECE_PAGES) {
+		release_pages(piece->pages, pages);
+	} else if (piece->kind == SDP_PIECE_COPY) {
 		release_pages(piece->pages, pages);
 		sdp_memory_add(-(long)(pages * PAGE_SIZE));
 	} else if (piece->bounce) {

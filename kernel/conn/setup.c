@@ -4,6 +4,8 @@
  * they run in one work item, without the connection's lock.
  */
 
+#include <linux/sched/signal.h>
+
 #include "internal.h"
 
 /* How long a passive end waits for the first message. */
@@ -52,13 +54,23 @@ int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local)
 	return err;
 }
 
-/* Send the Hello from this task. The worker waits for the lock meanwhile. */
+/* Send the Hello from this task, and only then leave events to the worker. */
 static int sdp_conn_dial(struct sdp_conn *conn)
 {
+	sigset_t all, old;
+
 	lockdep_assert_held(&conn->setup_lock);
 	if (wait_event_killable(conn->wait, sdp_link_has_events(&conn->link)))
 		return -EINTR;
+
+	/* A signal would end siw's connect, where TCP's goes on. */
+	siginitsetinv(&all, sigmask(SIGKILL));
+	sigprocmask(SIG_BLOCK, &all, &old);
 	sdp_conn_cm_step(conn);
+	sigprocmask(SIG_SETMASK, &old, NULL);
+
+	WRITE_ONCE(conn->dialling, false);
+	sdp_conn_queue_cm(conn);
 	return 0;
 }
 

@@ -90,6 +90,7 @@ static void sdp_conn_wake_shutdown(struct sdp_conn *conn, struct sock *sk)
 void sdp_conn_publish(struct sdp_conn *conn)
 {
 	u8 shutdown = conn->view.shutdown;
+	bool rx_full = conn->view.rx_full;
 	u32 wmem = conn->view.wmem;
 	struct sock *sk = conn->sk;
 
@@ -98,7 +99,7 @@ void sdp_conn_publish(struct sdp_conn *conn)
 	if (!sk)
 		return;
 
-	if (conn->rx.arrived &&
+	if ((conn->rx.arrived || conn->view.rx_full > rx_full) &&
 	    (sdp_conn_readable(conn, sk) || conn->view.urgent))
 		sk->sk_data_ready(sk);
 	conn->rx.arrived = false;

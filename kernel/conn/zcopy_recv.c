@@ -206,16 +206,18 @@ int sdp_zcopy_lend(struct sdp_conn *conn, struct sdp_call *call)
  */
 int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 {
+	bool full = sdp_link_room(&conn->link) < SDP_MR_WRS;
 	bool decline = !call->threshold;
 	int ret;
 
-	if (!conn->link.path.mr_pages) {
+	/* It is the peer that makes room, so not every call can wait for it. */
+	if (!conn->link.path.mr_pages || (full && !call->timeo)) {
 		sdp_sink_decline(&conn->engine.sink);
 		return 0;
 	}
-	if (sdp_link_room(&conn->link) < SDP_MR_WRS) {
+	if (full) {
 		sdp_conn_flush(conn);
-		return sdp_call_wait_killable(conn, call);
+		return sdp_call_wait(conn, call);
 	}
 	if (call->done && signal_pending(current))
 		return -EINTR;

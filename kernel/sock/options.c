@@ -94,6 +94,14 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	if (sdp_option_refused(ssk, level, name))
 		return -ENOPROTOOPT;
 
+	/* sdp_port_claim() relies on it. */
+	if (level == SOL_IPV6 && name == IPV6_V6ONLY) {
+		mutex_lock(&ssk->lock);
+		err = ssk->tcp->setsockopt(sock, level, name, value, len);
+		mutex_unlock(&ssk->lock);
+		return err;
+	}
+
 	err = ssk->tcp->setsockopt(sock, level, name, value, len);
 	if (err || level != SOL_TCP)
 		return err;

@@ -202,7 +202,7 @@ class Guest:
 
     def wait_for(self, command: str, timeout: float = TIMEOUT) -> None:
         """Repeat a command until it succeeds."""
-        self.run(f"until {command}; do sleep 0.1; done", timeout)
+        self.run(f"until {command}; do sleep 0.3; done", timeout)
 
     def wait_for_listener(self, port: int) -> None:
         """Wait until an SDP or TCP socket listens on `port`."""
