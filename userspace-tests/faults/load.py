@@ -1,0 +1,171 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Running fault-traffic, and judging what it reports."""
+
+import itertools
+import re
+import time
+from collections import Counter, namedtuple
+
+from testbed import host
+from testbed.guest import Counters
+
+PROGRAM = host.BUILD / "fault-traffic"
+# Traffic can make a debug guest on a busy host very slow.
+TIMEOUT = 400
+PATHS = ("bcopy", "read", "write")
+# As on TCP, only this tells a reader of a peer that vanished without a word.
+KEEPALIVE = "--keepalive 5,5,6"
+# Long enough for a slow guest's reader, so that ZCopy is the rule.
+GRACE_MS = 2000
+# What the device's own management queue pair takes.
+RESTING_RESOURCES = {"rxe": {"pd": 1, "cq": 1, "qp": 1}, "siw": {}}
+
+End = namedtuple("End", "ending bytes on_path")
+END_LINE = re.compile(r"^(\w+) (\w+) bytes=(\d+) on_path=(\d+)$", re.MULTILINE)
+
+# Of all traffic so far: bytes received, by path too, and connections.
+totals = Counter()
+_seeds = itertools.count(1)
+
+host.run("make", "-s", "-C", host.ROOT / "userspace-tests/faults")
+
+
+def _start(guest, command, options, prefix=""):
+    return guest.start(f"exec {prefix} {PROGRAM} {command} {options}")
+
+
+def _ends(job):
+    ends = {path: End(ending, *map(int, numbers)) for path, ending, *numbers
+            in END_LINE.findall(job.wait(TIMEOUT).stdout)}
+    assert tuple(ends) == PATHS, str(job)
+    return ends
+
+
+def _tally(job, timeout=TIMEOUT):
+    counted = Counters.parse(job.wait(timeout).stdout)
+    totals.update(counted)
+    return counted
+
+
+class Streams:
+    """A stream by each path. `send` and `receive` are options for one end."""
+
+    def __init__(self, source, sink, both="", send="", receive="",
+                 address=None, prefix=""):
+        seed = next(_seeds)
+        both += (f" --address {address or sink.address} --seed {seed}"
+                 f" --port {5000 + seed % 5000 * len(PATHS)}")
+        source.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
+        if sink is not source:
+            sink.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
+        self.receiver = _start(sink, "receive", f"{both} {receive}")
+        self.receiver.wait_for_output("listening", TIMEOUT)
+        self.sender = _start(source, "send", f"{both} {send}", prefix)
+
+    def flowing(self):
+        """Wait until the module says that each path has carried its stream."""
+        self.receiver.wait_for_output("flowing", TIMEOUT)
+        self.sender.wait_for_output("flowing", TIMEOUT)
+        return self
+
+    def finish(self):
+        """Have the senders send 256 KiB or more, and then close."""
+        self.sender.kill("USR1")
+        return self
+
+    def sent(self):
+        return _ends(self.sender)
+
+    def received(self):
+        return _ends(self.receiver)
+
+    def ended(self):
+        """Wait for both ends. Return how the senders and receivers ended.
+
+        The receivers have checked their bytes. What is left to check is that
+        none saw an end of file before all that send() had accepted.
+        """
+        sent, received = self.sent(), self.received()
+        for path, end in received.items():
+            if end.ending == "eof":
+                assert end.bytes >= sent[path].bytes, str(self)
+            totals.update({"bytes": end.bytes, path: end.on_path,
+                           "intact" if end.ending == "eof" else "broken": 1})
+        return endings(sent), endings(received)
+
+    def intact(self):
+        assert self.ended() == ({"eof"}, {"eof"}), str(self)
+        for sent, received in zip(self.sent().values(),
+                                  self.received().values()):
+            assert sent.bytes == received.bytes, str(self)
+
+    def __str__(self):
+        return f"{self.sender}\n{self.receiver}"
+
+
+def endings(ends):
+    return {end.ending for end in ends.values()}
+
+
+def are_errors(names):
+    return all(re.fullmatch("E[A-Z]+", name) for name in names)
+
+
+class Rounds:
+    """A command whose connections have both ends in one process."""
+
+    def __init__(self, guest, command, options="", address=None, prefix="",
+                 keepalive=KEEPALIVE):
+        self.job = _start(guest, command, f"{keepalive} {options} --address "
+                          f"{address or guest.address} --seed {next(_seeds)}",
+                          prefix)
+
+    def flowing(self):
+        self.job.wait_for_output("flowing", TIMEOUT)
+        return self
+
+    def finish(self):
+        self.job.kill("USR1")
+        return self
+
+    def ended(self, timeout=TIMEOUT):
+        """Return the counts of intact, broken and refused connections."""
+        return _tally(self.job, timeout)
+
+
+def check_works(guest):
+    """New connections carry data by each path."""
+    Streams(guest, guest).flowing().finish().intact()
+
+
+def _leftovers(guest):
+    text = guest.run("echo >/proc/sys/vm/stat_refresh; rdma resource\n"
+                     "grep -hE '^(host_|nr_foll_pin| *[0-9]+:)' /proc/vmstat "
+                     "/proc/net/sdpstats /proc/net/sdp").stdout
+    pins = dict(re.findall(r"^nr_foll_pin_(\w+) (\d+)$", text, re.MULTILINE))
+    held = Counter({name: value for name, value in Counters.parse(text).items()
+                    if name.startswith("host_")})
+    held["pinned pages"] = int(pins["acquired"]) - int(pins["released"])
+    held["sockets"] = len(re.findall(r"^ *\d+: \w+:\w{4} ", text, re.M))
+    for device, row in re.findall(r"^\d+: (rxe|siw)\w+: (.*)", text, re.M):
+        held.update({name: int(count)
+                     for name, count in re.findall(r"(\w+) (\d+)", row)})
+        held.subtract(RESTING_RESOURCES[device])
+    return {name: count for name, count in held.items() if count}
+
+
+def check_nothing_held(guest):
+    """Sockets, pins, the module's gauges and RDMA resources go to zero."""
+    deadline = time.monotonic() + TIMEOUT
+    while held := _leftovers(guest):
+        assert time.monotonic() < deadline, f"still held: {held}"
+        time.sleep(0.5)
+
+
+def check_no_leak(guest):
+    """Unload the module, and ask kmemleak."""
+    # It reports what is 5 s old, and unchanged between two scans.
+    leaks = guest.run(f"{PROGRAM} unload; cd /sys/kernel/debug; sleep 5\n"
+                      "echo scan >kmemleak; echo scan >kmemleak\n"
+                      "cat kmemleak", timeout=600).stdout
+    assert not leaks, leaks

@@ -1,0 +1,286 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Faults within one guest. Each leaves the guest as it found it."""
+
+import re
+import time
+from collections import Counter
+from contextlib import contextmanager
+
+from testbed.guest import KERNEL_REPORT
+
+from .load import (GRACE_MS, KEEPALIVE, PATHS, PROGRAM, TIMEOUT, Rounds,
+                   Streams, are_errors, check_works)
+
+DEBUGFS = "/sys/kernel/debug"
+ALLOCATOR_WARNING = re.compile("vmalloc error|page allocation failure")
+RELOADS = 3
+NEAR, FAR = "198.51.100.1", "198.51.100.2"
+
+
+def sender_killed(guest):
+    streams = Streams(guest, guest).flowing()
+    streams.sender.kill("TERM")
+    sent, received = streams.ended()
+    assert sent == {"killed"} and received <= {"eof", "ECONNRESET"}
+
+
+def receiver_killed(guest):
+    streams = Streams(guest, guest).flowing()
+    streams.receiver.kill("TERM")
+    sent, received = streams.ended()
+    assert received == {"killed"} and sent <= {"ECONNRESET", "EPIPE"}
+
+
+def stopped(guest):
+    """Each in turn, for longer than a send lends its pages."""
+    streams = Streams(guest, guest).flowing()
+    for job in streams.sender, streams.receiver:
+        job.kill("STOP")
+        time.sleep(GRACE_MS / 1000 + 1)
+        job.kill("CONT")
+    streams.finish().intact()
+
+
+def killed_while_peer_is_stopped(guest):
+    """Dying needs no help from the peer's program."""
+    for victim, peer in ("sender", "receiver"), ("receiver", "sender"):
+        streams = Streams(guest, guest).flowing()
+        getattr(streams, peer).kill("STOP")
+        getattr(streams, victim).kill("TERM").wait()
+        getattr(streams, peer).kill("CONT")
+        assert {"killed"} in streams.ended()
+
+
+def stopped_past_user_timeout(guest):
+    """As on TCP, the time-out also covers a reader that takes nothing."""
+    streams = Streams(guest, guest, send="--user-timeout 8000").flowing()
+    streams.receiver.kill("STOP")
+    stopped_at = time.monotonic()
+    streams.sender.wait()
+    assert time.monotonic() - stopped_at > 4
+    streams.receiver.kill("CONT")
+    assert streams.ended() == ({"ETIMEDOUT"}, {"ECONNRESET"})
+
+
+def buffer_unmapped(guest):
+    Streams(guest, guest,
+            "--meddle unmap --count 2").flowing().finish().intact()
+
+
+def forked(guest):
+    Streams(guest, guest,
+            "--meddle fork --count 2").flowing().finish().intact()
+
+
+def closed_under_send(guest):
+    streams = Streams(guest, guest, send="--meddle close").flowing().finish()
+    assert streams.ended() == ({"closed"}, {"eof"})
+
+
+def closed_under_recv(guest):
+    # The pause makes sure that the receivers block.
+    streams = Streams(guest, guest, send="--pause 50",
+                      receive="--meddle close").flowing()
+    streams.receiver.kill("USR1")
+    sent, received = streams.ended()
+    assert received == {"closed"} and sent <= {"ECONNRESET", "EPIPE"}
+
+
+def _everything(guest, **where):
+    """Connections that transfer, that open and close, and that wait."""
+    parked = Rounds(guest, "park", **where).flowing()
+    churn = Rounds(guest, "churn", **where).flowing()
+    return Streams(guest, guest, KEEPALIVE, **where).flowing(), churn, parked
+
+
+def _add_interface(guest, name, address):
+    """Commands that give an interface its address and an RDMA device."""
+    return (f"ip link set {name} mtu 4200 up\n"
+            f"ip address add {address}/24 dev {name}\n"
+            f"rdma link add {guest.device}_{name} type {guest.device} "
+            f"netdev {name}\n")
+
+
+def device_removed(guest, next_device=None):
+    streams, churn, parked = _everything(guest)
+    # Stopped programs cannot be what the removal waits for.
+    parked.job.kill("STOP")
+    guest.remove_device()
+    parked.job.kill("CONT")
+    sent, received = streams.ended()
+    assert are_errors(sent | received), str(streams)
+    assert parked.finish().ended()["broken"] > 0
+
+    guest.device = next_device or guest.device
+    guest.add_device()
+    check_works(guest)
+    assert churn.finish().ended()["refused"] > 0
+
+
+def interface_removed(guest):
+    guest.run("ip link add spare type dummy\n"
+              + _add_interface(guest, "spare", NEAR))
+    streams, churn, parked = _everything(guest, address=NEAR)
+    guest.run("ip link delete spare")
+    sent, received = streams.ended()
+    assert are_errors(sent | received), str(streams)
+    assert parked.finish().ended()["broken"] > 0
+    churn.finish().ended()
+
+
+def namespace_removed(guest):
+    """Its programs die, and it stays until their orphans have delivered."""
+    inside = "nsenter --net=/run/netns/box"
+    guest.run("ip netns add box\n"
+              "ip link add near type veth peer name far netns box\n"
+              f"{_add_interface(guest, 'near', NEAR)}"
+              f"{inside} sh -ec 'ip link set lo up\n"
+              f"{_add_interface(guest, 'far', FAR)}'")
+    doomed = [Rounds(guest, command, address=FAR, prefix=inside).flowing()
+              for command in ("park", "churn")]
+    streams = Streams(guest, guest, address=NEAR, prefix=inside).flowing()
+    streams.receiver.kill("STOP")
+    guest.run("ip netns delete box")
+    for rounds in doomed:
+        rounds.job.kill()
+    streams.sender.kill("TERM").wait()
+    streams.receiver.kill("CONT")
+    assert streams.ended()[1] <= {"eof", "ECONNRESET"}
+    guest.wait_for("[ ! -e /sys/class/net/near ]")
+
+
+def address_removed(guest):
+    """A connection may fail, or outlast the gap as it would on TCP."""
+    loads = _everything(guest)
+    guest.run(f"ip address delete {guest.address}/24 dev eth0; sleep 3\n"
+              f"ip address add {guest.address}/24 dev eth0")
+    for load in [load.finish() for load in loads]:
+        load.ended()
+    check_works(guest)
+
+
+def module_reloaded(guest):
+    reader = guest.start("while :; do grep -rs '' /proc/net/sdp "
+                         "/proc/net/sdpstats /proc/sys/net/sdp || :\n"
+                         "done >/dev/null")
+    churn = Rounds(guest, "churn", "--pause 100").flowing()
+    for _ in range(RELOADS):
+        guest.run(f"{PROGRAM} unload; insmod /share/ib_sdp.ko", TIMEOUT)
+        guest.wait_for("grep -q '^passive_opens *: [1-9]' /proc/net/sdpstats")
+    counted = churn.finish().ended()
+    reader.kill()
+    assert counted["intact"] > 0 and counted["refused"] > 0
+
+
+@contextmanager
+def _settings(guest, values):
+    """Change files in debugfs, in order, and restore them afterwards."""
+    def write(pairs):
+        return "\n".join(f"echo {value} >{name}" for name, value in pairs)
+
+    old = guest.run(f"cd {DEBUGFS}; cat {' '.join(values)}\n"
+                    f"{write(values.items())}").stdout.split()
+    try:
+        yield
+    finally:
+        guest.run(f"cd {DEBUGFS}\n{write(reversed([*zip(values, old)]))}")
+
+
+def _failing(guest, chances, **more):
+    """Inject failures, with a chance in percent for each fault attribute."""
+    return _settings(guest, {
+        f"{name}/{key.replace('_', '-')}": value
+        for name, chance in chances.items()
+        for key, value in {"verbose": 0, "times": -1, **more,
+                           "probability": chance}.items()})
+
+
+@contextmanager
+def _allocator_warnings(guest):
+    """Excuse the back trace that the kernel logs for a failed allocation."""
+    guest.check_kernel()
+    guest.run("dmesg --console-level err")
+    yield
+    log = guest.run("dmesg --console-level info; dmesg --read-clear").stdout
+    reports = Counter(KERNEL_REPORT.findall(log))
+    reports["Call Trace:"] -= len(ALLOCATOR_WARNING.findall(log))
+    (guest.console.parent / "allocations.log").write_text(log)
+    assert not +reports, f"see {guest.console.parent}/allocations.log"
+
+
+def each_allocation_fails(guest):
+    """Those of the calling task, with its copies, pins and posts."""
+    guest.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
+    with _allocator_warnings(guest), _settings(guest, {
+            "failslab/ignore-gfp-wait": "N", "failslab/verbose": 0,
+            "fail_page_alloc/ignore-gfp-wait": "N",
+            "fail_page_alloc/verbose": 0, "fail_usercopy/verbose": 0}):
+        counted = Rounds(guest, "fail-nth").ended(3 * TIMEOUT)
+    assert counted["injected"] > 50 and counted["refused"] > 0
+    assert all(counted[path] for path in PATHS)
+
+
+def _suffer(guest, failures, enough):
+    """Run streams and churn under `failures` until `enough(counters)`."""
+    churn = Rounds(guest, "churn").flowing()
+    streams = Streams(guest, guest, KEEPALIVE).flowing()
+    before = guest.stats()
+    with failures:
+        guest.wait_until(lambda: enough(guest.stats() - before),
+                         "the failures to take effect", TIMEOUT)
+    return streams.finish(), churn.finish().ended()
+
+
+def _many_connections_fail(counted):
+    return counted["connect_failures"] + counted["resets_rx"] >= 20
+
+
+def workers_lack_memory(guest):
+    """Any allocation with the module in its stack may fail, rdma_cm's too."""
+    size, start = guest.run("awk '$1 == \"ib_sdp\" { print $2, $6 }' "
+                            "/proc/modules").stdout.split()
+    failures = _failing(guest, {"failslab": 3}, ignore_gfp_wait="N",
+                        require_start=start,
+                        require_end=hex(int(start, 16) + int(size)))
+    with _allocator_warnings(guest):
+        streams, churn = _suffer(
+            guest, failures, lambda counted: counted["connect_failures"] >= 10)
+    streams.ended()
+    assert churn["refused"] > 0
+
+
+def pins_and_registrations_fail(guest):
+    """The bytes are copied instead, and no program can tell."""
+    streams, churn = _suffer(
+        guest, _failing(guest, {"ib_sdp/fail_pin": 20, "ib_sdp/fail_mr": 30}),
+        lambda counted: counted["zcopy_miss_pin"] >= 40)
+    streams.intact()
+    assert churn["broken"] == churn["refused"] == 0
+
+
+def mappings_and_posts_fail(guest):
+    streams, churn = _suffer(
+        guest, _failing(guest, {"ib_sdp/fail_map": 3, "ib_sdp/fail_post": 3}),
+        _many_connections_fail)
+    streams.ended()
+    assert churn["broken"] > 0
+
+
+def lesser_device(guest):
+    """Short page lists, no inline data and no remote invalidation."""
+    with _settings(guest, {"ib_sdp/max_mr_pages": 8, "ib_sdp/no_inline": "Y",
+                           "ib_sdp/no_remote_invalidate": "Y"}):
+        churn = Rounds(guest, "churn").flowing()
+        check_works(guest)
+        counted = churn.finish().ended()
+        assert counted["broken"] == counted["refused"] == 0
+        receiver_killed(guest)
+
+
+# These need nothing of the debug kernel's.
+PLAIN = (sender_killed, receiver_killed, stopped, killed_while_peer_is_stopped,
+         stopped_past_user_timeout, buffer_unmapped, forked, closed_under_send,
+         closed_under_recv, device_removed, interface_removed, address_removed,
+         module_reloaded)
+INJECTED = (workers_lack_memory, pins_and_registrations_fail,
+            mappings_and_posts_fail, lesser_device, each_allocation_fails)
