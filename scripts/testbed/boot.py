@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Optional
 
-from . import debian, host, initramfs, kernels, module
+from . import coverage, debian, host, initramfs, kernels, module
 from .guest import Guest
 from .qemu import Machine
 
@@ -67,7 +67,10 @@ def _launch(config: Config, number: int, wire: Optional[socket.socket],
 
 
 def _share_module(config: Config, guests: list[Guest]) -> None:
-    with module.built(kernels.get(config.kernel)) as folder:
+    kernel = kernels.get(config.kernel)
+    with (module.built(kernel, "SDP_COVERAGE=1", variant=coverage.VARIANT)
+          if coverage.folder_for(config.kernel)
+          else module.built(kernel)) as folder:
         for guest in guests:
             for path in folder.glob("*.ko"):
                 shutil.copy(path, guest.share)
@@ -95,3 +98,7 @@ def boot(config: Config) -> Iterator[list[Guest]]:
         for end in wire:
             end.close()
         yield guests
+        counts = coverage.folder_for(config.kernel)
+        for guest in guests:
+            if counts and config.module and guest.qemu.alive():
+                coverage.collect(guest, counts)
