@@ -49,7 +49,7 @@ enum sdp_timer {
 	SDP_TIMER_SINK,
 	SDP_TIMER_POOL,
 	SDP_TIMER_PROBE,
-	SDP_TIMER_QUEUE,		/* the send queue of an iWARP link */
+	SDP_TIMER_QUEUE,		/* the send queue of a tireless link */
 	SDP_TIMER_COUNT,
 };
 

@@ -29,7 +29,7 @@ static bool sdp_liveness_sending(const struct sdp_conn *conn)
 	if (conn->tx.mem || conn->tx.lending)
 		return true;
 	/* Elsewhere the queue pair itself fails if a message goes astray. */
-	if (!sdp_link_is_iwarp(&conn->link) && !conn->liveness.user_timeout)
+	if (!conn->link.path.tireless && !conn->liveness.user_timeout)
 		return false;
 	if (engine->disconn == SDP_STEP_SENT)
 		return sdp_seq_before(engine->credit.tx_acked,
@@ -118,11 +118,10 @@ void sdp_liveness_timeout(struct sdp_conn *conn)
 	sdp_liveness_schedule(conn);
 }
 
-/* Over TCP, a peer can answer probes and yet hold our requests up for ever. */
+/* A peer can answer probes, and yet hold our requests up for ever. */
 void sdp_liveness_queue_timeout(struct sdp_conn *conn)
 {
-	if (sdp_link_busy(&conn->link) &&
-	    sdp_link_retired(&conn->link) == conn->liveness.retired)
+	if (sdp_link_retired(&conn->link) == conn->liveness.retired)
 		sdp_conn_end(conn, -ETIMEDOUT);
 }
 
@@ -138,8 +137,10 @@ void sdp_liveness_watch(struct sdp_conn *conn)
 		sdp_liveness_schedule(conn);
 	}
 
-	if (!sdp_link_is_iwarp(&conn->link) || !sdp_link_busy(&conn->link))
+	if (!conn->link.path.tireless || !sdp_link_busy(&conn->link)) {
+		sdp_timer_clear(conn, SDP_TIMER_QUEUE);
 		return;
+	}
 	if (sdp_link_retired(&conn->link) != live->retired)
 		sdp_timer_clear(conn, SDP_TIMER_QUEUE);
 	live->retired = sdp_link_retired(&conn->link);

@@ -16,11 +16,11 @@
 #define SDP_RESOLVE_MS		3000
 
 /*
- * Seven tries of 4.096 us * 2^18 each ride out an outage of five seconds and
- * give up on a dead peer in eight. To rxe a retry count of 7 means for ever.
+ * An adapter gives up after eight tries of at least 4.096 us * 2^18 each. To
+ * rxe 7 means for ever; any less, and that many losses in one Write end it.
  */
 #define SDP_ACK_TIMEOUT		18
-#define SDP_RETRY_COUNT		6
+#define SDP_RETRY_COUNT		7
 
 static const struct cred *sdp_cm_cred;
 

@@ -103,6 +103,8 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
 			       id->device->ops.driver_id != RDMA_DRIVER_SIW &&
 			       !sdp_handicap.no_remote_invalidate;
 	path->by_caller = !sdp_device_serves_from(id, &init_net);
+	path->tireless = path->transport == SDP_TRANSPORT_IWARP ||
+			 id->device->ops.driver_id == RDMA_DRIVER_RXE;
 }
 
 static void sdp_device_event(struct ib_event_handler *handler,

@@ -55,6 +55,7 @@ struct sdp_path {
 	u8 transport;			/* enum sdp_transport */
 	bool can_invalidate;		/* by Send with Invalidate */
 	bool by_caller;			/* no worker can connect on it */
+	bool tireless;			/* resends for minutes or more */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
 };
 
