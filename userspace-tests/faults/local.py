@@ -135,9 +135,10 @@ def namespace_removed(guest):
               "ip link add near type veth peer name far netns box\n"
               f"{_add_interface(guest, 'near', NEAR)}"
               f"{inside} sh -ec 'ip link set lo up\n"
+              f"echo {GRACE_MS} >/proc/sys/net/sdp/zcopy_grace_ms\n"
               f"{_add_interface(guest, 'far', FAR)}'")
     doomed = [Rounds(guest, command, address=FAR, prefix=inside).flowing()
-              for command in ("park", "churn")]
+              for command in ("park", "churn --pause 500")]
     streams = Streams(guest, guest, address=NEAR, prefix=inside).flowing()
     streams.receiver.kill("STOP")
     guest.run("ip netns delete box")

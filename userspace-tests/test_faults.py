@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A few faults of each kind. "make test-faults" runs them all."""
+
+import pytest
+
+from faults import local, wire
+from faults.load import check_nothing_held
+
+
+def on(config, *faults):
+    """A test of each of these faults, on one guest."""
+    @pytest.mark.configs(config)
+    @pytest.mark.parametrize("fault", faults)
+    def test(guest, fault):
+        fault(guest)
+        check_nothing_held(guest)
+
+    return test
+
+
+test_on_roce = on("debug-rxe", local.receiver_killed, local.buffer_unmapped,
+                  local.device_removed)
+test_on_iwarp = on("debug-siw", local.sender_killed,
+                   local.pins_and_registrations_fail)
+
+
+@pytest.mark.configs("debug-rxe")
+def test_outage(pair):
+    wire.outage(pair)
+    for guest in pair:
+        check_nothing_held(guest)
