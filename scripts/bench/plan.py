@@ -107,7 +107,7 @@ ROWS = {
     "x8": _parallel(8, 0.35),
     "x64": _parallel(64, 1.2),
     "connect": Row("Connect, echo, close", "connect", 1, 0.2, SOCKETS),
-    **dict([_program("redis", 64, 0.8), _program("redis", MIB, 1),
-            _program("nginx", KIB, 1), _program("nginx", MIB, 2),
-            _program("mpj", 1, 0.5), _program("mpj", MIB, 0.8)]),
+    **dict([_program("redis", 64, 0.5), _program("redis", MIB, 1),
+            _program("nginx", KIB, 1), _program("nginx", MIB, 1),
+            _program("mpj", 1, 0.15), _program("mpj", MIB, 0.35)]),
 }
