@@ -68,7 +68,7 @@ TEST(user_timeout_ends_wait_for_reader)
 	recv_data(p.b, 0, 100);
 }
 
-/* SDP has no bare acknowledgement, so the sender must ask for one. */
+/* SDP has no bare acknowledgment, so the sender must ask for one. */
 SDP_TEST(user_timeout_spares_peer_that_only_listens)
 {
 	struct pair p = new_pair();
