@@ -29,7 +29,7 @@ static void bad_hello(struct rig *rig, const void *arg)
 	rig_watch(rig, "protocol_errors");
 	check(!link_connect(link, wire, len));
 	/* siw leaves MPA's own four bytes in front of a refusal. */
-	skip = link->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP ?
+	skip = link_is_iwarp(link) ?
 	       link->private_len - strlen(BAD_HELLO_REFUSAL) : 0;
 	check(skip <= 4);
 	check_private_data(link->private_data + skip, link->private_len - skip,
@@ -70,6 +70,7 @@ static void bad_first_message(struct rig *rig, const void *arg)
 	rig_watch(rig, "protocol_errors");
 	check(link_connect(&rig->peer.link, wire, len));
 	peer_post(&rig->peer, MESSAGE(HELLO), 0);
+	link_nudge_until(&rig->peer.link, rig->peer.link.events->fd);
 	link_await_end(&rig->peer.link);
 	rig_expect_count(rig);
 	check(!is_ready(rig->listener, POLLIN, 0));

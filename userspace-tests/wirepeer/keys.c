@@ -16,6 +16,14 @@ struct misuse {
 	size_t len;
 };
 
+/* siw ends a failed Read as it does a reset, and reports the error later. */
+static void watch_failure(struct rig *rig, enum ibv_wr_opcode opcode)
+{
+	bool untold = opcode == READ && link_is_iwarp(&rig->peer.link);
+
+	rig_watch(rig, untold ? "resets_rx" : "link_errors");
+}
+
 /* The access through @rig moves no byte of @owner's, and ends @rig. */
 static void expect_refusal(struct rig *rig, const struct rig *owner,
 			   const struct misuse *misuse)
@@ -29,7 +37,7 @@ static void expect_refusal(struct rig *rig, const struct rig *owner,
 
 	memcpy(before, call->bytes, CALL_BYTES);
 	memset(window, mark, misuse->len);
-	rig_watch(rig, "link_errors");
+	watch_failure(rig, misuse->opcode);
 	done = link_rdma(link, misuse->opcode, owner->advert.key,
 			 owner->advert.address + misuse->offset, misuse->len);
 	require(!done || misuse->opcode == WRITE, "the Read succeeded");
@@ -111,11 +119,10 @@ static void was_replaced(struct rig *rig)
 	rig->advert = old;
 }
 
-/* On siw the module does not ask for this, and has to bear it. */
 static void was_invalidated(struct rig *rig)
 {
 	rig_await_src_avail(rig);
-	rig_finish_read(rig, true);
+	rig_finish_read(rig, rig->peer.theirs.capabilities);
 }
 
 static void module_reads_bad_key(struct rig *rig, const void *arg)
@@ -123,7 +130,7 @@ static void module_reads_bad_key(struct rig *rig, const void *arg)
 	struct message advert;
 
 	rig_connect(rig);
-	rig_watch(rig, "link_errors");
+	watch_failure(rig, READ);
 	set_option(rig->end.fd, SOL_SDP, SDP_ZCOPY_MODE, SDP_ZCOPY_READ);
 	rig_pipeline(rig);
 	advert = peer_window(&rig->peer, SRC_AVAIL, CALL_BYTES);

@@ -136,6 +136,11 @@ void link_await_end(struct link *link)
 		next_event(link);
 }
 
+bool link_is_iwarp(const struct link *link)
+{
+	return link->id->verbs->device->transport_type == IBV_TRANSPORT_IWARP;
+}
+
 void link_destroy(struct link *link)
 {
 	if (link->cq) {
@@ -266,6 +271,20 @@ void link_send(struct link *link, size_t len, uint32_t invalidate)
 	};
 
 	post(link, wr, link_send_buffer(link), len);
+}
+
+/*
+ * Waits for @fd to be readable. siw can overlook a connection's first Send
+ * until more arrives, so empty Writes follow it meanwhile.
+ */
+void link_nudge_until(struct link *link, int fd)
+{
+	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE };
+	struct pollfd entry = { .fd = fd, .events = POLLIN };
+
+	while (link_is_iwarp(link) && !poll(&entry, 1, 1000) &&
+	       drain_sends(link, LINK_SENDS - 1))
+		post(link, wr, NULL, 0);
 }
 
 /*

@@ -45,12 +45,14 @@ void link_listen(struct link *link, struct sockaddr_in *at);
 void link_await_request(struct link *link);
 void link_accept(struct link *link, const void *data, size_t len);
 void link_await_end(struct link *link);
+bool link_is_iwarp(const struct link *link);
 void link_destroy(struct link *link);
 
 void link_post_recv(struct link *link);
 const uint8_t *link_receive(struct link *link, size_t *len);
 uint8_t *link_send_buffer(struct link *link);
 void link_send(struct link *link, size_t len, uint32_t invalidate);
+void link_nudge_until(struct link *link, int fd);
 bool link_rdma(struct link *link, enum ibv_wr_opcode opcode, uint32_t key,
 	       uint64_t address, size_t len);
 

@@ -64,6 +64,7 @@ void rig_connect(struct rig *rig)
 	check(link_connect(&rig->peer.link, wire, len));
 	peer_start(&rig->peer, HELLO_ACK);
 	peer_send(&rig->peer, MESSAGE(DATA));
+	link_nudge_until(&rig->peer.link, rig->listener);
 	end_accept(&rig->end, rig->listener);
 }
 

@@ -41,7 +41,7 @@ static void when_idle(struct rig *rig, const void *arg)
 static void without_credits(struct rig *rig, const void *arg)
 {
 	rig_connect(rig);
-	end_start_send(&rig->end, LINK_RECVS * LINK_RECV_BYTES);
+	end_start_send(&rig->end, (LINK_RECVS - 1) * LINK_RECV_BYTES);
 	check(end_finish(&rig->end) > 0);
 	rig_expect_error(rig, ETIMEDOUT);
 }
