@@ -29,3 +29,9 @@ def test_outage(pair):
     wire.outage(pair)
     for guest in pair:
         check_nothing_held(guest)
+
+
+@pytest.mark.configs("6.12-rxe")
+@pytest.mark.spoils_guest
+def test_peer_dies(pair):
+    wire.peer_dies(pair)
