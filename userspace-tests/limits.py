@@ -1,0 +1,174 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
+
+import os
+import select
+import signal
+import socket
+import sys
+import threading
+
+from echo import count, either_socket, exchange, path
+from peer import connected, connection, listening, outcome, say, sdp_socket
+
+SUBNETS = "/proc/sys/net/sdp/allowed_subnets"
+MIB = 1 << 20
+# Longer than any queue. Its period is no multiple of a buffer's size.
+DATA = memoryview(os.urandom(65521) * 128)
+# Below the threshold of ZCopy.
+SMALL = 16000
+
+
+def pause(*words):
+    """Print, and wait for SIGUSR1."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+    say(*words)
+    signal.sigwait([signal.SIGUSR1])
+
+
+def fill(sock):
+    """Send until the socket takes no more. Return how much it took."""
+    sent = 0
+    try:
+        while True:
+            sent += sock.send(DATA[sent:sent + SMALL], socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return sent
+
+
+def drain(sock, length):
+    assert sock.recv(length, socket.MSG_WAITALL) == DATA[:length]
+
+
+def serve(address, policy):
+    """Echo, for ever."""
+    with (either_socket if policy == "both" else sdp_socket)(address) as sock:
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        sock.bind(address)
+        sock.listen()
+        say("listening")
+        while True:
+            with sock.accept()[0] as child:
+                while data := child.recv(MIB):
+                    child.sendall(data)
+
+
+def attempt(make_socket, address):
+    """Return an error's name, or what carried an exchange and why."""
+    with make_socket(address) as sock:
+        result = outcome(sock.connect, address)
+        if result != "success":
+            return result
+        exchange(sock)
+        return "/".join(path(sock))
+
+
+def call(address):
+    say(attempt(sdp_socket, address), attempt(either_socket, address))
+
+
+def call_strictly(address):
+    say(attempt(sdp_socket, address))
+
+
+def write_subnets(text):
+    with open(SUBNETS, "wb", buffering=0) as sysctl:
+        return outcome(sysctl.write, f"{text}\n".encode())
+
+
+def try_subnets(_, *lists):
+    """Print the outcome of each write, and the list that results."""
+    for text in lists:
+        result = write_subnets(text)
+        with open(SUBNETS) as sysctl:
+            say(result, *sysctl.read().split())
+
+
+def call_under(address, *lists):
+    for text in lists:
+        assert write_subnets(text) == "success"
+        call_strictly(address)
+
+
+def hoard(address):
+    """Take all the connections and buffers that can be had, then use them."""
+    held = []
+    with listening(address) as listener:
+        while len(held) < 100:
+            client = sdp_socket(address)
+            refusal = outcome(client.connect, address)
+            if refusal != "success":
+                break
+            held.append((client, listener.accept()[0]))
+    filled = [(reader, fill(writer))
+              for pair in held for reader, writer in (pair, pair[::-1])]
+    pause(len(held), refusal, "holding")
+    for reader, length in filled:
+        drain(reader, length)
+    say(sum(length for _, length in filled))
+
+
+def stream(address, streams):
+    """Print the most that was pinned while large sends waited for readers."""
+    with listening(address) as listener:
+        pairs = [connection(listener) for _ in range(int(streams))]
+    misses = count("zcopy_miss_memlock")
+    threads = [threading.Thread(target=writer.sendall, args=[DATA[:2 * MIB]])
+               for writer, _ in pairs]
+    for thread in threads:
+        thread.start()
+    pinned = 0
+    for _, reader in pairs:
+        # Bytes on offer count as readable.
+        select.select([reader], [], [])
+        pinned = max(pinned, count("host_pinned_bytes"))
+    for _, reader in pairs:
+        drain(reader, 2 * MIB)
+    say(pinned, count("zcopy_miss_memlock") - misses)
+
+
+def read_to_the_end(sock):
+    """Return how much came, and what ended it."""
+    length = 0
+    try:
+        while data := sock.recv(SMALL):
+            assert data == DATA[length:length + len(data)]
+            length += len(data)
+    except ConnectionResetError:
+        return length, "reset"
+    return length, "eof"
+
+
+def abandon(address):
+    """Close two sockets that cannot finish. Print what their readers get."""
+    with listening(address) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL)
+        pairs = [connection(listener) for _ in range(2)]
+    lengths = []
+    for writer, _ in pairs:
+        lengths.append(fill(writer))
+        writer.close()
+
+    hangup = select.poll()
+    hangup.register(pairs[1][1], 0)
+    hangup.poll()
+    say(count("host_orphans"))
+    for (_, reader), sent in zip(pairs, lengths):
+        length, end = read_to_the_end(reader)
+        say("all" if length == sent else "part", end)
+
+
+def hold_listener(address):
+    """Accept nothing, so that only the module's workers allocate."""
+    with listening(address):
+        pause("listening")
+
+
+def hold_full_clients(address):
+    clients = [connected(address) for _ in range(4)]
+    pause(sum(map(fill, clients)), "holding")
+
+
+if __name__ == "__main__":
+    function, host, port, *rest = sys.argv[1:]
+    globals()[function]((host, int(port)), *rest)
