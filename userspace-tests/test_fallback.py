@@ -188,6 +188,19 @@ def test_listener_follows_devices(pair):
 
 
 @on_stock
+def test_strict_policy_says_that_no_device_serves(pair):
+    client, server = pair
+    serve_plain_tcp(server)
+    client.remove_device()
+    job = client.run(f"{SDPCTL} run --policy sdp socat /dev/null "
+                     f"TCP:{server.address}:{PORT}", check=False)
+    client.add_device()
+    assert "Network is unreachable" in job.stderr
+    assert client.run("dmesg").stdout.count(
+        f"no RDMA device leads to {server.address}") == 1
+
+
+@on_stock
 def test_foreign_rdma_server(pair):
     server, client = pair
     serve_plain_tcp(server)
