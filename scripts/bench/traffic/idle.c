@@ -12,7 +12,8 @@
 
 #include "bench.h"
 
-#define SETTLING_SHARE	0.25
+/* A probe and a timer follow the last message. */
+#define SETTLING_SECONDS	40
 
 struct cost {
 	long long free_bytes;
@@ -77,7 +78,7 @@ static struct cost watch(double seconds)
 {
 	struct cost cost;
 
-	traffic_sleep(seconds * SETTLING_SHARE);
+	traffic_sleep(SETTLING_SECONDS);
 	cost.wakeups = -wakeups();
 	cost.cpu_ns = -cpu_ns();
 	traffic_sleep(seconds);
