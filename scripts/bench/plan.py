@@ -91,9 +91,10 @@ def _parallel(streams: int, seconds: float) -> Row:
 
 
 def _program(name: str, size: int, seconds: float) -> tuple[str, Row]:
+    # SMC-R refuses SO_REUSEPORT, which nginx is set up with.
+    columns = ("sdp", "tcp") if name == "nginx" else MANY_SOCKETS
     return f"{name}-{stream_key(size)}", Row(
-        f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds,
-        MANY_SOCKETS)
+        f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds, columns)
 
 
 ROWS = {
