@@ -36,8 +36,8 @@ static bool sdp_subnet_parse(struct sdp_subnet *subnet, char *text)
 	if (subnet->v4) {
 		ipv6_addr_set_v4mapped(ip, &subnet->ip);
 		max = 32;
-	} else if (!in6_pton(address, -1, subnet->ip.s6_addr, 0, NULL) ||
-		   ipv6_addr_v4mapped(&subnet->ip)) {
+	} else if (!in6_pton(address, -1, subnet->ip.s6_addr, 0, &end) ||
+		   *end || ipv6_addr_v4mapped(&subnet->ip)) {
 		return false;
 	}
 

@@ -210,7 +210,7 @@ def test_bad_subnets_change_nothing(guest, subnets):
            "192.0.2.0/255.255.255.0", "192.0.2.1-192.0.2.9", "192.0.2.1.5",
            "192.0.2.1;192.0.2.2", "2001:db8::/129", "2001:db8:::1",
            "[2001:db8::1]", "fe80::1%eth0", "::ffff:192.0.2.1",
-           " ".join(["192.0.2.1"] * 64), "192.0.2.1:80")
+           " ".join(["192.0.2.1"] * 64), "192.0.2.1:80", "::192.0.2.1:80")
     results = try_subnets(guest, good,
                           *(f"192.0.2.0/24 {text}" for text in bad))
     assert dict(zip(bad, results[1:])) == dict.fromkeys(bad, f"EINVAL {good}")
