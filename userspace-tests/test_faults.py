@@ -27,8 +27,6 @@ test_on_iwarp = on("debug-siw", local.sender_killed,
 @pytest.mark.configs("debug-rxe")
 def test_outage(pair):
     wire.outage(pair)
-    for guest in pair:
-        check_nothing_held(guest)
 
 
 @pytest.mark.configs("6.12-rxe")

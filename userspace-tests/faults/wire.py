@@ -15,23 +15,28 @@ PACED = "--pause 3000"
 SENDER_GIVES_UP = 35 + 25
 
 
+def _set_qdisc(pair, verb, qdisc):
+    for guest in pair:
+        guest.run(f"tc qdisc {verb} dev eth0 root {qdisc} limit 20000")
+
+
+def _calm(pair):
+    _set_qdisc(pair, "change", "netem loss 0 delay 0 reorder 0")
+
+
 @contextmanager
 def _disturbed(pair, netem):
     """Streams that must survive `netem` in both directions."""
     # Replacing a qdisc in traffic would end rxe's queue pairs. A change won't.
-    def set_qdisc(verb, qdisc):
-        for guest in pair:
-            guest.run(f"tc qdisc {verb} dev eth0 root {qdisc} limit 20000")
-
-    set_qdisc("replace", "netem")
+    _set_qdisc(pair, "replace", "netem")
     streams = Streams(*pair).flowing()
-    set_qdisc("change", f"netem {netem}")
+    _set_qdisc(pair, "change", f"netem {netem}")
     yield
     streams.finish().intact()
-    set_qdisc("change", "netem loss 0 delay 0 reorder 0")
+    _calm(pair)
     for guest in pair:
         check_nothing_held(guest)
-    set_qdisc("replace", "pfifo")
+    _set_qdisc(pair, "replace", "pfifo")
 
 
 def _loss(pair, percent):
@@ -65,11 +70,10 @@ def reordering(pair):
 
 
 def outage(pair):
-    streams = Streams(*pair).flowing()
-    pair[1].qmp("set_link", name="card", up=False)
-    time.sleep(OUTAGE_SECONDS)
-    pair[1].qmp("set_link", name="card", up=True)
-    streams.finish().intact()
+    # Not a lost carrier: a packet refused at that instant ends rxe's QP.
+    with _disturbed(pair, "loss 100%"):
+        time.sleep(OUTAGE_SECONDS)
+        _calm(pair)
 
 
 def peer_loses_device(pair):
