@@ -82,6 +82,7 @@ struct sdp_link {
 	struct sdp_slot *slots;		/* a ring of send requests */
 	u32 sq_head;			/* requests ever queued, */
 	u32 sq_posted;			/* handed to the device, */
+	u32 sq_done;			/* completed, but for Reads, */
 	u32 sq_tail;			/* and retired */
 	u32 sq_signalled;		/* sq_head after the last signalled */
 	u32 max_inline;
@@ -177,7 +178,7 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
 /* Room enough for an expose and its Send, or for a Read or a Write. */
-#define SDP_MR_WRS		4
+#define SDP_MR_WRS		3
 
 static inline bool sdp_link_is_iwarp(const struct sdp_link *link)
 {

@@ -136,8 +136,8 @@ static void sdp_mr_await(struct sdp_link *link, struct sdp_mr *mr)
 	mr->busy_until = link->sq_head;
 }
 
-static struct ib_send_wr *sdp_mr_invalidate(struct sdp_link *link,
-					    struct sdp_mr *mr, bool signal)
+static void sdp_mr_invalidate(struct sdp_link *link, struct sdp_mr *mr,
+			      bool signal)
 {
 	struct sdp_wr *req = sdp_link_queue(link, IB_WR_LOCAL_INV, signal);
 
@@ -145,7 +145,6 @@ static struct ib_send_wr *sdp_mr_invalidate(struct sdp_link *link,
 	mr->key = SDP_KEY_FREE;
 	if (signal)
 		sdp_mr_await(link, mr);
-	return &req->wr;
 }
 
 static void sdp_mr_register(struct sdp_link *link, struct sdp_mr *mr,
@@ -200,14 +199,13 @@ static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
 /* Fill all of @mr from the peer's memory. */
 void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
 {
-	/* On iWARP a Read response is a remote write. */
-	bool remote = sdp_link_is_iwarp(link);
-
-	sdp_mr_register(link, mr, remote);
+	/*
+	 * On iWARP a Read response is a remote write. A fenced invalidation
+	 * cannot follow at once: a fence stops siw's own responses too, so two
+	 * ends that both read would wait for each other.
+	 */
+	sdp_mr_register(link, mr, sdp_link_is_iwarp(link));
 	sdp_mr_rdma(link, mr, IB_WR_RDMA_READ, 0, mr->ib->length, rkey, va);
-	/* The fence also keeps siw from completing later Sends first. */
-	if (remote)
-		sdp_mr_invalidate(link, mr, true)->send_flags |= IB_SEND_FENCE;
 }
 
 /* Write part of @mr to the peer's memory. */

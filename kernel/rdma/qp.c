@@ -5,9 +5,9 @@
  * Send requests are queued, and go to the device in one batch at the next
  * sdp_link_kick().
  *
- * Each queue completes in order, so a send completion also retires the
- * unsignalled requests before it. Flushes are never counted: after an error
- * the queue pair is destroyed, and only then is its memory taken back.
+ * A send completion also retires the requests before it, but never a Read,
+ * which siw lets later ones overtake. Flushes are never counted: after an
+ * error the queue pair is destroyed, and only then is its memory taken back.
  */
 
 #include "internal.h"
@@ -27,6 +27,7 @@
 struct sdp_slot {
 	struct sdp_wr req;
 	struct sdp_buf *buf;
+	bool reading;			/* a Read that has not completed */
 	bool mapped;			/* the SGE is a DMA mapping of ours */
 	u8 data[SDP_SHORT_MAX];
 };
@@ -203,10 +204,12 @@ static struct sdp_buf *sdp_link_take_recv(struct sdp_link *link)
 struct sdp_wr *sdp_link_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 			      bool signal)
 {
-	struct sdp_wr *req = &sdp_link_slot(link, link->sq_head)->req;
+	struct sdp_slot *slot = sdp_link_slot(link, link->sq_head);
+	struct sdp_wr *req = &slot->req;
 
 	DEBUG_NET_WARN_ON_ONCE(link->sq_head - link->sq_tail >= SDP_SQ_DEPTH);
 	memset(req, 0, sizeof(*req));
+	slot->reading = opcode == IB_WR_RDMA_READ;
 	req->wr.opcode = opcode;
 	req->wr.wr_id = link->sq_head;
 	if (link->sq_posted != link->sq_head)
@@ -309,9 +312,14 @@ static struct sdp_buf *sdp_link_take_send(struct sdp_link *link)
 	return buf;
 }
 
-static void sdp_link_retire(struct sdp_link *link, u32 last)
+static void sdp_link_retire(struct sdp_link *link, u32 seq)
 {
-	while ((s32)(last - link->sq_tail) >= 0) {
+	sdp_link_slot(link, seq)->reading = false;
+	if ((s32)(seq - link->sq_done) >= 0)
+		link->sq_done = seq + 1;
+
+	while (link->sq_tail != link->sq_done &&
+	       !sdp_link_slot(link, link->sq_tail)->reading) {
 		struct sdp_buf *buf = sdp_link_take_send(link);
 
 		if (buf)
