@@ -13,6 +13,9 @@
 
 #include "internal.h"
 
+/* 64 KiB is within every device's limit, and that of a bounce buffer. */
+#define SDP_SEGMENT_PAGES	PFN_UP(SZ_64K)
+
 enum sdp_key_state {
 	SDP_KEY_FREE,
 	SDP_KEY_STALE,			/* local, and for earlier pages */
@@ -55,20 +58,37 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 	return mr;
 }
 
+/* Return: how many of @count pages at @pages can share a segment. */
+static u32 sdp_pages_adjacent(struct page *const *pages, u32 count)
+{
+	u32 n = 1;
+
+	count = min_t(u32, count, SDP_SEGMENT_PAGES);
+	while (n < count && pages[n] == nth_page(pages[0], n))
+		n++;
+	return n;
+}
+
+/* The DMA API and the driver both work for each segment, so make few. */
 static void sdp_mr_fill_sg(struct sdp_mr *mr, const struct sdp_span *span)
 {
 	u32 offset = span->offset, left = span->len;
-	int i;
+	struct page *const *pages = span->pages;
+	struct scatterlist *sg = mr->sg;
 
-	mr->nents = DIV_ROUND_UP(offset + left, PAGE_SIZE);
-	sg_init_table(mr->sg, mr->nents);
-	for (i = 0; i < mr->nents; i++) {
-		u32 len = min_t(u32, left, PAGE_SIZE - offset);
+	while (left) {
+		u32 n = sdp_pages_adjacent(pages, PFN_UP(offset + left));
+		u32 len = min_t(u32, left, n * PAGE_SIZE - offset);
 
-		sg_set_page(&mr->sg[i], span->pages[i], len, offset);
+		/* An earlier mapping may have left its flags. */
+		memset(sg, 0, sizeof(*sg));
+		sg_set_page(sg++, *pages, len, offset);
+		pages += n;
 		left -= len;
 		offset = 0;
 	}
+	mr->nents = sg - mr->sg;
+	sg_init_marker(mr->sg, mr->nents);
 }
 
 static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
