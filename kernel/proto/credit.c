@@ -28,7 +28,7 @@ enum sdp_update sdp_credit_update(const struct sdp_credit *c)
 		return untold == 1 && c->after_update ? SDP_UPDATE_LATER :
 							SDP_UPDATE_NOW;
 	/* Two would be a ping-pong's message and the update that it drew. */
-	return untold > 2 && untold >= c->posted / 3 ? SDP_UPDATE_NOW :
+	return untold > 2 && untold >= c->posted / 2 ? SDP_UPDATE_NOW :
 						       SDP_UPDATE_NO;
 }
 
