@@ -9,6 +9,7 @@ transport.
 """
 
 import bisect
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -45,17 +46,17 @@ class Profile:
     callers: Counter[str] = field(default_factory=Counter)
     samples: int = 0
 
-    def add(self, chain: list[str]) -> None:
-        self.samples += 1
+    def add(self, chain: list[str], weight: int = 1) -> None:
+        self.samples += weight
         if IDLE.match(chain[0]):
             return
         owner = next((name for name in chain
                       if ENGINE.match(name) or CONSUMER.match(name)), "")
         if ENGINE.match(owner):
-            self.device[chain[0]] += 1
+            self.device[chain[0]] += weight
         else:
-            self.outside[chain[0]] += 1
-            self.callers.update(set(chain))
+            self.outside[chain[0]] += weight
+            self.callers.update(dict.fromkeys(chain, weight))
 
     def share(self, part: Counter[str]) -> float:
         return sum(part.values()) / self.samples
@@ -91,15 +92,18 @@ class Profiler:
         """Read what the last command under RECORD did between two times."""
         self._guest.run("cp /tmp/perf.data /share; rm /tmp/perf.data")
         text = host.run("perf", "script", "--force", "--fields", "time,ip",
-                        "--no-inline", "--input",
+                        "--ns", "--no-inline", "--input",
                         self._guest.share / "perf.data")
+        samples = [(float(time), frames) for time, frames in re.findall(
+            r"([\d.]+):([\s\da-f]*)$", text, re.MULTILINE)
+            if start <= float(time) <= end]
         profile = Profile()
-        for time, frames in re.findall(r"([\d.]+):([\s\da-f]*)$", text,
-                                       re.MULTILINE):
-            if start <= float(time) <= end:
-                addresses = (int(frame, 16) for frame in frames.split())
-                profile.add([self._name(address) for address in addresses
-                             if address >= KERNEL_START] or [USER])
-        if profile.samples < 0.9e9 * (end - start) / PERIOD_NS:
+        for (before, _), (time, frames) in itertools.pairwise(samples):
+            addresses = (int(frame, 16) for frame in frames.split())
+            # Pinning keeps interrupts off, at times for several periods.
+            periods = max(int((time - before) * 1e9 / PERIOD_NS), 1)
+            profile.add([self._name(address) for address in addresses
+                         if address >= KERNEL_START] or [USER], periods)
+        if len(samples) < 0.9e9 * (end - start) / PERIOD_NS:
             raise host.Error("perf has lost samples")
         return profile
