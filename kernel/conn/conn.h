@@ -4,20 +4,7 @@
  * its own reference count: it exists before accept() gives it a socket, and
  * lives on after close() to deliver what was queued.
  *
- * Lock order, for the whole module:
- *
- *   sdp_sock.lock			the state of one socket
- *     sdp_ports_lock			who listens where
- *     sdp_conn.setup_lock		making and destroying a link
- *       lock_sock()			the TCP sock; no rdma_cm call under it
- *       rdma_cm's handler mutex
- *       sdp_conn.lock			one connection
- *         sdp_port.lock		accept queues
- *
- * Locks at the same depth are never held together.
- *
- * sdp_conn.lock is never held over a page fault, a pin or a call into rdma_cm,
- * so a stuck program cannot keep credits and cancels from being answered.
+ * Documentation/architecture.rst has the lock order of the whole module.
  */
 #ifndef _SDP_CONN_CONN_H
 #define _SDP_CONN_CONN_H
