@@ -189,7 +189,9 @@ void sdp_tx_transmit(struct sdp_conn *conn)
 		if (!sdp_engine_next_control(&conn->engine, &msg)) {
 			if (sdp_tx_stream(conn))
 				continue;
-			if (!sdp_tx_next_idle(conn, &msg))
+			/* A stream that waits may have queued a request too. */
+			if (!sdp_link_room(&conn->link) ||
+			    !sdp_tx_next_idle(conn, &msg))
 				break;
 		}
 		sdp_tx_post_header(conn, &msg, NULL);

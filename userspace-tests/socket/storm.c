@@ -229,6 +229,14 @@ TEST(calm_with_least_grace)
 	blow(new_pair(), &calm);
 }
 
+/* Declined pieces are copied while the other way's Reads fill the queue. */
+SDP_TEST(wild_with_least_grace)
+{
+	set_sysctl("zcopy_grace_ms", 1);
+	set_sysctl("zcopy_threshold", PAGE);
+	blow(new_pair(), &wild);
+}
+
 static void check_paths(int fd, enum sdp_zcopy_mode mode)
 {
 	struct sdp_info info;
