@@ -61,10 +61,11 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 /* Return: how many of @count pages at @pages can share a segment. */
 static u32 sdp_pages_adjacent(struct page *const *pages, u32 count)
 {
+	unsigned long pfn = page_to_pfn(pages[0]);
 	u32 n = 1;
 
 	count = min_t(u32, count, SDP_SEGMENT_PAGES);
-	while (n < count && pages[n] == nth_page(pages[0], n))
+	while (n < count && page_to_pfn(pages[n]) == pfn + n)
 		n++;
 	return n;
 }
