@@ -258,7 +258,7 @@ static inline bool sdp_tx_pending(const struct sdp_conn *conn)
 /* Has the peer yet to acknowledge some of the stream? */
 static inline bool sdp_tx_unacked(const struct sdp_conn *conn)
 {
-	return sdp_seq_before(conn->engine.credit.tx_acked, conn->tx.data_seq);
+	return sdp_credit_tx_unacked(&conn->engine.credit, conn->tx.data_seq);
 }
 
 /* May @call add to the stream? */

@@ -32,8 +32,8 @@ static bool sdp_liveness_sending(const struct sdp_conn *conn)
 	if (!conn->link.path.tireless && !conn->liveness.user_timeout)
 		return false;
 	if (engine->disconn == SDP_STEP_SENT)
-		return sdp_seq_before(engine->credit.tx_acked,
-				      engine->disconn_seq);
+		return sdp_credit_tx_unacked(&engine->credit,
+					     engine->disconn_seq);
 	return sdp_tx_unacked(conn);
 }
 

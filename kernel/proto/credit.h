@@ -31,6 +31,17 @@ static inline bool sdp_seq_before(u32 a, u32 b)
 	return (s32)(a - b) < 0;
 }
 
+/* These two also hold for a @seq that is 2^31 messages old. */
+static inline bool sdp_credit_tx_unacked(const struct sdp_credit *c, u32 seq)
+{
+	return c->tx_seq - seq < c->tx_seq - c->tx_acked;
+}
+
+static inline bool sdp_credit_rx_unacked(const struct sdp_credit *c, u32 seq)
+{
+	return c->rx_seq - seq < c->rx_seq - c->rx_acked;
+}
+
 static inline u32 sdp_credit_ours(const struct sdp_credit *c)
 {
 	return c->tx_limit - c->tx_seq;

@@ -155,7 +155,7 @@ static bool sdp_engine_wants_update(const struct sdp_engine *e)
 		return false;
 	/* When the DisConns cross, neither acknowledges the other. */
 	if (sdp_engine_both_disconn(e) &&
-	    sdp_seq_before(e->credit.rx_acked, e->peer_disconn_seq))
+	    sdp_credit_rx_unacked(&e->credit, e->peer_disconn_seq))
 		return true;
 	return e->update_due || e->urgent == SDP_STEP_DUE ||
 	       sdp_credit_update(&e->credit) == SDP_UPDATE_NOW;
@@ -241,5 +241,5 @@ void sdp_engine_lend(struct sdp_engine *e, const struct sdp_advert *advert,
 bool sdp_engine_finished(const struct sdp_engine *e)
 {
 	return sdp_engine_both_disconn(e) &&
-	       !sdp_seq_before(e->credit.tx_acked, e->disconn_seq);
+	       !sdp_credit_tx_unacked(&e->credit, e->disconn_seq);
 }

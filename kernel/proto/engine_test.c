@@ -336,6 +336,24 @@ static void close_second(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
 }
 
+static void close_after_a_long_half_close(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	sdp_engine_shutdown(&s->e);
+	WE_SEND(s, DISCONN);
+	s->e.disconn_seq -= 3U << 30;
+	PEER_SENDS(s, DISCONN);
+	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+
+	sdp_script_restart(s);
+	PEER_SENDS(s, DISCONN);
+	s->e.peer_disconn_seq -= 3U << 30;
+	sdp_engine_shutdown(&s->e);
+	WE_SEND(s, DISCONN);
+	WE_ARE_SILENT(s);
+}
+
 static void close_simultaneously(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
@@ -420,6 +438,7 @@ static struct kunit_case sdp_engine_cases[] = {
 	KUNIT_CASE(urgent_byte_is_signalled_once),
 	KUNIT_CASE(close_first),
 	KUNIT_CASE(close_second),
+	KUNIT_CASE(close_after_a_long_half_close),
 	KUNIT_CASE(close_simultaneously),
 	KUNIT_CASE(fault_stream_goes_on_after_disconn),
 	KUNIT_CASE(fault_second_disconn),
