@@ -15,6 +15,8 @@ from .kernels import Kernel
 
 KERNEL_ARGUMENTS = ("console=ttyS0 loglevel=5 log_buf_len=4M nokaslr "
                     "oops=panic panic=-1 no_timer_check")
+# Emulation makes bytewise string copies and five-level page walks slow.
+QUICK_CPU = "max,-erms,-la57"
 
 
 @dataclass(frozen=True)
@@ -43,10 +45,13 @@ def _escape(path: Path) -> str:
 
 
 def _processor(machine: Machine) -> list[str]:
+    """A guest that counts instructions runs what a real host would."""
     if machine.icount:
-        return ["-accel", "tcg", "-smp", "1", "-icount", "shift=0,sleep=off"]
+        return ["-accel", "tcg", "-icount", "shift=0,sleep=off",
+                "-cpu", "max", "-smp", "1", "-append", KERNEL_ARGUMENTS]
     return ["-accel", "kvm" if _kvm_works() else "tcg,thread=multi",
-            "-smp", "2"]
+            "-cpu", QUICK_CPU, "-smp", "2",
+            "-append", f"{KERNEL_ARGUMENTS} mitigations=off"]
 
 
 def _shares(machine: Machine) -> list[str]:
@@ -77,10 +82,10 @@ def _network(machine: Machine) -> list[str]:
 
 def _command(machine: Machine, agent: int, monitor: int) -> list[str]:
     return [
-        "qemu-system-x86_64", "-M", "q35,sata=off,smbus=off", "-cpu", "max",
+        "qemu-system-x86_64", "-M", "q35,sata=off,smbus=off",
         "-m", str(machine.memory_mib), *_processor(machine),
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-        "-kernel", str(machine.kernel.image), "-append", KERNEL_ARGUMENTS,
+        "-kernel", str(machine.kernel.image),
         "-initrd", str(machine.folder / "initramfs"),
         "-chardev", "file,id=console,append=on,"
         f"path={_escape(machine.folder / 'console.log')}",

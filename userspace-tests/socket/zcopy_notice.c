@@ -75,7 +75,7 @@ TEST(small_sends_are_copied_and_share_a_notice)
 	for (long i = 0; i < 3; i++)
 		lend(p.a, buf + 100 * i, 100);
 	recv_data(p.b, 0, 300);
-	/* TCP waits for the acknowledgement, which the reply brings. */
+	/* TCP waits for the acknowledgment, which the reply brings. */
 	transfer(p.b, p.a, 0, 1);
 	check_notice(p.a, 0, 2, true);
 }
