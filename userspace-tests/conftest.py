@@ -10,6 +10,9 @@ chooses other configurations, and options of testbed.boot.Config:
 Tests share guests. After each, its jobs are killed, its set_sysctl() calls are
 undone and the kernel's log is checked. Guests are replaced after a failure,
 and after a test marked `spoils_guest`.
+
+--quick leaves out what is marked `slow`, on the configurations that the marker
+names or else on all.
 """
 
 import zlib
@@ -104,6 +107,11 @@ def count_cases(record_property):
     return lambda passed, failed: record_property("cases", (passed, failed))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true",
+                     help="leave out the tests that are marked slow")
+
+
 def pytest_generate_tests(metafunc):
     if "guest_config" not in metafunc.fixturenames:
         return
@@ -118,16 +126,28 @@ def pytest_generate_tests(metafunc):
         for config in configs])
 
 
-def pytest_collection_modifyitems(items):
-    """Boot each configuration once. The slow ones go first, lint last."""
+def config_of(item):
+    params = item.callspec.params if hasattr(item, "callspec") else {}
+    return params.get("guest_config")
+
+
+def is_slow(item):
+    return any(not marker.args or str(config_of(item)) in marker.args
+               for marker in item.iter_markers("slow"))
+
+
+def pytest_collection_modifyitems(config, items):
+    """Boot each configuration once. The debug ones go first, lint last."""
     def order(item):
-        params = item.callspec.params if hasattr(item, "callspec") else {}
-        if "guest_config" not in params:
+        guests = config_of(item)
+        if not guests:
             return (2,)
-        config = params["guest_config"]
-        return (config.kernel != "debug", config,
+        return (guests.kernel != "debug", guests,
                 bool(item.get_closest_marker("spoils_guest")))
 
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=list(filter(is_slow, items)))
+        items[:] = [item for item in items if not is_slow(item)]
     items.sort(key=order)
 
 

@@ -47,6 +47,7 @@ def test_measurement(guest, row, column, figure):
 
 
 @in_a_guest
+@pytest.mark.slow
 def test_two_hosts(guest):
     job = guest.run(f"{RUN} --server {guest.address} --ssh 'sh -c' "
                     "--output /share/bench 64k read")

@@ -14,6 +14,7 @@ def arm64(uncaptured):
         return kernels.arm64()
 
 
+@pytest.mark.slow
 def test_module_compiles_for_arm64_with_64k_pages(arm64):
     assert "#define CONFIG_PAGE_SHIFT 16\n" in (
         arm64.headers / "include/generated/autoconf.h").read_text()

@@ -160,6 +160,7 @@ def endpoint(address):
 @on_stock
 @pytest.mark.parametrize("address, prefix", [("192.0.2.101", 24),
                                              ("2001:db8::101", 64)])
+@pytest.mark.slow
 def test_listener_follows_addresses(pair, address, prefix):
     server, client = pair
     served = serve(server)

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A few faults of each kind. "make test-faults" runs them all."""
+"""A few quick faults. "make test-faults" runs them all."""
 
 import pytest
 
@@ -18,18 +18,17 @@ def on(config, *faults):
     return test
 
 
-test_on_roce = on("debug-rxe", local.receiver_killed, local.buffer_unmapped,
-                  local.device_removed)
-test_on_iwarp = on("debug-siw", local.sender_killed,
-                   local.pins_and_registrations_fail)
+test_on_roce = on("debug-rxe", local.receiver_killed, local.buffer_unmapped)
+test_on_iwarp = on("debug-siw", local.sender_killed)
 
 
-@pytest.mark.configs("debug-rxe")
+@pytest.mark.configs("6.12-rxe")
 def test_outage(pair):
     wire.outage(pair)
 
 
 @pytest.mark.configs("6.12-rxe")
 @pytest.mark.spoils_guest
+@pytest.mark.slow
 def test_peer_dies(pair):
     wire.peer_dies(pair)

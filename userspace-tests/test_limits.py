@@ -150,6 +150,7 @@ def cgroups(guest):
 
 
 @pytest.mark.configs("6.1-rxe", "6.12-rxe")
+@pytest.mark.slow("6.1-rxe")
 def test_each_end_pays_for_its_own_buffers(guest, cgroups):
     def start(cgroup, function):
         return guest.start(f"echo $$ >{cgroup}/cgroup.procs\n"
@@ -302,6 +303,7 @@ def box(guest):
 
 
 @pytest.mark.configs("debug-siw")
+@pytest.mark.slow
 def test_container_over_siw(guest, box):
     for end in (guest, box):
         end.set_sysctl("net.sdp.zcopy_grace_ms", 10000)

@@ -27,6 +27,7 @@ def test_kunit(guest, count_cases):
 
 
 @pytest.mark.configs("6.1-rxe", "6.12-rxe", "debug-siw")
+@pytest.mark.slow("debug-siw")
 def test_unload_after_use_and_reload(guest):
     transfer_both_kinds(guest, guest)
     unload(guest)
@@ -48,6 +49,7 @@ def test_open_socket_prevents_unload(guest):
 
 
 @pytest.mark.configs("6.1-rxe", "6.12-rxe")
+@pytest.mark.slow("6.1-rxe")
 def test_parameter_sets_default_threshold(guest):
     unload(guest)
     refused = guest.run("insmod /share/ib_sdp.ko sdp_zcopy_thresh=100",
@@ -63,6 +65,7 @@ def test_parameter_sets_default_threshold(guest):
     guest.load_module()
 
 
+@pytest.mark.slow("debug-siw")
 def test_device_removal_under_open_sockets(guest):
     program = guest.start(f"{PEER} lose_device {guest.address} {PORT}")
     program.wait_for_output("blocked")
@@ -82,6 +85,7 @@ def test_device_removal_under_open_sockets(guest):
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
 @pytest.mark.spoils_guest
+@pytest.mark.slow("debug-siw")
 def test_no_memory_leak(guest):
     """This runs late, so it also sees what earlier tests' traffic leaked."""
     guest.run(f"{socket_tests(guest)} storm.calm")

@@ -101,6 +101,7 @@ def test_bench(pair):
 
 
 @with_module
+@pytest.mark.slow
 def test_bench_goes_on_without_verbs_or_zcopy(pair):
     server, client = pair
     serve(server)
@@ -114,6 +115,7 @@ def test_bench_goes_on_without_verbs_or_zcopy(pair):
 
 
 @with_module
+@pytest.mark.slow
 def test_bench_names_cause_and_cure(pair):
     server, client = pair
     assert "bench --server" in refusal(client, f"{BENCH} {server.address}")
@@ -153,6 +155,7 @@ def test_server_bounds_its_clients(pair):
 
 
 @with_module
+@pytest.mark.slow
 def test_tune(pair):
     server, client = pair
     for guest in pair:

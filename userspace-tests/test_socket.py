@@ -16,22 +16,37 @@ from transfers import SOCKET_TESTS, socket_tests
 # The program times each case out by itself. This is for a hung kernel.
 SUBJECT_TIMEOUT = 600
 TAP_RESULT = re.compile(r"^((?:# .*\n)*)(ok|not ok) \d+ (\S+)", re.MULTILINE)
+# Where a socket that may become TCP's differs most from one that may not.
+TWO_TRANSPORTS = ("accept", "address", "bind", "close", "connect", "io",
+                  "options", "poll", "splice", "uring")
 
 
-def cases(mode, *patterns, device="rxe", swap=False):
-    """A decorator that gives a test each of these cases in turn."""
+def subject_of(case):
+    return case.partition(".")[0]
+
+
+def cases(mode, *patterns, device="rxe", swap=False, quick=None, slow_on=()):
+    """A decorator that gives a test each of these cases in turn.
+
+    If `quick` lists subjects, the others are marked slow, with `slow_on`.
+    """
+    def marks(name):
+        is_quick = not quick or subject_of(name) in quick
+        return () if is_quick else pytest.mark.slow(*slow_on)
+
     names = host.run(SOCKET_TESTS, "--list", "--mode", mode,
                      "--device", device, *patterns).split()
     options = f"--mode {mode}{' --swap' if swap else ''}"
     return pytest.mark.parametrize("options, case", [
-        pytest.param(options, name, id=name) for name in names])
+        pytest.param(options, name, id=name, marks=marks(name))
+        for name in names])
 
 
 def batch_of(item):
     """Tests for which this is the same can share a guest command."""
     params = item.callspec.params
     return (params["guest_config"], params["options"],
-            params["case"].partition(".")[0])
+            subject_of(params["case"]))
 
 
 def run_batch(guest, options, names):
@@ -71,25 +86,28 @@ def check_case(request, batches, guest_config, options, case):
 
 
 @pytest.mark.configs("6.1-rxe", "6.12-rxe")
+@pytest.mark.slow("6.1-rxe")
 @cases("tcp")
 def test_tcp(check_case):
     check_case()
 
 
-@cases("sdp")
+# iWARP opens and closes in its own way, and the storms take every data path.
+@cases("sdp", quick=("connect", "close", "flow", "storm"),
+       slow_on=["debug-siw"])
 def test_sdp(check_case):
     check_case()
 
 
 # Swapped, so that here it is the accepted end that sends.
 @pytest.mark.configs("6.12-rxe")
-@cases("both", swap=True)
+@cases("both", swap=True, quick=TWO_TRANSPORTS)
 def test_both_over_rdma(check_case):
     check_case()
 
 
 @pytest.mark.configs("6.1-rxe")
-@cases("fallback")
+@cases("fallback", quick=TWO_TRANSPORTS)
 def test_fallen_back(check_case):
     check_case()
 

@@ -8,6 +8,8 @@ import pytest
 from transfers import (LARGE_SENDS, PEER, PORT, SMALL_SENDS, socket_tests,
                        transfer, transfer_both_kinds)
 
+pytestmark = pytest.mark.slow("6.1-rxe", "debug-rxe", "debug-siw")
+
 # Starting a program is dear on the debug kernel, so it gets the denser tests.
 on_stock = pytest.mark.configs("6.1-rxe", "6.12-rxe")
 
@@ -27,6 +29,7 @@ def test_bcopy_and_zcopy_over_ipv6(pair):
 def test_crossings_and_cancels(pair):
     """Each half checks its bytes, and the kinds of ZCopy that carried them."""
     first, second = pair
+    before = [guest.stats() for guest in pair]
     server = first.start(
         f"{socket_tests(first)} --mode wire storm.first_guest")
     first.wait_for_listener(PORT)
@@ -34,8 +37,8 @@ def test_crossings_and_cancels(pair):
         f"{socket_tests(second)} --mode wire storm.second_guest", check=False)
     server.wait(check=False)
     assert server.status == client.status == 0, f"{server}\n{client}"
-    for guest in pair:
-        assert guest.stats()["protocol_errors"] == 0
+    for guest, earlier in zip(pair, before):
+        assert (guest.stats() - earlier)["protocol_errors"] == 0
 
 
 @on_stock

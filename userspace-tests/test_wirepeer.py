@@ -51,11 +51,13 @@ def test_bad_and_silent_peers(guest, count_cases):
 
 
 @pytest.mark.configs("debug-siw")
+@pytest.mark.slow
 def test_bad_peers(guest, count_cases):
     run_cases(guest, QUICK, count_cases)
 
 
 @pytest.mark.configs("6.1-rxe")
+@pytest.mark.slow
 def test_bad_and_flooding_peers(guest, count_cases):
     """The debug kernel is too slow to be flooded."""
     run_cases(guest, (*QUICK, "flood"), count_cases)
@@ -100,6 +102,7 @@ def check_message(message, addresses):
 
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
+@pytest.mark.slow
 def test_capture_holds_no_stray_byte_or_kernel_address(pair):
     """Unlike Debian's kernels, the debug one does not clear new memory."""
     sender, receiver = pair
