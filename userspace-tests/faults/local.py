@@ -240,7 +240,11 @@ def workers_lack_memory(guest):
     """Any allocation with the module in its stack may fail, rdma_cm's too."""
     size, start = guest.run("awk '$1 == \"ib_sdp\" { print $2, $6 }' "
                             "/proc/modules").stdout.split()
+    # It makes 256 allocations, so on iWARP no connect would find a listener.
+    spared = guest.run("grep -m 1 -A 1 ' iw_cm_listen$' /proc/kallsyms").stdout
+    first, last = (f"0x{line.split()[0]}" for line in spared.splitlines())
     failures = _failing(guest, {"failslab": 3}, ignore_gfp_wait="N",
+                        reject_start=first, reject_end=last,
                         require_start=start,
                         require_end=hex(int(start, 16) + int(size)))
     with _allocator_warnings(guest):
