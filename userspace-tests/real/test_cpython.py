@@ -32,6 +32,13 @@ def setup_module():
              layer / "usr/lib/python3.11")
 
 
+def needless_tcp(test):
+    """One test listens while it connects: maybe after RDMA, but before TCP."""
+    made = test["made"]
+    return "tcp" in made and not (test["name"].endswith("connect_racing")
+                                  and made["tcp"] <= made.get("refused", 0))
+
+
 @pytest.mark.parametrize("module", MODULES)
 def test_stream_tests(pair, module, count_cases):
     guest = pair[0]
@@ -41,7 +48,7 @@ def test_stream_tests(pair, module, count_cases):
                         timeout=900)
     tests = [json.loads(line) for line in job.stdout.splitlines()]
     failed = [test for test in tests
-              if test["faults"] or "tcp" in test["made"]]
+              if test["faults"] or needless_tcp(test)]
     passed = [test["made"] for test in tests
               if test["made"] and not test["skipped"] and test not in failed]
     count_cases(len(passed), len(failed))

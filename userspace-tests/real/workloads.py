@@ -122,7 +122,7 @@ def mpj_ping_pong(guests: Sequence[Guest], launcher: str, rounds: int,
         f"{MPJ_ENVIRONMENT}{launcher} java -cp {MPJ_CLASSES} "
         "runtime.starter.MPJRun -np 2 -dev niodev "
         f"-cp {BUILT}:{MPJ_LIBRARIES} "
-        f"PingPong {rounds} {' '.join(map(str, sizes))}")
+        f"PingPong {rounds} {' '.join(map(str, sizes))}", timeout=300)
     times = {int(size): int(time) for size, time in re.findall(
         r"^pingpong (\d+) (\d+)$", job.stdout, re.MULTILINE)}
     # The launcher's status says nothing of the ranks, nor does its stderr: it
