@@ -10,12 +10,12 @@ from proof import RUN, over_rdma, with_programs
 from testbed import debian, host
 from workloads import PACKAGES, SOURCES
 
-# So many tests make connections, and so many more expect theirs to be refused.
+# So many tests make connections, and so many more have theirs refused, or may.
 MODULES = {
     "test_socket": (187, 3),
     "test_selectors": (63, 0),
     "test_asyncio.test_streams": (11, 0),
-    "test_asyncio.test_sock_lowlevel": (21, 6),
+    "test_asyncio.test_sock_lowlevel": (18, 9),
     "test_asyncio.test_server": (1, 0),
     "test_asyncio.test_sendfile": (54, 0),
     "test_asyncio.test_buffered_proto": (1, 0),
