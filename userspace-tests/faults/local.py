@@ -237,14 +237,13 @@ def _many_connections_fail(counted):
 
 
 def workers_lack_memory(guest):
-    """Any allocation with the module in its stack may fail, rdma_cm's too."""
+    """Any allocation with the module in its stack may fail, rdma_cm's too.
+
+    Not for siw, whose own error paths free memory twice.
+    """
     size, start = guest.run("awk '$1 == \"ib_sdp\" { print $2, $6 }' "
                             "/proc/modules").stdout.split()
-    # It makes 256 allocations, so on iWARP no connect would find a listener.
-    spared = guest.run("grep -m 1 -A 1 ' iw_cm_listen$' /proc/kallsyms").stdout
-    first, last = (f"0x{line.split()[0]}" for line in spared.splitlines())
     failures = _failing(guest, {"failslab": 3}, ignore_gfp_wait="N",
-                        reject_start=first, reject_end=last,
                         require_start=start,
                         require_end=hex(int(start, 16) + int(size)))
     with _allocator_warnings(guest):
@@ -287,5 +286,6 @@ PLAIN = (sender_killed, receiver_killed, stopped, killed_while_peer_is_stopped,
          stopped_past_user_timeout, buffer_unmapped, forked, closed_under_send,
          closed_under_recv, device_removed, interface_removed, address_removed,
          module_reloaded)
-INJECTED = (workers_lack_memory, pins_and_registrations_fail,
-            mappings_and_posts_fail, lesser_device, each_allocation_fails)
+INJECTED = (pins_and_registrations_fail, mappings_and_posts_fail,
+            lesser_device, each_allocation_fails)
+ONLY_ON = {"rxe": workers_lack_memory, "siw": namespace_removed}

@@ -20,9 +20,9 @@ def test_injected_fault(guest, fault):
     check_nothing_held(guest)
 
 
-@pytest.mark.configs("debug-siw")
-def test_namespace_removed(guest):
-    local.namespace_removed(guest)
+@pytest.mark.configs("debug-rxe", "debug-siw")
+def test_fault_of_one_device(guest):
+    local.ONLY_ON[guest.device](guest)
     check_nothing_held(guest)
 
 

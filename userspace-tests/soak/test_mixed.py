@@ -52,8 +52,7 @@ def episodes(guest):
             yield episode
             if number % EPISODES_PER_DEVICE == 0:
                 yield device_replaced
-                if guest.device == "siw":
-                    yield local.namespace_removed
+                yield local.ONLY_ON[guest.device]
 
 
 def play(guest, episode):
