@@ -89,6 +89,7 @@ def test_plain_host_as_client(mixed):
 
 
 @on_stock
+@pytest.mark.slow
 def test_plain_host_as_server_is_remembered(mixed):
     sdp, plain = mixed
     serve_plain_tcp(plain)
@@ -174,6 +175,7 @@ def test_listener_follows_addresses(pair, address, prefix):
 
 
 @on_stock
+@pytest.mark.slow
 def test_listener_follows_devices(pair):
     guest = pair[0]
     guest.remove_device()

@@ -65,6 +65,7 @@ def test_caps_have_defaults_that_only_root_can_change(guest):
 
 
 @pytest.mark.configs("6.1-rxe")
+@pytest.mark.slow
 def test_user_cannot_take_more_than_the_buffer_cap(guest):
     guest.set_sysctl("net.sdp.max_buffer_mb", 1)
     serve(guest, guest.address)
@@ -87,6 +88,7 @@ def test_user_cannot_take_more_than_the_buffer_cap(guest):
 
 @pytest.mark.parametrize("cap_mb, memlock_kb", [(0, 8192), (3, 8192),
                                                 (100, 3072)])
+@pytest.mark.slow
 def test_bytes_beyond_a_pin_limit_go_by_bcopy(guest, cap_mb, memlock_kb):
     guest.set_sysctl("net.sdp.max_pinned_mb", cap_mb)
     guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)

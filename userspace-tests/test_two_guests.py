@@ -67,6 +67,7 @@ def test_qperf(pair, test, figure):
 
 @on_stock
 @pytest.mark.spoils_guest
+@pytest.mark.slow
 def test_silent_peer_times_out(pair):
     client, silent = pair
     silent.remove_device()

@@ -21,7 +21,8 @@ without_module = pytest.mark.configs("6.12-none", module=False)
 # The commands that start programs/calls.c, by how its calls are reached.
 both_ways = pytest.mark.parametrize("calls", [
     pytest.param(f"env LD_PRELOAD={LIBSDP} {DYNAMIC}", id="preload"),
-    pytest.param(f"{SDPCTL} run -- {STATIC}", id="seccomp")])
+    pytest.param(f"{SDPCTL} run -- {STATIC}", id="seccomp",
+                 marks=pytest.mark.slow("6.12-rxe"))])
 
 
 def build():

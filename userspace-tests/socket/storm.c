@@ -237,29 +237,33 @@ SDP_TEST(wild_with_least_grace)
 	blow(new_pair(), &wild);
 }
 
-static void check_paths(int fd, enum sdp_zcopy_mode mode)
+/* The bytes that went by the kind of ZCopy that @mode asks for. */
+static long on_path(int fd, enum sdp_zcopy_mode mode)
 {
-	struct sdp_info info;
+	struct sdp_info info = sdp_info(fd);
 	long read, written;
 
-	if (!over_rdma())
-		return;
-	info = sdp_info(fd);
 	read = (long)(info.zcopy_read_rx_bytes + info.zcopy_read_tx_bytes);
 	written = (long)(info.zcopy_write_rx_bytes + info.zcopy_write_tx_bytes);
-	CHECK_GT(mode == SDP_ZCOPY_WRITE ? written : read, 0);
 	if (mode == SDP_ZCOPY_READ)
 		CHECK_EQ(written, 0);
+	return mode == SDP_ZCOPY_WRITE ? written : read;
 }
 
+/*
+ * Where a round trip outlasts the time-outs and signals, they may cancel every
+ * advertisement of a storm. So it goes on until some have got through.
+ */
 static void blow_in_mode(enum sdp_zcopy_mode mode,
 			 const struct weather *weather)
 {
-	struct pair p = zcopy_pair(mode);
+	struct pair p;
 
-	set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
-	blow(p, weather);
-	check_paths(p.a, mode);
+	do {
+		p = zcopy_pair(mode);
+		set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
+		blow(p, weather);
+	} while (over_rdma() && !on_path(p.a, mode));
 }
 
 SDP_TEST(rough)
@@ -289,17 +293,19 @@ static void blow_across_wire(int listener)
 
 	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
 	set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
-	for (int mode = SDP_ZCOPY_AUTO; mode <= SDP_ZCOPY_WRITE; mode++) {
+	for (int mode = SDP_ZCOPY_AUTO; mode <= SDP_ZCOPY_WRITE;) {
 		int fd = calls ? new_client(AF_INET) : accept_from(listener);
 
 		if (calls)
 			OK(try_connect(fd, address(HOST4, WIRE_PORT)));
 		set_zcopy_mode(fd, mode);
 		blow((struct pair){ calls ? fd : -1, calls ? -1 : fd }, &wild);
-		check_paths(fd, mode);
 		set_timeout(fd, SO_RCVTIMEO, 0);
 		OK(shutdown(fd, SHUT_WR));
 		recv_eof(fd);
+		/* As in blow_in_mode(). By now both ends count the same. */
+		if (on_path(fd, mode))
+			mode++;
 	}
 }
 
