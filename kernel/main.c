@@ -24,9 +24,12 @@ static int __init sdp_init(void)
 	err = sdp_conn_init();
 	if (err)
 		goto exit_cm;
-	err = sdp_port_init();
+	err = sdp_connect_init();
 	if (err)
 		goto exit_conn;
+	err = sdp_port_init();
+	if (err)
+		goto exit_connect;
 	err = sdp_proc_init();
 	if (err)
 		goto exit_port;
@@ -40,6 +43,8 @@ exit_proc:
 	sdp_proc_exit();
 exit_port:
 	sdp_port_exit();
+exit_connect:
+	sdp_connect_exit();
 exit_conn:
 	sdp_conn_exit();
 exit_cm:
@@ -56,6 +61,7 @@ static void __exit sdp_exit(void)
 	sdp_family_exit();
 	sdp_proc_exit();
 	sdp_port_exit();
+	sdp_connect_exit();
 	sdp_conn_exit();
 	sdp_cm_exit();
 	sdp_netns_exit();

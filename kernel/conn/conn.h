@@ -161,6 +161,7 @@ struct sdp_conn {
 	struct mutex setup_lock;	/* guards the link's id, and this: */
 	bool torn_down;
 	bool dialling;			/* an iWARP connect has not ended */
+	bool attended;			/* its task takes the link's events */
 
 	struct sdp_view view;
 	u64 bytes[SDP_STAT_BYTE_COUNTS];
@@ -196,8 +197,6 @@ struct sdp_conn {
 	unsigned long deadlines[SDP_TIMER_COUNT];
 	unsigned long timer_due;	/* when @timer_work runs, if pending */
 };
-
-extern struct workqueue_struct *sdp_wq;
 
 /* conn.c */
 int sdp_conn_init(void);

@@ -46,6 +46,8 @@ struct sdp_piece {
 	struct page *pages[];
 };
 
+extern struct workqueue_struct *sdp_wq;
+
 /* conn.c */
 struct sdp_conn *sdp_conn_alloc(const struct sock *sk);
 void sdp_conn_retire(struct sdp_conn *conn);
@@ -140,6 +142,7 @@ u32 sdp_piece_append(struct sdp_piece *piece, struct iov_iter *iter);
 struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len);
 void sdp_piece_copy_out(const struct sdp_piece *piece, u8 *to, u32 len);
 bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
+bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_free(struct sdp_piece *piece);
 void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_release_ended(struct sdp_conn *conn);

@@ -261,20 +261,78 @@ bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece)
 	return piece->mr;
 }
 
+static bool sdp_piece_has_snapshot(const struct sdp_piece *piece)
+{
+	return piece->span.pages != piece->pages;
+}
+
+static void sdp_pages_release_own(struct page **pages, unsigned int count)
+{
+	release_pages(pages, count);
+	sdp_memory_add(-(long)(count * PAGE_SIZE));
+}
+
+/* Point the span of a piece that is not mapped at a copy of its pages. */
+static bool sdp_piece_snapshot(struct sdp_piece *piece)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+	unsigned int i, count = sdp_span_pages(&piece->span);
+	struct page **copy = kmalloc_array(count, sizeof(*copy), gfp);
+
+	sdp_dma_assert_cpu(&piece->span.owner);
+	if (!copy)
+		return false;
+	for (i = 0; i < count; i++) {
+		copy[i] = alloc_page(gfp);
+		if (!copy[i]) {
+			sdp_pages_release_own(copy, i);
+			kfree(copy);
+			return false;
+		}
+		sdp_memory_add(PAGE_SIZE);
+		memcpy_page(copy[i], 0, piece->pages[i], 0, PAGE_SIZE);
+	}
+	piece->span.pages = copy;
+	return true;
+}
+
+/*
+ * As sdp_piece_map(), for the peer to read a piece that is not busy. A device
+ * that may send the pages after we have given them back gets a copy, or the
+ * peer would take their next content for the stream.
+ */
+bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	if (!conn->link.path.keeps_pages || piece->kind == SDP_PIECE_COPY ||
+	    sdp_piece_has_snapshot(piece))
+		return sdp_piece_map(conn, piece);
+
+	/* Only Writes have used it, so its key is local and it goes at once. */
+	if (piece->mr && sdp_mr_release(&conn->link, piece->mr))
+		piece->mr = NULL;
+	if (!piece->mr && sdp_piece_snapshot(piece))
+		return sdp_piece_map(conn, piece);
+	sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
+	return false;
+}
+
 /* The device must have let go of it. May sleep on a page lock. */
 void sdp_piece_free(struct sdp_piece *piece)
 {
 	unsigned int pages = sdp_span_pages(&piece->span);
 
 	sdp_dma_assert_cpu(&piece->span.owner);
+	if (sdp_piece_has_snapshot(piece)) {
+		sdp_pages_release_own(piece->span.pages, pages);
+		kfree(piece->span.pages);
+	}
 	if (piece->kind == SDP_PIECE_PINNED) {
 		unpin_user_pages_dirty_lock(piece->pages, pages, piece->dest);
 		sdp_piece_unaccount(piece);
 	} else if (piece->kind == SDP_PIECE_PAGES) {
 		release_pages(piece->pages, pages);
 	} else if (piece->kind == SDP_PIECE_COPY) {
-		release_pages(piece->pages, pages);
-		sdp_memory_add(-(long)(pages * PAGE_SIZE));
+		sdp_pages_release_own(piece->pages, pages);
 	} else if (piece->bounce) {
 		sdp_buf_free(piece->bounce);
 	}

@@ -50,6 +50,7 @@ int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local)
 	mutex_lock(&conn->setup_lock);
 	err = sdp_link_bind(&conn->link, conn->net, local);
 	WRITE_ONCE(conn->dialling, sdp_link_is_iwarp(&conn->link));
+	WRITE_ONCE(conn->attended, conn->link.path.by_caller);
 	mutex_unlock(&conn->setup_lock);
 	return err;
 }
@@ -69,7 +70,7 @@ static int sdp_conn_dial(struct sdp_conn *conn)
 	sdp_conn_cm_step(conn);
 	sigprocmask(SIG_SETMASK, &old, NULL);
 
-	WRITE_ONCE(conn->dialling, false);
+	WRITE_ONCE(conn->attended, false);
 	sdp_conn_queue_cm(conn);
 	return 0;
 }

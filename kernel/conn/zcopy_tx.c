@@ -198,7 +198,7 @@ static void sdp_zcopy_advertise(struct sdp_conn *conn, struct sdp_piece *piece)
 	/* In Combined mode a piece is advertised once, so is not mapped yet. */
 	sdp_piece_copy_out(piece, &first,
 			   sdp_source_inline_len(&conn->engine.source));
-	if (!sdp_piece_map(conn, piece)) {
+	if (!sdp_piece_map_for_read(conn, piece)) {
 		sdp_zcopy_unmappable(conn, piece);
 		return;
 	}

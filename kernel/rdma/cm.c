@@ -6,6 +6,7 @@
  */
 
 #include <linux/cred.h>
+#include <linux/module.h>
 #include <linux/sched/task.h>
 #include <rdma/ib_cm.h>
 
@@ -345,9 +346,13 @@ int sdp_link_connect(struct sdp_link *link, const void *data, u8 len)
 
 	if (!sdp_device_serves_task(link->id))
 		return -EXDEV;
+	/* Have rmmod refused meanwhile, since its wait could not be killed. */
+	if (!try_module_get(THIS_MODULE))
+		return -ENETDOWN;
 	old = override_creds(sdp_cm_cred);
 	err = rdma_connect(link->id, &param);
 	revert_creds(old);
+	module_put(THIS_MODULE);
 	link->connected = !err;
 	return err == -ERESTARTSYS ? -EINTR : err;
 }

@@ -105,6 +105,8 @@ void sdp_device_describe(const struct rdma_cm_id *id, struct sdp_path *path)
 	path->by_caller = !sdp_device_serves_from(id, &init_net);
 	path->tireless = path->transport == SDP_TRANSPORT_IWARP ||
 			 id->device->ops.driver_id == RDMA_DRIVER_RXE;
+	/* siw's TCP socket takes them by reference, and outlives the link. */
+	path->keeps_pages = id->device->ops.driver_id == RDMA_DRIVER_SIW;
 }
 
 static void sdp_device_event(struct ib_event_handler *handler,

@@ -56,6 +56,7 @@ struct sdp_path {
 	bool can_invalidate;		/* by Send with Invalidate */
 	bool by_caller;			/* no worker can connect on it */
 	bool tireless;			/* resends for minutes or more */
+	bool keeps_pages;		/* sends what was Read, even later */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
 };
 

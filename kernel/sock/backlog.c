@@ -15,15 +15,16 @@ int sdp_listener_match(const struct sdp_listener *listener,
 		       const union sdp_addr *addr, int ifindex, u8 transport)
 {
 	bool same_family = listener->addr.sa.sa_family == addr->sa.sa_family;
+	int device = READ_ONCE(listener->sk->sk_bound_dev_if);
 	bool any = sdp_addr_is_any(&listener->addr);
 
 	if ((transport == SDP_TRANSPORT_IWARP && !listener->strict) ||
-	    (listener->ifindex && listener->ifindex != ifindex))
+	    (device && device != ifindex))
 		return 0;
 	if (any ? !same_family && !listener->dual_stack :
 		  !sdp_addr_same_ip(&listener->addr, addr))
 		return 0;
-	return 1 + 4 * !any + 2 * !!listener->ifindex + same_family;
+	return 1 + 4 * !any + 2 * !!device + same_family;
 }
 
 static struct sdp_listener *sdp_backlog_choose(struct sdp_port *port,
@@ -67,7 +68,10 @@ static void sdp_backlog_settled(struct sdp_conn *conn)
 		/* Not the last: the connection is yet to be torn down. */
 		sdp_conn_put(conn);
 	}
+	/* With the child off its lists, the next holder may free the port. */
+	rcu_read_lock();
 	mutex_unlock(&port->lock);
+	rcu_read_unlock();
 }
 
 static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,

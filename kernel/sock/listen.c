@@ -42,7 +42,6 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 
 	*listener = (struct sdp_listener) {
 		.sk = sk,
-		.ifindex = READ_ONCE(sk->sk_bound_dev_if),
 		.strict = strict,
 		.backlog = backlog,
 	};
@@ -101,7 +100,8 @@ int sdp_listen(struct socket *sock, int backlog)
 	struct sdp_sock *ssk = sdp_sk(sock);
 	int err;
 
-	mutex_lock(&ssk->lock);
+	if (mutex_lock_killable(&ssk->lock))
+		return -EINTR;
 	err = sdp_listen_locked(ssk, backlog);
 	mutex_unlock(&ssk->lock);
 	return err;
@@ -168,7 +168,11 @@ static int sdp_accept_any(struct sdp_sock *ssk, struct sdp_sock *child,
 {
 	int err = -EAGAIN, tries;
 
-	mutex_lock(&ssk->lock);
+	if (mutex_lock_killable(&ssk->lock)) {
+		/* This task may have had the one wake-up. */
+		wake_up_interruptible(sk_sleep(ssk->sk));
+		return -EINTR;
+	}
 	child->policy = ssk->policy;
 	child->zcopy_threshold = READ_ONCE(ssk->zcopy_threshold);
 	child->zcopy_mode = READ_ONCE(ssk->zcopy_mode);

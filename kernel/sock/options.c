@@ -15,7 +15,8 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 	if (policy < SDP_POLICY_SDP || policy > SDP_POLICY_TCP)
 		return -EINVAL;
 
-	mutex_lock(&ssk->lock);
+	if (mutex_lock_killable(&ssk->lock))
+		return -EINTR;
 	if (sdp_sock_is_unused(ssk))
 		WRITE_ONCE(ssk->policy, policy);
 	else
@@ -96,7 +97,8 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 
 	/* sdp_port_claim() relies on it. */
 	if (level == SOL_IPV6 && name == IPV6_V6ONLY) {
-		mutex_lock(&ssk->lock);
+		if (mutex_lock_killable(&ssk->lock))
+			return -EINTR;
 		err = ssk->tcp->setsockopt(sock, level, name, value, len);
 		mutex_unlock(&ssk->lock);
 		return err;

@@ -11,6 +11,7 @@ struct sdp_port {
 	struct list_head endpoints;
 	struct net *net;
 	__be16 number;
+	struct rcu_head rcu;
 
 	struct mutex lock;		/* guards the rest, and accept queues */
 	struct list_head listeners;	/* changed under both locks */
@@ -22,7 +23,6 @@ struct sdp_listener {
 	struct sdp_port *port;
 	struct sock *sk;
 	union sdp_addr addr;
-	int ifindex;
 	bool dual_stack;
 	bool strict;			/* TCP does not listen on the port */
 	u8 reuse;			/* sk_reuse, while siw gets the port */

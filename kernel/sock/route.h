@@ -17,6 +17,7 @@ struct sdp_locals {
 };
 
 struct sdp_locals *sdp_locals_get(struct net *net);
+struct sdp_locals *sdp_locals_get_rdma(struct net *net);
 int sdp_route(struct sock *sk, union sdp_addr *local, union sdp_addr *peer);
 
 #endif /* _SDP_SOCK_ROUTE_H */

@@ -223,7 +223,8 @@ int sdp_shutdown(struct socket *sock, int how)
 	if (how < SHUT_RD || how > SHUT_RDWR)
 		return -EINVAL;
 
-	mutex_lock(&ssk->lock);
+	if (mutex_lock_killable(&ssk->lock))
+		return -EINTR;
 	err = sdp_shutdown_locked(ssk, how);
 	mutex_unlock(&ssk->lock);
 	return err;

@@ -10,6 +10,7 @@ from testbed import host
 from testbed.guest import Counters
 
 PROGRAM = host.BUILD / "fault-traffic"
+ENDS = "env PYTHONPATH=userspace-tests python3 userspace-tests/faults/ends.py"
 # Traffic can make a debug guest on a busy host very slow.
 TIMEOUT = 400
 PATHS = ("bcopy", "read", "write")

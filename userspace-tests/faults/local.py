@@ -93,7 +93,7 @@ def _everything(guest, **where):
     return Streams(guest, guest, KEEPALIVE, **where).flowing(), churn, parked
 
 
-def _add_interface(guest, name, address):
+def add_interface(guest, name, address):
     """Commands that give an interface its address and an RDMA device."""
     return (f"ip link set {name} mtu 4200 up\n"
             f"ip address add {address}/24 dev {name}\n"
@@ -119,7 +119,7 @@ def device_removed(guest, next_device=None):
 
 def interface_removed(guest):
     guest.run("ip link add spare type dummy\n"
-              + _add_interface(guest, "spare", NEAR))
+              + add_interface(guest, "spare", NEAR))
     streams, churn, parked = _everything(guest, address=NEAR)
     guest.run("ip link delete spare")
     sent, received = streams.ended()
@@ -133,10 +133,10 @@ def namespace_removed(guest):
     inside = "nsenter --net=/run/netns/box"
     guest.run("ip netns add box\n"
               "ip link add near type veth peer name far netns box\n"
-              f"{_add_interface(guest, 'near', NEAR)}"
+              f"{add_interface(guest, 'near', NEAR)}"
               f"{inside} sh -ec 'ip link set lo up\n"
               f"echo {GRACE_MS} >/proc/sys/net/sdp/zcopy_grace_ms\n"
-              f"{_add_interface(guest, 'far', FAR)}'")
+              f"{add_interface(guest, 'far', FAR)}'")
     doomed = [Rounds(guest, command, address=FAR, prefix=inside).flowing()
               for command in ("park", "churn --pause 500")]
     streams = Streams(guest, guest, address=NEAR, prefix=inside).flowing()

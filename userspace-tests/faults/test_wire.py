@@ -16,6 +16,13 @@ def test_fault(pair, fault):
         check_nothing_held(guest)
 
 
+@pytest.mark.configs("debug-siw")
+def test_buffer_reused_after_failure(pair):
+    wire.buffer_reused_after_failure(pair)
+    for guest in pair:
+        check_nothing_held(guest)
+
+
 @pytest.mark.spoils_guest
 def test_peer_dies(pair):
     wire.peer_dies(pair)

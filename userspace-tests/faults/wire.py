@@ -5,7 +5,7 @@ import re
 import time
 from contextlib import contextmanager
 
-from .load import (KEEPALIVE, TIMEOUT, Streams, are_errors,
+from .load import (ENDS, KEEPALIVE, TIMEOUT, Streams, are_errors,
                    check_nothing_held, endings)
 
 OUTAGE_SECONDS = 5
@@ -86,6 +86,33 @@ def peer_loses_device(pair):
         assert are_errors(sent | received), str(streams)
     second.add_device()
     Streams(first, second).flowing().finish().intact()
+
+
+def buffer_reused_after_failure(pair):
+    """siw's TCP socket delivers Read responses after their link has gone."""
+    source, sink = pair
+    for guest in pair:
+        guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    source.set_sysctl("net.ipv4.tcp_wmem", "4096 2097152 4194304")
+    _set_qdisc([source], "replace", "netem")
+    before = sink.stats()
+    reader = sink.start(f"exec {ENDS} read_when_told {sink.address} 4160")
+    reader.wait_for_output("listening")
+    sender = source.start(f"exec {ENDS} send_and_reuse {sink.address} 4160")
+    reader.wait_for_output("offered")
+
+    _set_qdisc([source], "change", "netem rate 96kbit")
+    reader.kill("USR1")
+    source.wait_for("ss -Htn | awk '$3 > 400000' | grep .")
+    source.remove_device()
+    sender.wait()
+    assert not (sink.stats() - before)["zcopy_read_rx_bytes"]
+    # The first Read is then over seconds before the connection.
+    _set_qdisc([source], "change", "netem rate 512kbit")
+    assert reader.wait().stdout.split()[-2:] == ["prefix", "ECONNRESET"]
+    assert (sink.stats() - before)["zcopy_read_rx_bytes"]
+    _set_qdisc([source], "replace", "pfifo")
+    source.add_device()
 
 
 def _seconds_until_end(guest, jobs):

@@ -230,6 +230,14 @@ TEST(bindtodevice_shuts_out_others)
 	FAILS(try_connect(new_client(AF_INET), to), ECONNREFUSED);
 }
 
+TEST(bindtodevice_shuts_out_others_after_listen)
+{
+	int server = on_interface(listen_on(new_server(AF_INET), ANY4), "lo");
+	struct address to = address(HOST4, local_port(server));
+
+	FAILS(try_connect(new_client(AF_INET), to), ECONNREFUSED);
+}
+
 SDP_TEST(last_bind_error)
 {
 	int fd = new_server(AF_INET);
