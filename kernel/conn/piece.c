@@ -310,7 +310,7 @@ bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece)
 	/* Only Writes have used it, so its key is local and it goes at once. */
 	if (piece->mr && sdp_mr_release(&conn->link, piece->mr))
 		piece->mr = NULL;
-	if (!piece->mr && sdp_piece_snapshot(piece))
+	if (!piece->mr && !sdp_memory_is_tight() && sdp_piece_snapshot(piece))
 		return sdp_piece_map(conn, piece);
 	sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
 	return false;

@@ -12,12 +12,13 @@ struct sdp_local {
 
 struct sdp_locals {
 	unsigned int count;
+	unsigned int candidates;	/* only these first may have RDMA */
 	bool tentative;			/* more will be usable shortly */
 	struct sdp_local entries[];
 };
 
 struct sdp_locals *sdp_locals_get(struct net *net);
-struct sdp_locals *sdp_locals_get_rdma(struct net *net);
+struct sdp_locals *sdp_locals_probe(struct net *net);
 int sdp_route(struct sock *sk, union sdp_addr *local, union sdp_addr *peer);
 
 #endif /* _SDP_SOCK_ROUTE_H */

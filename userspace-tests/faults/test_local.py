@@ -4,7 +4,7 @@
 import pytest
 
 from . import local
-from .load import check_no_leak, check_nothing_held
+from .load import ENDS, Streams, check_no_leak, check_nothing_held
 
 
 @pytest.mark.parametrize("fault", local.PLAIN)
@@ -24,6 +24,33 @@ def test_injected_fault(guest, fault):
 def test_fault_of_one_device(guest):
     local.ONLY_ON[guest.device](guest)
     check_nothing_held(guest)
+
+
+@pytest.mark.configs("debug-siw")
+def test_copies_for_siw_stop_at_the_buffer_cap(guest):
+    streams = Streams(guest, guest).flowing()
+    before = guest.stats()
+    guest.set_sysctl("net.sdp.max_buffer_mb", 0)
+    guest.wait_until(lambda: (guest.stats() - before)["zcopy_miss_pin"],
+                     "a piece to go by BCopy")
+    streams.finish().intact()
+    check_nothing_held(guest)
+
+
+@pytest.mark.configs("debug-rxe", "debug-siw")
+def test_listener_outlasts_a_duplicate_of_its_address(guest):
+    def is_served(address):
+        return f"rdma resource show cm_id state LISTEN | grep -F {address}:"
+
+    guest.start(f"exec {ENDS} hold_listeners 0.0.0.0 4180 1").wait_for_output(
+        "listening")
+    guest.run("ip link add twin up type dummy\n"
+              f"ip address add {guest.address}/32 dev twin\n"
+              f"ip address add {local.NEAR}/24 dev eth0")
+    guest.wait_for(is_served(local.NEAR))
+    guest.run(is_served(guest.address))
+    guest.run("ip link delete twin\n"
+              f"ip address delete {local.NEAR}/24 dev eth0")
 
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
