@@ -19,8 +19,8 @@ from limits import pause
 from peer import (SOL_SDP, SDP_ZCOPY_MODE, ZCOPY_MODES, connected, connection,
                   listening, outcome, say, sdp_socket)
 
-DATA = random.Random(1).randbytes(512 << 10)
-FIRST_READ = len(DATA) // 2
+# It fits in TCP's first congestion window.
+DATA = random.Random(1).randbytes(20000)
 # How many items a workqueue runs at once on each CPU.
 MAX_ACTIVE = 256
 SYS_USERFAULTFD, UFFDIO_API, UFFDIO_REGISTER = 323, 0xc018aa3f, 0xc020aa00
@@ -45,19 +45,15 @@ def send_and_reuse(address):
 
 
 def read_when_told(address):
-    """Post two Reads, and print whether they brought what was sent."""
-    buffer = memoryview(bytearray(len(DATA)))
     with listening(address) as listener:
         listener.setsockopt(SOL_SDP, SDP_ZCOPY_MODE, ZCOPY_MODES["read"])
         say("listening")
         sock = listener.accept()[0]
     select.select([sock], [], [])
     pause("offered")
-    length = sock.recvmsg_into([buffer[:FIRST_READ], buffer[FIRST_READ:]], 0,
-                               socket.MSG_WAITALL)[0]
-    assert length >= FIRST_READ
-    say("prefix" if buffer[:length] == DATA[:length] else "wrong",
-        outcome(sock.recv, 1))
+    data = sock.recv(len(DATA), socket.MSG_WAITALL)
+    say("read:", "intact" if data == DATA else "wrong")
+    say(outcome(sock.recv, 1))
 
 
 def is_dialling():

@@ -93,7 +93,7 @@ def buffer_reused_after_failure(pair):
     source, sink = pair
     for guest in pair:
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
-    source.set_sysctl("net.ipv4.tcp_wmem", "4096 2097152 4194304")
+        guest.set_sysctl("net.sdp.zcopy_threshold", 16384)
     _set_qdisc([source], "replace", "netem")
     before = sink.stats()
     reader = sink.start(f"exec {ENDS} read_when_told {sink.address} 4160")
@@ -101,17 +101,18 @@ def buffer_reused_after_failure(pair):
     sender = source.start(f"exec {ENDS} send_and_reuse {sink.address} 4160")
     reader.wait_for_output("offered")
 
-    _set_qdisc([source], "change", "netem rate 96kbit")
+    _set_qdisc([source], "change", "netem delay 20s")
     reader.kill("USR1")
-    source.wait_for("ss -Htn | awk '$3 > 400000' | grep .")
+    source.wait_for("ss -Htn | awk '$3 > 16384' | grep .")
+    # The response stays queued, and the end of the link cannot race with it.
+    _set_qdisc([source], "change", "netem loss 100%")
     source.remove_device()
     sender.wait()
     assert not (sink.stats() - before)["zcopy_read_rx_bytes"]
-    # The first Read is then over seconds before the connection.
-    _set_qdisc([source], "change", "netem rate 512kbit")
-    assert reader.wait().stdout.split()[-2:] == ["prefix", "ECONNRESET"]
-    assert (sink.stats() - before)["zcopy_read_rx_bytes"]
+    reader.wait_for_output("read:")
+    assert (sink.stats() - before)["zcopy_read_rx_bytes"] > 16384
     _set_qdisc([source], "replace", "pfifo")
+    assert reader.wait().stdout.split()[-2:] == ["intact", "ECONNRESET"]
     source.add_device()
 
 
