@@ -134,9 +134,9 @@ class Rounds:
         return _tally(self.job, timeout)
 
 
-def check_works(guest):
+def check_works(guest, **where):
     """New connections carry data by each path."""
-    Streams(guest, guest).flowing().finish().intact()
+    Streams(guest, guest, **where).flowing().finish().intact()
 
 
 def _leftovers(guest):

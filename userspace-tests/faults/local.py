@@ -118,14 +118,22 @@ def device_removed(guest, next_device=None):
 
 
 def interface_removed(guest):
-    guest.run("ip link add spare type dummy\n"
-              + add_interface(guest, "spare", NEAR))
+    add = "ip link add spare type dummy\n"
+    add += add_interface(guest, "spare", NEAR)
+    guest.run(add)
     streams, churn, parked = _everything(guest, address=NEAR)
     guest.run("ip link delete spare")
     sent, received = streams.ended()
     assert are_errors(sent | received), str(streams)
     assert parked.finish().ended()["broken"] > 0
+    guest.wait_for(f"[ ! -e /sys/class/infiniband/{guest.device}_spare ]",
+                   TIMEOUT)
+
+    # What fell back to TCP retries for minutes, unless the address returns.
+    guest.run(add)
+    check_works(guest, address=NEAR)
     churn.finish().ended()
+    guest.run("ip link delete spare")
 
 
 def namespace_removed(guest):
