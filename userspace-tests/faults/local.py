@@ -165,6 +165,10 @@ def address_removed(guest):
               f"ip address add {guest.address}/24 dev eth0")
     for load in [load.finish() for load in loads]:
         load.ended()
+    # rxe's management queue pair dies of one packet that has no route.
+    if "type GSI state ERR" in guest.run("rdma resource show qp").stdout:
+        guest.remove_device()
+        guest.add_device()
     check_works(guest)
 
 
