@@ -221,10 +221,23 @@ def _allocator_warnings(guest):
     assert not +reports, f"see {guest.console.parent}/allocations.log"
 
 
+def _sparing(guest, function):
+    """Settings that inject no failure into what a kernel function allocates.
+    """
+    start, end = guest.run(f"grep -A1 ' T {function}$' /proc/kallsyms |"
+                           "cut -d' ' -f1").stdout.split()
+    return {f"{name}/reject-{edge}": f"0x{address}"
+            for name in ("failslab", "fail_page_alloc")
+            for edge, address in (("start", start), ("end", end))}
+
+
 def each_allocation_fails(guest):
     """Those of the calling task, with its copies, pins and posts."""
+    # siw leaks a region's page list when this function fails.
+    spared = _sparing(guest, "siw_mr_add_mem") if guest.device == "siw" else {}
     guest.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
     with _allocator_warnings(guest), _settings(guest, {
+            **spared,
             "failslab/ignore-gfp-wait": "N", "failslab/verbose": 0,
             "fail_page_alloc/ignore-gfp-wait": "N",
             "fail_page_alloc/verbose": 0, "fail_usercopy/verbose": 0}):
