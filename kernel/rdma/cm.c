@@ -26,6 +26,20 @@
 static const struct cred *sdp_cm_cred;
 
 /*
+ * rdma_cm lets a removal go on before it has put the id's GID entry, and that
+ * oopses if the device's GID table has been freed meanwhile.
+ */
+static void sdp_cm_destroy_id(struct rdma_cm_id *id)
+{
+	struct ib_device *device = id->device;
+	bool held = device && ib_device_try_get(device);
+
+	rdma_destroy_id(id);
+	if (held)
+		ib_device_put(device);
+}
+
+/*
  * The socket's TCP bind has authorised the port already. rdma_cm would ask
  * again, by cruder rules and perhaps after the program has dropped root.
  */
@@ -68,7 +82,7 @@ static struct rdma_cm_id *sdp_cm_bind(struct net *net,
 	if (!err && id->device && !sdp_device_serves(id, net))
 		err = -EXDEV;
 	if (err) {
-		rdma_destroy_id(id);
+		sdp_cm_destroy_id(id);
 		return ERR_PTR(err);
 	}
 	return id;
@@ -87,7 +101,7 @@ int sdp_cm_probe(struct net *net, const union sdp_addr *addr)
 	id = sdp_cm_bind(net, addr, false, sdp_cm_ignore, NULL);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-	rdma_destroy_id(id);
+	sdp_cm_destroy_id(id);
 	return 0;
 }
 
@@ -188,7 +202,7 @@ int sdp_endpoint_listen(struct sdp_endpoint *ep)
 /* No callback runs after this. */
 void sdp_endpoint_close(struct sdp_endpoint *ep)
 {
-	rdma_destroy_id(ep->id);
+	sdp_cm_destroy_id(ep->id);
 }
 
 void sdp_request_reject(struct sdp_request *req, const void *data, u8 len)
@@ -401,7 +415,7 @@ void sdp_link_destroy(struct sdp_link *link)
 		return;
 	sdp_link_disconnect(link);
 	sdp_link_destroy_qp(link);
-	rdma_destroy_id(link->id);
+	sdp_cm_destroy_id(link->id);
 	link->id = NULL;
 }
 
