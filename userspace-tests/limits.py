@@ -2,6 +2,7 @@
 """The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
 
 import os
+import pathlib
 import select
 import signal
 import socket
@@ -167,6 +168,23 @@ def hold_listener(address):
 def hold_full_clients(address):
     clients = [connected(address) for _ in range(4)]
     pause(sum(map(fill, clients)), "holding")
+
+
+def send_in_full_cgroup(address, cgroup):
+    """Send from a cgroup that has room for BCopy, but not for a piece."""
+    cgroup = pathlib.Path(cgroup)
+    with listening(address) as listener:
+        (cgroup / "cgroup.procs").write_text("0")
+        writer, reader = connection(listener)
+    writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SMALL)
+    thread = threading.Thread(target=lambda: say(*read_to_the_end(reader)))
+    thread.start()
+    used = int((cgroup / "memory.current").read_text())
+    (cgroup / "memory.max").write_text(str(used + 3 * MIB // 8))
+    writer.sendall(DATA[:4 * MIB])
+    writer.shutdown(socket.SHUT_WR)
+    thread.join()
+    (cgroup / "memory.max").write_text("max")
 
 
 if __name__ == "__main__":

@@ -179,6 +179,18 @@ def test_each_end_pays_for_its_own_buffers(guest, cgroups):
     assert charged(client) >= 0.9 * (sent - received)
 
 
+@pytest.mark.configs("debug-siw")
+@pytest.mark.slow
+def test_copy_for_siw_kills_nobody_in_a_full_cgroup(guest, cgroups):
+    before = guest.stats()
+    job = guest.run(
+        f"{LIMITS} send_in_full_cgroup {guest.address} {PORT} {cgroups[0]}")
+    assert job.stdout.split() == [str(4 * MIB), "eof"]
+    moved = guest.stats() - before
+    assert moved["zcopy_miss_pin"] and moved["bcopy_rx_bytes"]
+    assert moved.total("rx") == 4 * MIB
+
+
 def try_subnets(guest, *lists):
     return guest.run(f"{LIMITS} try_subnets - 0 {shlex.join(lists)}"
                      ).stdout.splitlines()

@@ -275,7 +275,8 @@ static void sdp_pages_release_own(struct page **pages, unsigned int count)
 /* Point the span of a piece that is not mapped at a copy of its pages. */
 static bool sdp_piece_snapshot(struct sdp_piece *piece)
 {
-	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
+	/* BCopy needs less memory, so this is not worth an OOM kill. */
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN;
 	unsigned int i, count = sdp_span_pages(&piece->span);
 	struct page **copy = kmalloc_array(count, sizeof(*copy), gfp);
 
