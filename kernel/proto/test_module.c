@@ -9,5 +9,5 @@
 #include "source.c"
 #include "wire.c"
 
-MODULE_DESCRIPTION("KUnit tests for the Sockets Direct Protocol engine");
+MODULE_DESCRIPTION("KUnit tests for the Sockets Direct Protocol");
 MODULE_LICENSE("GPL");
