@@ -4,6 +4,7 @@
 import pytest
 
 from testbed import host
+from testbed.guest import KERNEL_REPORT
 
 pytestmark = pytest.mark.configs("6.12-rxe")
 
@@ -16,6 +17,10 @@ def test_failed_command_is_an_error(guest):
 def test_hung_command_is_an_error(guest):
     with pytest.raises(host.Error, match="0.2 s passed"):
         guest.run("sleep 1000", timeout=0.2)
+    # The time-out has asked for the stack of any task that was blocked then.
+    log = guest.run("dmesg --read-clear").stdout
+    assert "sysrq: Show Blocked State" in log
+    assert set(KERNEL_REPORT.findall(log)) <= {"Call Trace:"}, log
 
 
 @pytest.mark.parametrize("signal, status", [("INT", 130), ("KILL", 137)])
