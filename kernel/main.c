@@ -12,18 +12,18 @@ static int __init sdp_init(void)
 {
 	int err;
 
-	err = sdp_caps_init();
+	err = sdp_limits_init();
 	if (err)
 		return err;
 	err = sdp_netns_init();
 	if (err)
-		goto exit_caps;
-	err = sdp_cm_init();
+		goto exit_limits;
+	err = sdp_link_init();
 	if (err)
 		goto exit_netns;
 	err = sdp_conn_init();
 	if (err)
-		goto exit_cm;
+		goto exit_link;
 	err = sdp_connect_init();
 	if (err)
 		goto exit_conn;
@@ -47,12 +47,12 @@ exit_connect:
 	sdp_connect_exit();
 exit_conn:
 	sdp_conn_exit();
-exit_cm:
-	sdp_cm_exit();
+exit_link:
+	sdp_link_exit();
 exit_netns:
 	sdp_netns_exit();
-exit_caps:
-	sdp_caps_exit();
+exit_limits:
+	sdp_limits_exit();
 	return err;
 }
 
@@ -63,9 +63,9 @@ static void __exit sdp_exit(void)
 	sdp_port_exit();
 	sdp_connect_exit();
 	sdp_conn_exit();
-	sdp_cm_exit();
+	sdp_link_exit();
 	sdp_netns_exit();
-	sdp_caps_exit();
+	sdp_limits_exit();
 	sdp_debug_exit();
 }
 

@@ -22,22 +22,6 @@ static u8 sdp_conn_shutdown_mask(const struct sdp_conn *conn)
 	return conn->shutdown | (conn->rx.eof ? RCV_SHUTDOWN : 0);
 }
 
-/* Needs no lock. */
-u32 sdp_conn_sndbuf(const struct sdp_conn *conn, const struct sock *sk)
-{
-	u32 sndbuf = READ_ONCE(sk->sk_sndbuf);
-
-	if (unlikely(READ_ONCE(conn->view.tight)))
-		return min_t(u32, sndbuf, 2 * SDP_BUF_SIZE);
-	return sndbuf;
-}
-
-/* TCP's rule: a third of the buffer has to be free. */
-bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
-{
-	return (u64)wmem + wmem / 2 < sndbuf;
-}
-
 static bool sdp_conn_writable(const struct sdp_conn *conn,
 			      const struct sock *sk)
 {
@@ -73,7 +57,7 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 	WRITE_ONCE(view->in_flight, tx->in_flight);
 	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
 	/* Nobody else can write while a call waits for its pinned pages. */
-	WRITE_ONCE(view->wmem, tx->lending ? U32_MAX : tx->mem);
+	WRITE_ONCE(view->wmem, tx->zcopy_wait ? U32_MAX : tx->mem);
 	WRITE_ONCE(view->tcp_state, sdp_conn_tcp_state(conn));
 	WRITE_ONCE(view->shutdown, sdp_conn_shutdown_mask(conn));
 }
@@ -87,6 +71,7 @@ static void sdp_conn_wake_shutdown(struct sdp_conn *conn, struct sock *sk)
 		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
 }
 
+/* Bring the view up to date, and wake whoever waits for the difference. */
 void sdp_conn_publish(struct sdp_conn *conn)
 {
 	u8 shutdown = conn->view.shutdown;
@@ -114,16 +99,6 @@ void sdp_conn_publish(struct sdp_conn *conn)
 		sdp_conn_wake_shutdown(conn, sk);
 }
 
-void sdp_conn_report_error(struct sdp_conn *conn)
-{
-	if (conn->sk && conn->error) {
-		WRITE_ONCE(conn->sk->sk_err, -conn->error);
-		/* Pairs with the barrier in sdp_conn_poll_mask(). */
-		smp_wmb();
-		sk_error_report(conn->sk);
-	}
-}
-
 static bool sdp_conn_poll_out(const struct sdp_conn *conn, struct sock *sk)
 {
 	if (sdp_conn_writable(conn, sk))
@@ -134,7 +109,16 @@ static bool sdp_conn_poll_out(const struct sdp_conn *conn, struct sock *sk)
 	return sdp_conn_writable(conn, sk);
 }
 
-/* Needs no lock, like those below. */
+/**
+ * sdp_conn_poll_mask() - answer poll() for a connection
+ * @conn: the connection
+ * @sk: its socket
+ *
+ * If it is not writable, this asks for a wake-up when it is.
+ *
+ * Context: Any; takes no lock.
+ * Return: the events that TCP would report.
+ */
 __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk)
 {
 	u8 shutdown = READ_ONCE(conn->view.shutdown);
@@ -156,27 +140,4 @@ __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk)
 	    !skb_queue_empty_lockless(&sk->sk_error_queue))
 		mask |= EPOLLERR;
 	return mask;
-}
-
-/* What one recv() could return now. */
-u32 sdp_conn_inq(const struct sdp_conn *conn, const struct sock *sk)
-{
-	u32 inq = READ_ONCE(conn->view.inq);
-
-	if (sock_flag(sk, SOCK_URGINLINE))
-		return inq;
-	return min(inq, READ_ONCE(conn->view.to_mark));
-}
-
-/* Bytes that the peer's device has not acknowledged. */
-u32 sdp_conn_outq(const struct sdp_conn *conn)
-{
-	return READ_ONCE(conn->view.unsent) + READ_ONCE(conn->view.in_flight);
-}
-
-/* The largest payload that we send. Fixed by the handshake. */
-u32 sdp_conn_mss(const struct sdp_conn *conn)
-{
-	return min_t(u32, conn->engine.source.max_payload,
-		     SDP_BUF_SIZE - SDP_BSDH_LEN);
 }

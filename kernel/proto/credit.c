@@ -17,7 +17,15 @@ bool sdp_credit_for_control(const struct sdp_credit *c)
 	return credits > 1 || (credits && sdp_credit_untold(c));
 }
 
-/* Is a message due for no other reason than to hand over credits? */
+/**
+ * sdp_credit_update() - tell whether a credit update is due
+ * @c: the credits
+ *
+ * That is a message sent for no other reason than to hand over credits.
+ *
+ * Context: The connection's lock.
+ * Return: whether to send one, and when.
+ */
 enum sdp_update sdp_credit_update(const struct sdp_credit *c)
 {
 	u32 untold = sdp_credit_untold(c);
@@ -27,7 +35,10 @@ enum sdp_update sdp_credit_update(const struct sdp_credit *c)
 	if (sdp_credit_theirs(c) < SDP_MIN_BUFS)
 		return untold == 1 && c->after_update ? SDP_UPDATE_LATER :
 							SDP_UPDATE_NOW;
-	/* Two would be a ping-pong's message and the update that it drew. */
+	/*
+	 * Two buffers are not worth an update: in request-response traffic
+	 * they are just one message and the update that it caused.
+	 */
 	return untold > 2 && untold >= c->posted / 2 ? SDP_UPDATE_NOW :
 						       SDP_UPDATE_NO;
 }

@@ -9,14 +9,18 @@
 
 #include "wire.h"
 
+/*
+ * Credits count a link's buffers, so they outlive an engine. Their owner
+ * zeroes them once.
+ */
 struct sdp_credit {
-	u32 tx_seq;		/* the last message sent */
-	u32 tx_acked;		/* the last that the peer says it has */
-	u32 tx_limit;
-	u32 rx_seq;		/* the last message received */
-	u32 rx_acked;		/* the last that we said we have */
-	u32 rx_limit;		/* as the peer was last told */
-	u16 posted;
+	u32 tx_seq;		/* MSeq of the last message sent */
+	u32 tx_acked;		/* the last MSeqAck received */
+	u32 tx_limit;		/* the last MSeq that we may send */
+	u32 rx_seq;		/* MSeq of the last message received */
+	u32 rx_acked;		/* the last MSeqAck sent */
+	u32 rx_limit;		/* the last MSeq granted to the peer */
+	u16 posted;		/* receive buffers that are still empty */
 	bool after_update;	/* the last received was a credit update */
 };
 
@@ -31,12 +35,13 @@ static inline bool sdp_seq_before(u32 a, u32 b)
 	return (s32)(a - b) < 0;
 }
 
-/* These two also hold for a @seq that is 2^31 messages old. */
+/* Is our message @seq unacknowledged? Right even 2^31 messages later. */
 static inline bool sdp_credit_tx_unacked(const struct sdp_credit *c, u32 seq)
 {
 	return c->tx_seq - seq < c->tx_seq - c->tx_acked;
 }
 
+/* Do we owe an MSeqAck for @seq? Right even 2^31 messages later. */
 static inline bool sdp_credit_rx_unacked(const struct sdp_credit *c, u32 seq)
 {
 	return c->rx_seq - seq < c->rx_seq - c->rx_acked;
@@ -56,6 +61,12 @@ static inline u32 sdp_credit_theirs(const struct sdp_credit *c)
 static inline bool sdp_credit_for_payload(const struct sdp_credit *c)
 {
 	return sdp_credit_ours(c) >= SDP_MIN_BUFS;
+}
+
+/* @bufs more receive buffers have been posted. */
+static inline void sdp_credit_posted(struct sdp_credit *c, unsigned int bufs)
+{
+	c->posted += bufs;
 }
 
 bool sdp_credit_for_control(const struct sdp_credit *c);

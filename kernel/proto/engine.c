@@ -1,38 +1,64 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The engine's front: handshake, dispatch, the order of messages, close. */
+/* The engine: handshake, dispatch, the order of messages, close. */
 
 #include <linux/string.h>
 
 #include "engine.h"
 
-void sdp_engine_init(struct sdp_engine *e, u32 buf_size)
+/**
+ * sdp_engine_init() - Set up an engine for a new connection
+ * @e: the engine
+ * @credit: the credits to use, which must outlive @e; they are not reset
+ * @buf_size: the size of our receive buffers
+ *
+ * Context: Before anyone else can reach @e.
+ */
+void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
+		     u32 buf_size)
 {
 	memset(e, 0, sizeof(*e));
+	e->credit = credit;
 	e->buf_size = buf_size;
 	e->source.mode = SDP_MODE_COMBINED;
 	e->sink.mode = SDP_MODE_COMBINED;
-	e->muted = true;
+	e->await_peer = true;
 }
 
-/* Describe this end, once its first buffers are posted. */
+/**
+ * sdp_engine_hello() - Describe this end for a Hello or HelloAck
+ * @e: the engine
+ * @ours: filled in, but for the port, IP version and capabilities
+ *
+ * Post the first buffers before this: it grants them to the peer.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_engine_hello(struct sdp_engine *e, struct sdp_hello *ours)
 {
 	memset(ours, 0, sizeof(*ours));
 	ours->buf_size = e->buf_size;
-	ours->bufs = e->credit.posted;
+	ours->bufs = e->credit->posted;
 	ours->max_adverts = SDP_MAX_ADVERTS;
-	e->credit.rx_limit = e->credit.rx_seq + ours->bufs;
+	e->credit->rx_limit = e->credit->rx_seq + ours->bufs;
 }
 
+/**
+ * sdp_engine_start() - Take in the peer's Hello or HelloAck
+ * @e: the engine
+ * @theirs: as accepted by sdp_hello_decode()
+ * @active: true at the end that connected
+ *
+ * Context: Under the connection's lock, or before anyone else can reach @e.
+ */
 void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
 		      bool active)
 {
-	e->credit.tx_limit = e->credit.tx_seq + theirs->bufs;
+	e->credit->tx_limit = e->credit->tx_seq + theirs->bufs;
 	e->source.max_payload = theirs->buf_size - SDP_BSDH_LEN;
 	e->source.max = theirs->max_adverts < SDP_MAX_ADVERTS ?
 			theirs->max_adverts : SDP_MAX_ADVERTS;
 	/* iWARP demands that the active side sends first. */
-	e->muted = !active;
+	e->await_peer = !active;
 	e->update_due = active;
 }
 
@@ -45,12 +71,23 @@ static void sdp_engine_note_urgent(struct sdp_engine *e, u8 flags,
 	e->peer_urgent = !(flags & SDP_FLAG_OOB_PRES);
 }
 
-/* After any fault the engine must not be used again. */
+/**
+ * sdp_engine_receive() - Check a received message, and act on it
+ * @e: the engine
+ * @msg: as accepted by sdp_msg_decode()
+ * @event: filled in with what the caller has to act on
+ *
+ * After any fault the engine must not be used again. Its credits may or may not
+ * have counted the message.
+ *
+ * Context: Under the connection's lock.
+ * Return: SDP_FAULT_NONE, or how the peer broke the protocol.
+ */
 enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 				  const struct sdp_msg *msg,
 				  struct sdp_event *event)
 {
-	enum sdp_fault fault = sdp_credit_receive(&e->credit, msg);
+	enum sdp_fault fault = sdp_credit_receive(e->credit, msg);
 
 	memset(event, 0, sizeof(*event));
 	if (fault)
@@ -59,7 +96,7 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 				msg->mid == SDP_MID_SRC_AVAIL))
 		return SDP_FAULT_STATE;
 
-	e->muted = false;
+	e->await_peer = false;
 	sdp_engine_note_urgent(e, msg->flags, event);
 	fault = sdp_sink_receive(&e->sink, msg, event);
 	if (fault)
@@ -106,17 +143,24 @@ static void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 		e->urgent = SDP_STEP_SENT;
 	}
 	e->update_due = false;
-	sdp_credit_send(&e->credit, msg);
+	sdp_credit_send(e->credit, msg);
 	sdp_source_sent(&e->source, msg);
 }
 
 static bool sdp_engine_may_control(const struct sdp_engine *e)
 {
-	return !e->muted && e->abort != SDP_STEP_SENT &&
-	       sdp_credit_for_control(&e->credit);
+	return !e->await_peer && e->abort != SDP_STEP_SENT &&
+	       sdp_credit_for_control(e->credit);
 }
 
-/* Fetch a message that goes ahead of the stream's bytes, if one is due. */
+/**
+ * sdp_engine_next_control() - Fetch a message that goes ahead of the stream
+ * @e: the engine
+ * @msg: filled in with the message to post
+ *
+ * Context: Under the connection's lock.
+ * Return: true if one was due and had a credit. It then counts as sent.
+ */
 bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
 {
 	if (!sdp_engine_may_control(e))
@@ -136,7 +180,7 @@ bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
 		e->probe = SDP_STEP_SENT;
 		msg->mid = SDP_MID_CH_RCV_BUF;
 		msg->size = e->source.max_payload + SDP_BSDH_LEN;
-	} else if (!sdp_sink_next(&e->sink, e->credit.tx_seq + 1, msg) &&
+	} else if (!sdp_sink_next(&e->sink, e->credit->tx_seq + 1, msg) &&
 		   !sdp_source_next(&e->source, msg)) {
 		return false;
 	}
@@ -155,13 +199,22 @@ static bool sdp_engine_wants_update(const struct sdp_engine *e)
 		return false;
 	/* When the DisConns cross, neither acknowledges the other. */
 	if (sdp_engine_both_disconn(e) &&
-	    sdp_credit_rx_unacked(&e->credit, e->peer_disconn_seq))
+	    sdp_credit_rx_unacked(e->credit, e->peer_disconn_seq))
 		return true;
 	return e->update_due || e->urgent == SDP_STEP_DUE ||
-	       sdp_credit_update(&e->credit) == SDP_UPDATE_NOW;
+	       sdp_credit_update(e->credit) == SDP_UPDATE_NOW;
 }
 
-/* Fetch a message that is due only because nothing else can be sent. */
+/**
+ * sdp_engine_next_idle() - Fetch a DisConn or a credit update
+ * @e: the engine
+ * @msg: filled in with the message to post
+ *
+ * These are due only when nothing else can be sent, so ask for them last.
+ *
+ * Context: Under the connection's lock.
+ * Return: true if one was due and had a credit. It then counts as sent.
+ */
 bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 {
 	if (!sdp_engine_may_control(e))
@@ -170,7 +223,7 @@ bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 	memset(msg, 0, sizeof(*msg));
 	if (e->disconn == SDP_STEP_DUE && sdp_source_is_quiet(&e->source)) {
 		e->disconn = SDP_STEP_SENT;
-		e->disconn_seq = e->credit.tx_seq + 1;
+		e->disconn_seq = e->credit->tx_seq + 1;
 		msg->mid = SDP_MID_DISCONN;
 	} else if (sdp_engine_wants_update(e)) {
 		msg->mid = SDP_MID_DATA;
@@ -183,14 +236,32 @@ bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 
 static bool sdp_engine_may_stream(const struct sdp_engine *e)
 {
-	return !e->muted && !e->abort && sdp_credit_for_payload(&e->credit);
+	return !e->await_peer && !e->abort && sdp_credit_for_payload(e->credit);
 }
 
+/**
+ * sdp_engine_may_send_data() - Ask whether Data with payload may be sent
+ * @e: the engine
+ *
+ * Context: Under the connection's lock.
+ * Return: true if sdp_engine_send_data() may be called.
+ */
 bool sdp_engine_may_send_data(const struct sdp_engine *e)
 {
 	return sdp_engine_may_stream(e) && sdp_source_is_quiet(&e->source);
 }
 
+/**
+ * sdp_engine_send_data() - Make a Data message, and count it as sent
+ * @e: the engine
+ * @len: bytes of payload, at most @e->source.max_payload
+ * @urgent: the last of them is an urgent byte
+ * @msg: filled in with the message to post
+ *
+ * sdp_engine_may_send_data() must be true.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
 			  struct sdp_msg *msg)
 {
@@ -201,13 +272,30 @@ void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
 	sdp_engine_stamp(e, msg);
 }
 
-bool sdp_engine_may_advertise(const struct sdp_engine *e)
+/**
+ * sdp_engine_may_src_avail() - Ask whether a SrcAvail may be sent
+ * @e: the engine
+ *
+ * Context: Under the connection's lock.
+ * Return: true if sdp_engine_src_avail() may be called.
+ */
+bool sdp_engine_may_src_avail(const struct sdp_engine *e)
 {
 	return sdp_engine_may_stream(e) && sdp_source_has_room(&e->source);
 }
 
-/* The buffer's first @msg->payload bytes have to travel in the message. */
-void sdp_engine_advertise(struct sdp_engine *e,
+/**
+ * sdp_engine_src_avail() - Make a SrcAvail, and count it as sent
+ * @e: the engine
+ * @advert: the buffer that the peer may read
+ * @msg: filled in with the message to post
+ *
+ * sdp_engine_may_src_avail() must be true. The buffer's first @msg->payload
+ * bytes have to travel in the message.
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_engine_src_avail(struct sdp_engine *e,
 			  const struct sdp_advert *advert, struct sdp_msg *msg)
 {
 	memset(msg, 0, sizeof(*msg));
@@ -217,29 +305,53 @@ void sdp_engine_advertise(struct sdp_engine *e,
 	sdp_engine_stamp(e, msg);
 }
 
-bool sdp_engine_may_lend(const struct sdp_engine *e)
+/**
+ * sdp_engine_may_sink_avail() - Ask whether a SinkAvail may be sent
+ * @e: the engine
+ *
+ * Context: Under the connection's lock.
+ * Return: true if sdp_engine_sink_avail() may be called.
+ */
+bool sdp_engine_may_sink_avail(const struct sdp_engine *e)
 {
 	return sdp_engine_may_control(e) && !e->peer_disconn &&
-	       sdp_sink_may_lend(&e->sink);
+	       sdp_sink_may_advertise(&e->sink);
 }
 
-/* Send a SinkAvail. It must have room for the peer's largest Data payload. */
-void sdp_engine_lend(struct sdp_engine *e, const struct sdp_advert *advert,
-		     struct sdp_msg *msg)
+/**
+ * sdp_engine_sink_avail() - Make a SinkAvail, and count it as sent
+ * @e: the engine
+ * @advert: the buffer that the peer may write
+ * @msg: filled in with the message to post
+ *
+ * sdp_engine_may_sink_avail() must be true. The buffer must have room for the
+ * peer's largest Data payload.
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_engine_sink_avail(struct sdp_engine *e,
+			   const struct sdp_advert *advert,
+			   struct sdp_msg *msg)
 {
 	memset(msg, 0, sizeof(*msg));
 	msg->mid = SDP_MID_SINK_AVAIL;
 	msg->advert = *advert;
-	sdp_sink_lend(&e->sink, msg);
+	sdp_sink_advertise(&e->sink, msg);
 	sdp_engine_stamp(e, msg);
 }
 
-/*
- * May the queue pair go? Only the peer's word shows that it has our DisConn:
- * on iWARP a completion means no more than "handed to TCP".
+/**
+ * sdp_engine_finished() - Ask whether the queue pair may go
+ * @e: the engine
+ *
+ * Only the peer's MSeqAck shows that it has our DisConn: on iWARP a completion
+ * means no more than "handed to TCP".
+ *
+ * Context: Under the connection's lock.
+ * Return: true if both ends have sent DisConn, and ours is acknowledged.
  */
 bool sdp_engine_finished(const struct sdp_engine *e)
 {
 	return sdp_engine_both_disconn(e) &&
-	       !sdp_credit_tx_unacked(&e->credit, e->disconn_seq);
+	       !sdp_credit_tx_unacked(e->credit, e->disconn_seq);
 }

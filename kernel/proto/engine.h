@@ -3,7 +3,8 @@
  * The protocol state of one end of a connection. The engine moves no bytes,
  * takes no lock and allocates nothing: its user reports what arrived and what
  * it would like, and asks which message to send next. A message that the
- * engine has handed out counts as sent.
+ * engine has handed out counts as sent. The connection's lock serialises all
+ * calls, and with them the use of the credits.
  */
 #ifndef _SDP_PROTO_ENGINE_H
 #define _SDP_PROTO_ENGINE_H
@@ -12,7 +13,7 @@
 
 #define SDP_MAX_ADVERTS		8
 
-/* A request that the peer has to hear of. */
+/* How far a message that we have to send has got. */
 enum sdp_step {
 	SDP_STEP_NONE,
 	SDP_STEP_DUE,
@@ -21,30 +22,32 @@ enum sdp_step {
 
 /* The sending half: its SrcAvails, and the SinkAvails that it holds. */
 struct sdp_source {
+	/* Our outstanding SrcAvails, oldest first. */
 	struct {
 		u32 mseq;
-		u32 left;
-	} adverts[SDP_MAX_ADVERTS];	/* oldest first, as are the next */
+		u32 left;	/* bytes that the sink has not reported */
+	} adverts[SDP_MAX_ADVERTS];
+	/* The peer's SinkAvails, oldest first. */
 	struct sdp_advert targets[SDP_MAX_ADVERTS];
-	u32 written;		/* into the oldest target */
-	u32 non_discards;
+	u32 written;		/* bytes written into the oldest target */
+	u32 non_discards;	/* NonDiscards: shows up a stale SinkAvail */
 	u32 max_payload;	/* of a Data message */
-	u8 count;
+	u8 count;		/* of @adverts */
 	u8 target_count;
-	u8 max;			/* adverts that the peer can hold */
-	u8 mode;
-	u8 cancel;		/* enum sdp_step */
-	bool pipe_wanted;
-	bool close_due;		/* RdmaWrCompl */
-	bool cancel_ack_due;
+	u8 max;			/* SrcAvails that the peer can hold */
+	u8 mode;		/* enum sdp_mode */
+	u8 cancel;		/* enum sdp_step: SrcAvailCancel */
+	bool pipe_wanted;	/* change to Pipelined mode when possible */
+	bool close_due;		/* an RdmaWrCompl is to be sent */
+	bool cancel_ack_due;	/* a SinkCancelAck is to be sent */
 };
 
 /* A SrcAvail at the sink. Offsets: reported <= read <= claimed <= len. */
 struct sdp_offer {
 	struct sdp_advert advert;
-	u32 claimed;
-	u32 read;
-	u32 reported;
+	u32 claimed;		/* RDMA Reads are posted up to here */
+	u32 read;		/* RDMA Reads have completed up to here */
+	u32 reported;		/* RdmaRdCompl is sent up to here */
 };
 
 /*
@@ -54,51 +57,52 @@ struct sdp_offer {
  */
 struct sdp_sink {
 	struct sdp_offer offers[SDP_MAX_ADVERTS];
-	u64 unclaimed;
-	u32 decline_seq;
-	u32 lent;		/* the SinkAvail's length; 0 without one */
-	u32 non_discards;
-	u8 recall;		/* enum sdp_step: SinkAvailCancel */
-	u8 count;
+	u64 unclaimed;		/* offered bytes that may still be read */
+	u32 decline_seq;	/* MSeq of our last SendSm */
+	u32 advert_len;		/* of our SinkAvail; 0 without one */
+	u32 non_discards;	/* NonDiscards, for our next SinkAvail */
+	u8 cancel;		/* enum sdp_step: SinkAvailCancel */
+	u8 count;		/* of @offers */
 	u8 reads;		/* RDMA Reads in flight */
-	u8 mode;
-	u8 decline;		/* enum sdp_step */
+	u8 mode;		/* enum sdp_mode */
+	u8 decline;		/* enum sdp_step: SendSm */
 };
 
 struct sdp_engine {
-	struct sdp_credit credit;
+	struct sdp_credit *credit;
 	struct sdp_source source;
 	struct sdp_sink sink;
 	u32 buf_size;		/* of our receive buffers */
-	u32 disconn_seq;
-	u32 peer_disconn_seq;
-	u8 disconn;		/* enum sdp_step, as are the next three */
-	u8 abort;
-	u8 probe;
-	u8 urgent;
+	u32 disconn_seq;	/* MSeq of our DisConn */
+	u32 peer_disconn_seq;	/* MSeq of the peer's DisConn */
+	u8 disconn;		/* enum sdp_step: DisConn */
+	u8 abort;		/* enum sdp_step: AbortConn */
+	u8 probe;		/* enum sdp_step: ChRcvBuf, as a keepalive */
+	u8 urgent;		/* enum sdp_step: the OOB_PEND flag */
 	bool peer_disconn;
-	bool peer_urgent;	/* announced, and not yet here */
-	bool muted;		/* the active side speaks first */
-	bool update_due;
-	bool size_ack_due;
+	bool peer_urgent;	/* an urgent byte is announced, but not here */
+	bool await_peer;	/* send nothing: the active side sends first */
+	bool update_due;	/* a credit update is to be sent */
+	bool size_ack_due;	/* a ChRcvBufAck is to be sent */
 };
 
 /* What a message means to the engine's user, beyond its payload. */
 struct sdp_event {
-	u32 taken;		/* bytes of our oldest SrcAvail were read */
-	bool finished;		/* and those were its last */
-	bool declined;		/* all our SrcAvails are void */
-	bool withdrawn;		/* or give way to a SinkAvail */
-	bool offered;		/* there is more to read */
-	bool returned;		/* our SinkAvail is retired, */
-	u32 filled;		/* with this much written into it */
+	u32 taken;		/* bytes read from our oldest SrcAvail */
+	bool finished;		/* our oldest SrcAvail is read to its end */
+	bool declined;		/* our SrcAvails are refused or cancelled */
+	bool withdrawn;		/* our SrcAvails give way to a SinkAvail */
+	bool offered;		/* a SrcAvail has brought more to read */
+	bool returned;		/* our SinkAvail is retired */
+	u32 filled;		/* bytes written into the retired SinkAvail */
 	bool urgent;		/* a new urgent byte is here or coming */
-	bool eof;
-	bool reset;
+	bool eof;		/* DisConn */
+	bool reset;		/* AbortConn */
 };
 
 /* engine.c */
-void sdp_engine_init(struct sdp_engine *e, u32 buf_size);
+void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
+		     u32 buf_size);
 void sdp_engine_hello(struct sdp_engine *e, struct sdp_hello *ours);
 void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
 		      bool active);
@@ -110,18 +114,16 @@ bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg);
 bool sdp_engine_may_send_data(const struct sdp_engine *e);
 void sdp_engine_send_data(struct sdp_engine *e, u32 len, bool urgent,
 			  struct sdp_msg *msg);
-bool sdp_engine_may_advertise(const struct sdp_engine *e);
-void sdp_engine_advertise(struct sdp_engine *e,
+bool sdp_engine_may_src_avail(const struct sdp_engine *e);
+void sdp_engine_src_avail(struct sdp_engine *e,
 			  const struct sdp_advert *advert, struct sdp_msg *msg);
-bool sdp_engine_may_lend(const struct sdp_engine *e);
-void sdp_engine_lend(struct sdp_engine *e, const struct sdp_advert *advert,
-		     struct sdp_msg *msg);
+bool sdp_engine_may_sink_avail(const struct sdp_engine *e);
+void sdp_engine_sink_avail(struct sdp_engine *e,
+			   const struct sdp_advert *advert,
+			   struct sdp_msg *msg);
 bool sdp_engine_finished(const struct sdp_engine *e);
 
 /* source.c */
-bool sdp_source_is_quiet(const struct sdp_source *s);
-bool sdp_source_has_room(const struct sdp_source *s);
-u32 sdp_source_inline_len(const struct sdp_source *s);
 void sdp_source_sent(struct sdp_source *s, const struct sdp_msg *msg);
 void sdp_source_cancel(struct sdp_source *s);
 bool sdp_source_target(const struct sdp_source *s, struct sdp_advert *next);
@@ -137,9 +139,8 @@ bool sdp_sink_peek(const struct sdp_sink *s, struct sdp_advert *next);
 void sdp_sink_claim(struct sdp_sink *s, u32 len);
 void sdp_sink_read_done(struct sdp_sink *s, u32 len);
 void sdp_sink_decline(struct sdp_sink *s);
-bool sdp_sink_may_lend(const struct sdp_sink *s);
-void sdp_sink_lend(struct sdp_sink *s, struct sdp_msg *msg);
-void sdp_sink_recall(struct sdp_sink *s);
+void sdp_sink_advertise(struct sdp_sink *s, struct sdp_msg *msg);
+void sdp_sink_cancel(struct sdp_sink *s);
 bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg);
 enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 				struct sdp_event *event);
@@ -150,10 +151,31 @@ static inline void sdp_step_request(u8 *step)
 		*step = SDP_STEP_DUE;
 }
 
-/* More receive buffers have been posted. */
-static inline void sdp_engine_posted(struct sdp_engine *e, unsigned int bufs)
+/* May Data or DisConn follow? */
+static inline bool sdp_source_is_quiet(const struct sdp_source *s)
 {
-	e->credit.posted += bufs;
+	return !s->count && !s->written && !s->cancel_ack_due;
+}
+
+/* May a SrcAvail follow? The sink would drop it while it has a SinkAvail. */
+static inline bool sdp_source_has_room(const struct sdp_source *s)
+{
+	return !s->cancel && !s->target_count &&
+	       s->count < (s->mode == SDP_MODE_PIPELINED ? s->max : 1);
+}
+
+/* Combined mode wants payload in each SrcAvail; one byte is enough. */
+static inline u32 sdp_source_inline_len(const struct sdp_source *s)
+{
+	return s->mode == SDP_MODE_COMBINED;
+}
+
+/* May a SinkAvail follow? All RDMA Reads must have been reported first. */
+static inline bool sdp_sink_may_advertise(const struct sdp_sink *s)
+{
+	return s->mode == SDP_MODE_PIPELINED && !s->advert_len &&
+	       s->decline != SDP_STEP_DUE &&
+	       (!s->count || s->offers[0].reported == s->offers[0].claimed);
 }
 
 /* The last byte of the stream has been handed to the engine. */
@@ -188,7 +210,7 @@ static inline void sdp_engine_urgent(struct sdp_engine *e)
 /* Should a timer call sdp_engine_timeout() soon? */
 static inline bool sdp_engine_wants_timer(const struct sdp_engine *e)
 {
-	return sdp_credit_update(&e->credit) == SDP_UPDATE_LATER;
+	return sdp_credit_update(e->credit) == SDP_UPDATE_LATER;
 }
 
 static inline void sdp_engine_timeout(struct sdp_engine *e)

@@ -15,7 +15,14 @@ static unsigned int sdp_sink_first_open(const struct sdp_sink *s)
 	return i;
 }
 
-/* Where are the stream's next bytes, if the source has offered any? */
+/**
+ * sdp_sink_peek() - Find the stream's next bytes in the peer's SrcAvails
+ * @s: the receiving half
+ * @next: filled in with the range to read
+ *
+ * Context: Under the connection's lock.
+ * Return: true if there are bytes to read.
+ */
 bool sdp_sink_peek(const struct sdp_sink *s, struct sdp_advert *next)
 {
 	const struct sdp_offer *offer;
@@ -30,7 +37,13 @@ bool sdp_sink_peek(const struct sdp_sink *s, struct sdp_advert *next)
 	return true;
 }
 
-/* An RDMA Read has been posted for @len of the bytes just peeked at. */
+/**
+ * sdp_sink_claim() - Record that an RDMA Read has been posted
+ * @s: the receiving half
+ * @len: its length, from the start of what sdp_sink_peek() just gave
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_sink_claim(struct sdp_sink *s, u32 len)
 {
 	s->offers[sdp_sink_first_open(s)].claimed += len;
@@ -38,7 +51,13 @@ void sdp_sink_claim(struct sdp_sink *s, u32 len)
 	s->reads++;
 }
 
-/* The oldest Read, of @len bytes, has completed. */
+/**
+ * sdp_sink_read_done() - Record that the oldest RDMA Read has completed
+ * @s: the receiving half
+ * @len: its length
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_sink_read_done(struct sdp_sink *s, u32 len)
 {
 	struct sdp_offer *offer = s->offers;
@@ -49,7 +68,14 @@ void sdp_sink_read_done(struct sdp_sink *s, u32 len)
 	s->reads--;
 }
 
-/* Have the source send all that is still unclaimed as Data. */
+/**
+ * sdp_sink_decline() - Have the source send all unclaimed bytes as Data
+ * @s: the receiving half
+ *
+ * If there are any, a SendSm is due once the Reads in flight have completed.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_sink_decline(struct sdp_sink *s)
 {
 	if (s->unclaimed) {
@@ -58,34 +84,33 @@ void sdp_sink_decline(struct sdp_sink *s)
 	}
 }
 
-/* All that has been read must have been reported. */
-bool sdp_sink_may_lend(const struct sdp_sink *s)
-{
-	return s->mode == SDP_MODE_PIPELINED && !s->lent &&
-	       s->decline != SDP_STEP_DUE &&
-	       (!s->count || s->offers[0].reported == s->offers[0].claimed);
-}
-
 /*
  * Any offers are dropped. The source cannot tell that from their having
  * crossed the SinkAvail, and writes their bytes instead.
  */
-void sdp_sink_lend(struct sdp_sink *s, struct sdp_msg *msg)
+void sdp_sink_advertise(struct sdp_sink *s, struct sdp_msg *msg)
 {
 	msg->non_discards = s->non_discards;
-	s->lent = msg->advert.len;
+	s->advert_len = msg->advert.len;
 	s->count = 0;
 	s->unclaimed = 0;
 }
 
-/* The buffer stays exposed until it is reported as returned. */
-void sdp_sink_recall(struct sdp_sink *s)
+/**
+ * sdp_sink_cancel() - Ask for a SinkAvailCancel, if a SinkAvail is out
+ * @s: the receiving half
+ *
+ * The buffer stays exposed until an event reports it as returned.
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_sink_cancel(struct sdp_sink *s)
 {
-	if (s->lent)
-		sdp_step_request(&s->recall);
+	if (s->advert_len)
+		sdp_step_request(&s->cancel);
 }
 
-/* @mseq is the number that the message will get. */
+/* Fetch the sink's next message, if one is due. @mseq will be its MSeq. */
 bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg)
 {
 	struct sdp_offer *offer = s->offers;
@@ -103,9 +128,9 @@ bool sdp_sink_next(struct sdp_sink *s, u32 mseq, struct sdp_msg *msg)
 		}
 		return true;
 	}
-	if (s->recall == SDP_STEP_DUE) {
+	if (s->cancel == SDP_STEP_DUE) {
 		msg->mid = SDP_MID_SINK_AVAIL_CANCEL;
-		s->recall = SDP_STEP_SENT;
+		s->cancel = SDP_STEP_SENT;
 		return true;
 	}
 	if (s->decline == SDP_STEP_DUE && !s->reads) {
@@ -130,7 +155,7 @@ static enum sdp_fault sdp_sink_offer(struct sdp_sink *s,
 	    s->count == (combined ? 1 : SDP_MAX_ADVERTS))
 		return SDP_FAULT_ADVERT;
 	/* It crossed our SendSm or SinkAvail, so the source withdraws it. */
-	if (s->decline == SDP_STEP_SENT || s->lent)
+	if (s->decline == SDP_STEP_SENT || s->advert_len)
 		return combined ? SDP_FAULT_ADVERT : SDP_FAULT_NONE;
 
 	s->offers[s->count++] = (struct sdp_offer) {
@@ -152,7 +177,7 @@ static enum sdp_fault sdp_sink_change_mode(struct sdp_sink *s, u32 mode)
 		     mode == SDP_MODE_BUFFERED || mode == SDP_MODE_PIPELINED :
 		     s->mode == SDP_MODE_PIPELINED && mode == SDP_MODE_COMBINED;
 
-	if (!valid || s->lent || (s->count && mode != SDP_MODE_PIPELINED))
+	if (!valid || s->advert_len || (s->count && mode != SDP_MODE_PIPELINED))
 		return SDP_FAULT_MODE;
 	s->mode = mode;
 	return SDP_FAULT_NONE;
@@ -161,10 +186,10 @@ static enum sdp_fault sdp_sink_change_mode(struct sdp_sink *s, u32 mode)
 static void sdp_sink_return(struct sdp_sink *s, u32 filled,
 			    struct sdp_event *event)
 {
-	event->returned = s->lent;
+	event->returned = s->advert_len;
 	event->filled = filled;
-	s->lent = 0;
-	s->recall = SDP_STEP_NONE;
+	s->advert_len = 0;
+	s->cancel = SDP_STEP_NONE;
 }
 
 /* Every message that is received passes through here. */
@@ -185,12 +210,12 @@ enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 	case SDP_MID_MODE_CHANGE:
 		return sdp_sink_change_mode(s, msg->mode);
 	case SDP_MID_RDMA_WR_COMPL:
-		if (!s->lent || msg->count > s->lent)
+		if (!s->advert_len || msg->count > s->advert_len)
 			return SDP_FAULT_ADVERT;
 		sdp_sink_return(s, msg->count, event);
 		return SDP_FAULT_NONE;
 	case SDP_MID_SINK_CANCEL_ACK:
-		if (s->recall != SDP_STEP_SENT)
+		if (s->cancel != SDP_STEP_SENT)
 			return SDP_FAULT_STATE;
 		sdp_sink_return(s, 0, event);
 		return SDP_FAULT_NONE;
@@ -201,7 +226,7 @@ enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 	/* Nothing may overtake advertised bytes. */
 	if (s->count)
 		return SDP_FAULT_STATE;
-	s->non_discards += !s->lent;
+	s->non_discards += !s->advert_len;
 	sdp_sink_return(s, 0, event);
 	return SDP_FAULT_NONE;
 }

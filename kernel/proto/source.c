@@ -5,24 +5,6 @@
 
 #include "engine.h"
 
-/* May Data or DisConn follow? */
-bool sdp_source_is_quiet(const struct sdp_source *s)
-{
-	return !s->count && !s->written && !s->cancel_ack_due;
-}
-
-/* May a SrcAvail follow? The sink would drop it while it has a SinkAvail. */
-bool sdp_source_has_room(const struct sdp_source *s)
-{
-	return !s->cancel && !s->target_count &&
-	       s->count < (s->mode == SDP_MODE_PIPELINED ? s->max : 1);
-}
-
-u32 sdp_source_inline_len(const struct sdp_source *s)
-{
-	return s->mode == SDP_MODE_COMBINED;
-}
-
 static void sdp_source_drop_target(struct sdp_source *s)
 {
 	memmove(s->targets, s->targets + 1,
@@ -47,14 +29,28 @@ void sdp_source_sent(struct sdp_source *s, const struct sdp_msg *msg)
 	}
 }
 
-/* The buffers stay exposed until they are reported as finished or declined. */
+/**
+ * sdp_source_cancel() - Ask for a SrcAvailCancel, if any SrcAvail is out
+ * @s: the sending half
+ *
+ * The buffers stay exposed until an event reports them as finished or declined.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_source_cancel(struct sdp_source *s)
 {
 	if (s->count)
 		sdp_step_request(&s->cancel);
 }
 
-/* Where may the stream's next bytes be written, if anywhere? */
+/**
+ * sdp_source_target() - Find where the stream's next bytes may be written
+ * @s: the sending half
+ * @next: filled in with the rest of the peer's oldest SinkAvail
+ *
+ * Context: Under the connection's lock.
+ * Return: true if an RDMA Write may be posted.
+ */
 bool sdp_source_target(const struct sdp_source *s, struct sdp_advert *next)
 {
 	if (!s->target_count || s->close_due || s->cancel_ack_due)
@@ -66,19 +62,35 @@ bool sdp_source_target(const struct sdp_source *s, struct sdp_advert *next)
 	return true;
 }
 
-/* An RDMA Write of @len bytes has been posted there. */
+/**
+ * sdp_source_wrote() - Record that an RDMA Write has been posted
+ * @s: the sending half
+ * @len: its length, from the start of what sdp_source_target() just gave
+ *
+ * An RdmaWrCompl is due once the buffer is full.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_source_wrote(struct sdp_source *s, u32 len)
 {
 	s->written += len;
 	s->close_due = s->written == s->targets[0].len;
 }
 
-/* No more can be written now, so let the reader have what has been. */
+/**
+ * sdp_source_close_target() - Ask for an RdmaWrCompl, if anything is written
+ * @s: the sending half
+ *
+ * For when no more can be written now, so that the reader gets what has been.
+ *
+ * Context: Under the connection's lock.
+ */
 void sdp_source_close_target(struct sdp_source *s)
 {
 	s->close_due = s->written;
 }
 
+/* Fetch the source's next message without payload, if one is due. */
 bool sdp_source_next(struct sdp_source *s, struct sdp_msg *msg)
 {
 	if (s->close_due) {

@@ -29,7 +29,7 @@ struct sdp_wire_msg {
 struct sdp_wire_hello {
 	struct sdp_wire_bsdh bsdh;
 	u8 version;
-	u8 caps;			/* and, above them, the IP version */
+	u8 caps;			/* the high 4 bits: the IP version */
 	u8 reserved;
 	u8 max_adverts;
 	__be32 size;
@@ -41,7 +41,7 @@ struct sdp_wire_hello {
 static const u8 sdp_refusal_magic[SDP_REFUSAL_LEN - 1] = { 'S', 'D', 'P' };
 
 /* Return: the length of all headers, or 0 if a Send may not carry @mid. */
-u32 sdp_header_len(u8 mid)
+static u32 sdp_header_len(u8 mid)
 {
 	switch (mid) {
 	case SDP_MID_DATA:
@@ -72,7 +72,14 @@ static bool sdp_mid_is_advert(u8 mid)
 	return mid == SDP_MID_SRC_AVAIL || mid == SDP_MID_SINK_AVAIL;
 }
 
-/* Write the headers of @msg, and nothing behind them. Return: their length. */
+/**
+ * sdp_msg_encode() - Write a message's headers, and nothing behind them
+ * @msg: the message
+ * @wire: room for the headers, which take at most SDP_HEADER_MAX bytes
+ *
+ * Context: Any context.
+ * Return: the length of the headers.
+ */
 u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire)
 {
 	struct sdp_wire_msg *w = (struct sdp_wire_msg *)wire;
@@ -115,7 +122,15 @@ static enum sdp_fault sdp_advert_decode(struct sdp_msg *msg,
 	return SDP_FAULT_NONE;
 }
 
-/* Decode the @len bytes that one Send delivered. */
+/**
+ * sdp_msg_decode() - Decode and check what one Send delivered
+ * @msg: filled in
+ * @wire: the bytes, of which the last @msg->payload are payload
+ * @len: their number
+ *
+ * Context: Any context.
+ * Return: SDP_FAULT_NONE, or what is wrong with the message.
+ */
 enum sdp_fault sdp_msg_decode(struct sdp_msg *msg, const u8 *wire, u32 len)
 {
 	const struct sdp_wire_msg *w = (const struct sdp_wire_msg *)wire;
@@ -158,7 +173,15 @@ static u32 sdp_hello_len(u8 mid)
 	return mid == SDP_MID_HELLO ? SDP_HELLO_LEN : SDP_HELLO_ACK_LEN;
 }
 
-/* Write a Hello or a HelloAck. Return: its length. */
+/**
+ * sdp_hello_encode() - Write a Hello or a HelloAck
+ * @hello: what to say of this end
+ * @mid: SDP_MID_HELLO or SDP_MID_HELLO_ACK
+ * @wire: room for the message, which takes at most SDP_HELLO_LEN bytes
+ *
+ * Context: Any context.
+ * Return: its length.
+ */
 u32 sdp_hello_encode(const struct sdp_hello *hello, u8 mid, u8 *wire)
 {
 	struct sdp_wire_hello *w = (struct sdp_wire_hello *)wire;
@@ -180,9 +203,17 @@ u32 sdp_hello_encode(const struct sdp_hello *hello, u8 mid, u8 *wire)
 	return len;
 }
 
-/*
+/**
+ * sdp_hello_decode() - Decode and check a Hello or a HelloAck
+ * @hello: filled in
+ * @mid: SDP_MID_HELLO or SDP_MID_HELLO_ACK
+ * @wire: the connection manager's private data
+ * @len: its length, which may include padding
+ *
  * Other protocols can reach the port, so the checks double as a signature.
- * @len may include the connection manager's padding.
+ *
+ * Context: Any context.
+ * Return: SDP_FAULT_NONE or SDP_FAULT_HELLO.
  */
 enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
 				const u8 *wire, u32 len)
@@ -212,12 +243,28 @@ enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
 	return SDP_FAULT_NONE;
 }
 
+/**
+ * sdp_refusal_encode() - Write the private data of a reject
+ * @why: the reason to give
+ * @wire: room for SDP_REFUSAL_LEN bytes
+ *
+ * Context: Any context.
+ */
 void sdp_refusal_encode(enum sdp_refusal why, u8 *wire)
 {
 	memcpy(wire, sdp_refusal_magic, sizeof(sdp_refusal_magic));
 	wire[sizeof(sdp_refusal_magic)] = why;
 }
 
+/**
+ * sdp_refusal_decode() - Find the reason in the private data of a reject
+ * @wire: the private data
+ * @len: its length
+ *
+ * Context: Any context.
+ * Return: the peer's reason, which may be one that the enum lacks, or
+ * SDP_REFUSAL_NONE if it gave none.
+ */
 enum sdp_refusal sdp_refusal_decode(const u8 *wire, u32 len)
 {
 	u32 at;

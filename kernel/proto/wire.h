@@ -88,9 +88,9 @@ struct sdp_msg {
 		u32 count;		/* RdmaRdCompl, RdmaWrCompl */
 		u32 size;		/* ChRcvBuf, ChRcvBufAck */
 		u32 non_discards;	/* SinkAvail */
-		u32 mode;		/* ModeChange: bit 3 is the half */
+		u32 mode;		/* ModeChange: bit 3 is the direction */
 	};
-	/* Not in the bytes: @advert.rkey is spent, and the Send may say so. */
+	/* Not encoded: the Send may invalidate @advert.rkey at the peer. */
 	bool invalidate;
 };
 
@@ -104,7 +104,6 @@ struct sdp_hello {
 	bool can_invalidate;		/* takes Send with Invalidate */
 };
 
-u32 sdp_header_len(u8 mid);
 u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire);
 enum sdp_fault sdp_msg_decode(struct sdp_msg *msg, const u8 *wire, u32 len);
 

@@ -34,8 +34,8 @@ static struct sdp_listener *sdp_backlog_choose(struct sdp_port *port,
 	int score, best_score = 0;
 
 	list_for_each_entry(listener, &port->listeners, node) {
-		score = sdp_listener_match(listener, &req->local, req->ifindex,
-					   req->transport);
+		score = sdp_listener_match(listener, &req->path.local,
+					   req->ifindex, req->path.transport);
 		/* Equals, which SO_REUSEPORT makes, take turns. */
 		if (score > best_score ||
 		    (best && score == best_score &&
@@ -49,10 +49,10 @@ static struct sdp_listener *sdp_backlog_choose(struct sdp_port *port,
 	return best;
 }
 
-/* Runs under the lock of @conn, whose owner is still listening or closing. */
-static void sdp_backlog_settled(struct sdp_conn *conn)
+/* Runs under the lock of @conn, whose listener is open or closing. */
+static void sdp_backlog_handshake_done(struct sdp_conn *conn, void *ctx)
 {
-	struct sdp_listener *listener = conn->owner;
+	struct sdp_listener *listener = ctx;
 	struct sdp_port *port = listener->port;
 
 	mutex_lock(&port->lock);
@@ -74,6 +74,10 @@ static void sdp_backlog_settled(struct sdp_conn *conn)
 	rcu_read_unlock();
 }
 
+static const struct sdp_conn_ops sdp_backlog_conn_ops = {
+	.handshake_done = sdp_backlog_handshake_done,
+};
+
 static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 					struct sdp_request *req,
 					const struct sdp_hello *hello)
@@ -93,7 +97,7 @@ static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 
 	memcg = sdp_memcg_get(listener->sk);
 	old = set_active_memcg(memcg);
-	conn = sdp_conn_create(listener->sk, true, sdp_backlog_settled,
+	conn = sdp_conn_create(listener->sk, true, &sdp_backlog_conn_ops,
 			       listener);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
@@ -101,7 +105,7 @@ static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 		return SDP_REFUSAL_RESOURCES;
 	list_add_tail(&conn->queue_node, &listener->handshakes);
 	listener->children++;
-	sdp_conn_accept(conn, req, hello);
+	sdp_conn_request(conn, req, hello);
 	return SDP_REFUSAL_NONE;
 }
 
@@ -109,11 +113,10 @@ static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
 bool sdp_backlog_request(struct sdp_port *port, struct sdp_request *req)
 {
 	struct sdp_net *sn = sdp_net(port->net);
-	u8 wire[SDP_REFUSAL_LEN];
 	struct sdp_hello hello;
 	enum sdp_refusal why;
 
-	if (!sdp_subnets_allow(&sn->allowed_subnets, &req->peer)) {
+	if (!sdp_subnets_allow(&sn->allowed_subnets, &req->path.peer)) {
 		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
 		why = SDP_REFUSAL_DENIED;
 	} else if (sdp_hello_decode(&hello, SDP_MID_HELLO, req->data,
@@ -128,8 +131,7 @@ bool sdp_backlog_request(struct sdp_port *port, struct sdp_request *req)
 	if (!why)
 		return true;
 
-	sdp_refusal_encode(why, wire);
-	sdp_request_reject(req, wire, sizeof(wire));
+	sdp_request_reject(req, why);
 	return false;
 }
 

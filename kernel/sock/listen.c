@@ -95,6 +95,14 @@ static int sdp_listen_locked(struct sdp_sock *ssk, int backlog)
 	return err;
 }
 
+/**
+ * sdp_listen() - listen(2), on RDMA, TCP or both
+ * @sock: the socket
+ * @backlog: for each of the two queues
+ *
+ * Context: Process context. Takes sdp_sock.lock.
+ * Return: as TCP's.
+ */
 int sdp_listen(struct socket *sock, int backlog)
 {
 	struct sdp_sock *ssk = sdp_sk(sock);
@@ -151,14 +159,14 @@ static int sdp_accept_rdma(struct sdp_sock *ssk, struct sdp_sock *child,
 	/* Only the holder of the socket's lock takes children away. */
 	conn = sdp_backlog_pop(&ssk->listener);
 	sdp_inherit_options(new->sk, sk);
-	child->local = conn->link.local;
-	child->peer = conn->link.peer;
+	child->local = conn->path.local;
+	child->peer = conn->path.peer;
 	RCU_INIT_POINTER(child->conn, conn);
 	child->state = SDP_SOCK_RDMA;
 	new->state = SS_CONNECTED;
-	sdp_conn_attach(conn, new->sk);
+	sdp_conn_graft(conn, new->sk);
 	sdp_sock_install(child, new);
-	sdp_keepalive_hook(new->sk);
+	sdp_tcp_hook_proto(new->sk);
 	return 0;
 }
 
@@ -211,22 +219,26 @@ static int sdp_accept_wait(struct sdp_sock *ssk, long *timeo)
 	return 0;
 }
 
-int sdp_accept(struct socket *sock, struct socket *new, int flags)
+/**
+ * sdp_accept_child() - accept(2)
+ * @ssk: the listener
+ * @child: SDP's state for the new socket, which has it on success
+ * @new: the new socket, without a sock yet
+ * @flags: the file's, for O_NONBLOCK
+ *
+ * Context: Process context. Takes sdp_sock.lock, but waits without it.
+ * Return: as TCP's.
+ */
+int sdp_accept_child(struct sdp_sock *ssk, struct sdp_sock *child,
+		     struct socket *new, int flags)
 {
-	struct sdp_sock *ssk = sdp_sk(sock), *child;
 	long timeo = sock_rcvtimeo(ssk->sk, flags & O_NONBLOCK);
 	int err;
-
-	child = sdp_sock_alloc();
-	if (!child)
-		return -ENOMEM;
 
 	while ((err = sdp_accept_any(ssk, child, new)) == -EAGAIN) {
 		err = sdp_accept_wait(ssk, &timeo);
 		if (err)
 			break;
 	}
-	if (err)
-		kfree(child);
 	return err;
 }

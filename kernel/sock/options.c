@@ -67,15 +67,25 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 		return true;
 	case TCP_MD5SIG:
 	case TCP_MD5SIG_EXT:
-#ifdef TCP_AO_ADD_KEY
 	case TCP_AO_ADD_KEY:
-#endif
 		return READ_ONCE(ssk->policy) != SDP_POLICY_TCP;
 	default:
 		return false;
 	}
 }
 
+/**
+ * sdp_setsockopt() - setsockopt(2), for all levels but SOL_SOCKET
+ * @sock: the socket
+ * @level: the option's level
+ * @name: its number
+ * @value: its value
+ * @len: the value's length
+ *
+ * Context: Process context. May take sdp_sock.lock, sdp_conn.lock or
+ * lock_sock().
+ * Return: as TCP's; -ENOPROTOOPT for an option that would bypass SDP.
+ */
 int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		   unsigned int len)
 {
@@ -110,7 +120,7 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 
 	if (name == TCP_KEEPIDLE || name == TCP_KEEPINTVL ||
 	    name == TCP_KEEPCNT || name == TCP_USER_TIMEOUT)
-		sdp_keepalive_changed(ssk);
+		sdp_sock_keepalive_changed(ssk);
 	nonagle = tcp_sk(ssk->sk)->nonagle;
 	if ((name == TCP_NODELAY && (nonagle & TCP_NAGLE_OFF)) ||
 	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
@@ -118,7 +128,14 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 	return 0;
 }
 
-/* The TCP sock is locked, which rules out the connection's lock. */
+/**
+ * sdp_set_rcvlowat() - set SO_RCVLOWAT, and wake a poller whom that satisfies
+ * @sk: the sock
+ * @bytes: the new value
+ *
+ * Context: Under lock_sock(), which rules out sdp_conn.lock.
+ * Return: as TCP's.
+ */
 int sdp_set_rcvlowat(struct sock *sk, int bytes)
 {
 	struct sdp_sock *ssk = sdp_sk(sk->sk_socket);
@@ -149,9 +166,9 @@ void sdp_sock_info(const struct sdp_sock *ssk, struct sdp_info *info)
 	if (conn) {
 		const u64 *n = conn->bytes;
 
-		info->transport = conn->link.path.transport;
-		info->port = conn->link.path.port;
-		strscpy(info->device, conn->link.path.device,
+		info->transport = conn->path.transport;
+		info->port = conn->path.port;
+		strscpy(info->device, conn->path.device,
 			sizeof(info->device));
 		info->bcopy_tx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_TX]);
 		info->bcopy_rx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_RX]);
@@ -265,6 +282,17 @@ static u32 sdp_get_mss(const struct sdp_sock *ssk)
 	return mss;
 }
 
+/**
+ * sdp_getsockopt() - getsockopt(2), for all levels but SOL_SOCKET
+ * @sock: the socket
+ * @level: the option's level
+ * @name: its number
+ * @value: set to its value
+ * @len: the room at @value; set to the value's length
+ *
+ * Context: Process context. May take lock_sock().
+ * Return: as TCP's.
+ */
 int sdp_getsockopt(struct socket *sock, int level, int name, char __user *value,
 		   int __user *len)
 {

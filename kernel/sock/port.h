@@ -25,7 +25,7 @@ struct sdp_listener {
 	union sdp_addr addr;
 	bool dual_stack;
 	bool strict;			/* TCP does not listen on the port */
-	u8 reuse;			/* sk_reuse, while siw gets the port */
+	u8 reuse;			/* sk_reuse, while the port is lent */
 
 	struct list_head node;		/* empty once it is closing */
 	struct list_head handshakes;

@@ -3,7 +3,7 @@
 #ifndef _SDP_SOCK_ROUTE_H
 #define _SDP_SOCK_ROUTE_H
 
-#include "addr.h"
+#include "core/addr.h"
 
 struct sdp_local {
 	union sdp_addr addr;

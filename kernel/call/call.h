@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The data calls of a connection. This layer runs in the calling task, and may
+ * sleep. It holds sdp_conn.lock, but drops it to wait, to pin and to take a
+ * page fault, so that a stuck program never keeps the peer from being answered.
+ */
+#ifndef _SDP_CALL_CALL_H
+#define _SDP_CALL_CALL_H
+
+#include "conn/conn.h"
+
+/* One sendmsg() or recvmsg() in progress. */
+struct sdp_call {
+	struct sock *sk;
+	struct iov_iter *iter;
+	int flags;
+	long timeo;
+	long killed_for;		/* jiffies waited since SIGKILL */
+	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */
+	u32 threshold;			/* 0: no ZCopy */
+	u8 mode;			/* enum sdp_zcopy_mode */
+	bool by_reference;		/* its pages may be sent later */
+	bool sink_avail_failed;		/* so do not try that again */
+	struct ubuf_info *uarg;		/* of MSG_ZEROCOPY */
+	size_t done;
+	struct list_head pieces;	/* its pinned ranges, in stream order */
+};
+
+/* sendmsg.c */
+size_t sdp_call_send_fast(struct sdp_conn *conn, struct iov_iter *iter);
+int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call);
+
+/* recvmsg.c */
+size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter);
+int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call);
+int sdp_call_recv_urgent(struct sdp_conn *conn, struct sock *sk,
+			 struct msghdr *msg, int flags);
+
+#endif /* _SDP_CALL_CALL_H */

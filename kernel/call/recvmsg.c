@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: GPL-2.0
+/* recvmsg(): from the receive queue into the program's memory. */
+
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "internal.h"
+
+/* A call's place in the queue. Only MSG_PEEK leaves it behind the head. */
+struct sdp_cursor {
+	size_t skip;
+	size_t target;			/* bytes to wait for */
+};
+
+/* Become the only reader. The one before may be in a page fault or a Read. */
+static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err;
+
+	while (conn->rx.owner) {
+		conn->contended = true;
+		/* An owner with a SinkAvail out may block without limit. */
+		err = conn->rx.sink_avail ? sdp_call_wait(conn, call) :
+					    sdp_call_wait_killable(conn, call);
+		if (err)
+			return err;
+	}
+	conn->rx.owner = current;
+	return 0;
+}
+
+static int sdp_recv_fault_in(struct sdp_conn *conn, struct sdp_call *call,
+			     size_t len)
+{
+	size_t missing;
+
+	if (!user_backed_iter(call->iter) || fatal_signal_pending(current))
+		return -EFAULT;
+	sdp_conn_progress(conn);
+	mutex_unlock(&conn->lock);
+	missing = fault_in_iov_iter_writeable(call->iter, len);
+	mutex_lock(&conn->lock);
+	sdp_conn_process_cq(conn);
+	return missing == len ? -EFAULT : 0;
+}
+
+static void sdp_recv_advance(struct sdp_conn *conn, struct sdp_call *call,
+			     struct sdp_cursor *cursor, u32 len)
+{
+	if (call->flags & MSG_PEEK)
+		cursor->skip += len;
+	else
+		sdp_rx_consume(conn, len);
+}
+
+/* Bytes from the cursor to the urgent one. */
+static u64 sdp_recv_to_mark(const struct sdp_conn *conn,
+			    const struct sdp_cursor *cursor)
+{
+	if (!conn->rx.urgent)
+		return U64_MAX;
+	return conn->rx.urgent_at - conn->rx.head - cursor->skip;
+}
+
+/* The range lies within @buf. A page that is not present ends it early. */
+static size_t sdp_recv_out(const struct sdp_buf *buf, u32 offset, size_t len,
+			   struct iov_iter *iter)
+{
+	pagefault_disable();
+	len = _copy_to_iter(sdp_buf_data(buf) + buf->start + offset, len, iter);
+	pagefault_enable();
+	return len;
+}
+
+/* Take bytes from the buffer under the cursor. */
+static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
+			 struct sdp_cursor *cursor)
+{
+	u64 to_mark = sdp_recv_to_mark(conn, cursor);
+	size_t offset = cursor->skip, len, copied;
+	struct sdp_buf *buf;
+
+	if (!to_mark && !sock_flag(call->sk, SOCK_URGINLINE)) {
+		sdp_recv_advance(conn, call, cursor, 1);
+		return 0;
+	}
+
+	buf = sdp_buf_first(&conn->rx.queue);
+	for (; offset >= sdp_buf_len(buf); buf = list_next_entry(buf, node))
+		offset -= sdp_buf_len(buf);
+	len = min(sdp_buf_len(buf) - offset, iov_iter_count(call->iter));
+	if (to_mark)
+		len = min_t(u64, len, to_mark);
+
+	if (call->flags & MSG_TRUNC) {
+		iov_iter_advance(call->iter, len);
+		copied = len;
+	} else {
+		copied = sdp_recv_out(buf, offset, len, call->iter);
+		if (!copied)
+			return sdp_recv_fault_in(conn, call, len);
+	}
+	call->done += copied;
+	sdp_recv_advance(conn, call, cursor, copied);
+	return 0;
+}
+
+/*
+ * Nothing is there to read. The checks and their order are TCP's.
+ * Return: 1 after a wait, 0 to end the call quietly, or an error.
+ */
+static int sdp_recv_wait(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err;
+
+	if (conn->rx.eof)
+		return 0;
+	if (READ_ONCE(call->sk->sk_err))
+		return call->done ? 0 : sock_error(call->sk);
+	/* Another thread has disconnected the socket. */
+	if (conn->orphan)
+		return -EPIPE;
+	if (conn->state != SDP_CONN_OPEN || (conn->shutdown & RCV_SHUTDOWN))
+		return 0;
+
+	if (conn->rx.zcopy_len && sdp_zcopy_should_advertise(conn, call))
+		return sdp_zcopy_recv_write(conn, call) ?: 1;
+
+	sdp_conn_disown(conn, &conn->rx.owner);
+	sdp_conn_progress(conn);
+	err = sdp_call_wait(conn, call);
+	return err ?: sdp_recv_own(conn, call) ?: 1;
+}
+
+static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call,
+			struct sdp_cursor *cursor)
+{
+	int ret;
+
+	do {
+		bool queued = conn->rx.bytes > cursor->skip;
+
+		/* A read never runs across the urgent mark. */
+		if (call->done && !sdp_recv_to_mark(conn, cursor))
+			return 0;
+		if (!iov_iter_count(call->iter) &&
+		    (call->done || queued || sdp_rx_offered(conn)))
+			return 0;
+
+		if (queued)
+			ret = sdp_recv_copy(conn, call, cursor) ?: 1;
+		else if (sdp_rx_reading(conn))
+			ret = sdp_call_wait_killable(conn, call) ?: 1;
+		else if (sdp_rx_offered(conn))
+			ret = sdp_zcopy_recv(conn, call) ?: 1;
+		else if (call->done >= cursor->target)
+			ret = 0;
+		else
+			ret = sdp_recv_wait(conn, call);
+	} while (ret > 0);
+	return ret;
+}
+
+/**
+ * sdp_call_recv_fast() - the fast path for a small read without flags
+ * @conn: the connection
+ * @iter: where the bytes go
+ *
+ * It applies if some of the first buffer is left, so that nothing else changes.
+ *
+ * Context: Process context. Takes sdp_conn.lock.
+ * Return: the length of @iter, or 0 if sdp_call_recv() has to do it.
+ */
+size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
+{
+	size_t len = iov_iter_count(iter), copied = 0;
+	struct sdp_rx *rx = &conn->rx;
+	struct sdp_buf *buf;
+
+	mutex_lock(&conn->lock);
+	buf = sdp_buf_first(&rx->queue);
+	if (buf && len < sdp_buf_len(buf) && !rx->owner && !rx->urgent &&
+	    !sdp_rx_offered(conn)) {
+		copied = sdp_recv_out(buf, 0, len, iter);
+		if (unlikely(copied < len)) {
+			iov_iter_revert(iter, copied);
+			copied = 0;
+		}
+		buf->start += copied;
+		rx->head += copied;
+		rx->bytes -= copied;
+		WRITE_ONCE(conn->view.inq, rx->bytes);
+	}
+	mutex_unlock(&conn->lock);
+	return copied;
+}
+
+/**
+ * sdp_call_recv() - fill a call's buffer from the stream
+ * @conn: the connection
+ * @call: the call; @call->done counts the bytes, even after an error
+ *
+ * Context: Process context. Takes sdp_conn.lock.
+ * Return: 0, or why it stopped early.
+ */
+int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
+{
+	struct sdp_cursor cursor = {
+		.skip = max(sk_peek_offset(call->sk, call->flags), 0),
+		.target = sock_rcvlowat(call->sk, call->flags & MSG_WAITALL,
+					iov_iter_count(call->iter)),
+	};
+	int err;
+
+	if (!user_backed_iter(call->iter))
+		call->threshold = 0;
+
+	mutex_lock(&conn->lock);
+	sdp_conn_process_cq(conn);
+	conn->rx.readers++;
+	conn->rx.reader = current;
+	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call, &cursor);
+	conn->rx.readers--;
+	if (conn->rx.owner == current)
+		sdp_conn_disown(conn, &conn->rx.owner);
+
+	if (call->flags & MSG_PEEK) {
+		sk_peek_offset_fwd(call->sk, call->done);
+	} else if (call->done) {
+		sk_peek_offset_bwd(call->sk, call->done);
+		sdp_zcopy_rx_reset_timer(conn);
+	}
+	sdp_conn_progress(conn);
+	mutex_unlock(&conn->lock);
+	return err;
+}
+
+/* Return: the urgent byte; -ENODATA if none can come any more; or an error. */
+static int sdp_recv_take_urgent(struct sdp_conn *conn, int flags)
+{
+	struct sdp_rx *rx = &conn->rx;
+
+	if (rx->urgent == SDP_URGENT_VALID) {
+		if (!(flags & MSG_PEEK))
+			rx->urgent = SDP_URGENT_READ;
+		return rx->urgent_byte;
+	}
+	if (!conn->engine.peer_urgent)
+		return -EINVAL;
+	return conn->view.shutdown & RCV_SHUTDOWN ? -ENODATA : -EAGAIN;
+}
+
+/**
+ * sdp_call_recv_urgent() - receive with MSG_OOB, which never waits
+ * @conn: the connection
+ * @sk: its socket
+ * @msg: where the byte goes
+ * @flags: the call's
+ *
+ * Context: Process context. Takes sdp_conn.lock.
+ * Return: the bytes received, or an error, as TCP's.
+ */
+int sdp_call_recv_urgent(struct sdp_conn *conn, struct sock *sk,
+			 struct msghdr *msg, int flags)
+{
+	u8 byte;
+	int ret;
+
+	if (sock_flag(sk, SOCK_URGINLINE))
+		return -EINVAL;
+
+	mutex_lock(&conn->lock);
+	sdp_conn_process_cq(conn);
+	ret = sdp_recv_take_urgent(conn, flags);
+	sdp_conn_progress_and_wake(conn);
+	mutex_unlock(&conn->lock);
+	if (ret < 0)
+		return ret == -ENODATA ? 0 : ret;
+
+	byte = ret;
+	msg->msg_flags |= MSG_OOB;
+	if (!msg_data_left(msg)) {
+		msg->msg_flags |= MSG_TRUNC;
+		return 0;
+	}
+	if (flags & MSG_TRUNC)
+		return 1;
+	return memcpy_to_msg(msg, &byte, 1) ?: 1;
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0
+/* How a call waits: for the connection, for its turn, and for room to write. */
+
+#include <linux/sched/clock.h>
+#include <linux/sched/signal.h>
+
+#include "internal.h"
+
+#define SDP_KILL_TIMEOUT	HZ
+
+/* Poll the CQ once instead of sleeping, if SO_BUSY_POLL has time left. */
+static bool sdp_call_spin(struct sdp_conn *conn, struct sdp_call *call)
+{
+#ifdef CONFIG_NET_RX_BUSY_POLL
+	u64 usec = READ_ONCE(call->sk->sk_ll_usec), now;
+
+	if (!usec || !call->timeo || !sdp_conn_live(conn) ||
+	    signal_pending(current))
+		return false;
+	now = local_clock();
+	if (!call->spin_until)
+		call->spin_until = now + usec * NSEC_PER_USEC;
+	if (now >= call->spin_until)
+		return false;
+
+	if (sdp_link_poll_batch(conn->link)) {
+		sdp_conn_progress_and_wake(conn);
+	} else {
+		mutex_unlock(&conn->lock);
+		cond_resched();
+		mutex_lock(&conn->lock);
+		sdp_conn_process_cq(conn);
+	}
+	return true;
+#else
+	return false;
+#endif
+}
+
+/* sdp_conn_wait() within the time-out of @call. */
+int sdp_call_wait(struct sdp_conn *conn, struct sdp_call *call)
+{
+	if (sdp_call_spin(conn, call))
+		return 0;
+	return sdp_conn_wait(conn, &call->timeo);
+}
+
+/*
+ * Wait for what ends by itself whatever the peer's program does. A task that
+ * is killed still waits a moment, so that its pages are rarely left behind.
+ */
+int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call)
+{
+	long left = SDP_KILL_TIMEOUT - call->killed_for;
+
+	if (!fatal_signal_pending(current))
+		sdp_conn_sleep(conn, TASK_KILLABLE, MAX_SCHEDULE_TIMEOUT);
+	else if (left)
+		call->killed_for = SDP_KILL_TIMEOUT -
+				   sdp_conn_sleep(conn, TASK_IDLE, left);
+	else
+		return -EINTR;
+	return 0;
+}
+
+/* Wait for the writer before, which may be in a page fault or in ZCopy. */
+int sdp_send_wait_turn(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err;
+
+	while (conn->tx.owner) {
+		conn->contended = true;
+		if (conn->tx.zcopy_wait) {
+			sdp_want_space(call->sk);
+			err = sdp_call_wait(conn, call);
+		} else {
+			err = sdp_call_wait_killable(conn, call);
+		}
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err = 0;
+
+	sdp_conn_disown(conn, &conn->tx.owner);
+	sdp_conn_progress(conn);
+	while (!err && sdp_tx_open(conn, call) &&
+	       !sdp_wmem_writable(conn->tx.mem,
+				  sdp_conn_sndbuf(conn, call->sk))) {
+		sdp_want_space(call->sk);
+		err = sdp_call_wait(conn, call);
+	}
+	return err ?: sdp_send_own(conn, call);
+}

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ZCopy in recvmsg(): fetching advertised bytes by RDMA Read, and advertising
+ * the buffer of a blocked call for the peer to write.
+ *
+ * Advertised bytes count as readable, so a receive must always be able to get
+ * some without the help of the peer's program. One that cannot take them
+ * directly reads a buffer's worth into the receive queue.
+ */
+
+#include <linux/sched/signal.h>
+
+#include "internal.h"
+
+#define SDP_READS_MAX		2
+
+/* Find the bytes that a Read could fetch now. */
+static bool sdp_zcopy_next(struct sdp_conn *conn, struct sdp_advert *next)
+{
+	return conn->state == SDP_CONN_OPEN &&
+	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
+	       sdp_sink_peek(&conn->engine.sink, next);
+}
+
+/* Post a Read that fills @piece. Return: false if there is no region for it. */
+static bool sdp_zcopy_read(struct sdp_conn *conn, struct sdp_piece *piece,
+			   const struct sdp_advert *from)
+{
+	if (!sdp_piece_map(conn, piece)) {
+		sdp_piece_free(piece);
+		return false;
+	}
+	sdp_mr_read(conn->link, piece->mr, from->rkey, from->va);
+	sdp_link_post_sends(conn->link);
+	sdp_sink_claim(&conn->engine.sink, piece->span.len);
+	list_add_tail(&piece->node, &conn->rx.reading);
+	sdp_zcopy_rx_reset_timer(conn);
+	return true;
+}
+
+/* Return: false if the user's next bytes cannot be pinned or registered. */
+static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
+				u32 offered)
+{
+	size_t len = min_t(size_t, sdp_call_segment(call), offered);
+	struct sdp_piece *piece = sdp_piece_pin(conn, call, len, true);
+	struct sdp_advert next;
+
+	if (!piece)
+		return false;
+	/* The source may have cancelled while the lock was dropped. */
+	if (conn->rx.bytes || !sdp_zcopy_next(conn, &next) ||
+	    next.len < piece->span.len) {
+		sdp_piece_free(piece);
+		return true;
+	}
+	if (!sdp_zcopy_read(conn, piece, &next))
+		return false;
+	sdp_call_add(call, piece);
+	conn->rx.bounced = false;
+	return true;
+}
+
+static bool sdp_zcopy_direct(const struct sdp_call *call)
+{
+	return call->threshold && !(call->flags & (MSG_PEEK | MSG_TRUNC));
+}
+
+/* Is a Read of its own worth it for the user's next range? */
+static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
+{
+	size_t segment = sdp_call_segment(call);
+
+	if (!segment || !sdp_zcopy_direct(call))
+		return false;
+	if (segment >= min_t(u64, SDP_BUF_SIZE, sdp_rx_offered(conn)))
+		return true;
+	/* A lesser part of a large call says nothing about the reader. */
+	return (call->done >= SDP_BUF_SIZE || !list_empty(&call->pieces)) &&
+	       segment >= min_t(size_t, PAGE_SIZE, iov_iter_count(call->iter));
+}
+
+/*
+ * Read into the user's memory until it is full or nothing more is on offer.
+ * Return: 0, 1 if that memory cannot be used, or -EINTR if killed.
+ */
+static int sdp_zcopy_read_direct(struct sdp_conn *conn, struct sdp_call *call)
+{
+	struct sdp_advert next;
+	bool can_pin = true, more = true;
+
+	for (;;) {
+		if (sdp_call_reap(conn, call)) {
+			can_pin = true;
+		} else if (can_pin && more && !conn->rx.bytes &&
+			   conn->engine.sink.reads < SDP_READS_MAX &&
+			   sdp_zcopy_next(conn, &next) &&
+			   sdp_zcopy_fits(conn, call) &&
+			   !(call->done && signal_pending(current))) {
+			can_pin = sdp_zcopy_read_user(conn, call, next.len);
+			more = call->mode != SDP_ZCOPY_WRITE;
+		} else if (list_empty(&call->pieces)) {
+			return !can_pin;
+		} else if (sdp_call_wait_killable(conn, call)) {
+			sdp_call_abandon(call);
+			return -EINTR;
+		}
+	}
+}
+
+/* Return: a piece over a new private buffer, for up to @len bytes; or NULL. */
+static struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
+{
+	/* The size of a receive buffer keeps it aligned for DMA. */
+	struct sdp_buf *buf = sdp_link_get_buf(conn->link, SDP_BUF_SIZE);
+	struct sdp_piece *piece;
+	unsigned int i;
+
+	if (!buf)
+		return NULL;
+	piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
+				offset_in_page(buf->data), min(len, buf->size));
+	if (!piece) {
+		sdp_buf_free(buf);
+		return NULL;
+	}
+	for (i = 0; i < sdp_span_pages(&piece->span); i++)
+		piece->pages[i] = virt_to_page(buf->data + i * PAGE_SIZE);
+	buf->end = piece->span.len;
+	piece->span.padded = true;
+	piece->bounce = buf;
+	piece->dest = true;
+	return piece;
+}
+
+/* Start a Read into a private buffer. */
+static bool sdp_zcopy_bounce(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece;
+	struct sdp_advert next;
+
+	if (!sdp_zcopy_next(conn, &next))
+		return false;
+	piece = sdp_piece_bounce(conn, next.len);
+	return piece && sdp_zcopy_read(conn, piece, &next);
+}
+
+static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
+{
+	return conn->state == SDP_CONN_OPEN && !conn->rx.bytes &&
+	       !(conn->shutdown & RCV_SHUTDOWN) &&
+	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
+	       sdp_engine_may_sink_avail(&conn->engine);
+}
+
+/* May a call that has nothing to copy let the peer write into its buffer? */
+bool sdp_zcopy_should_advertise(struct sdp_conn *conn, struct sdp_call *call)
+{
+	return call->timeo && call->mode != SDP_ZCOPY_READ &&
+	       !call->sink_avail_failed && sdp_zcopy_direct(call) &&
+	       conn->path.mr_pages > SDP_BUF_SIZE / PAGE_SIZE &&
+	       sdp_call_segment(call) >= SDP_BUF_SIZE &&
+	       !signal_pending(current) && sdp_zcopy_can_advertise(conn);
+}
+
+static bool sdp_zcopy_post_sink(struct sdp_conn *conn, struct sdp_piece *piece)
+{
+	struct sdp_advert advert = { .len = piece->span.len };
+	struct sdp_msg msg;
+
+	if (!sdp_piece_map(conn, piece))
+		return false;
+	sdp_mr_expose(conn->link, piece->mr, &advert.rkey, &advert.va);
+	sdp_engine_sink_avail(&conn->engine, &advert, &msg);
+	sdp_tx_post_header(conn, &msg, NULL);
+	conn->rx.sink_avail = piece;
+	conn->rx.bounced = false;
+	sdp_zcopy_rx_reset_timer(conn);
+	return true;
+}
+
+/*
+ * Send a SinkAvail, and wait until the buffer is ours again. A signal or the
+ * time-out only asks for it back; the caller then meets them once more.
+ */
+int sdp_zcopy_recv_write(struct sdp_conn *conn, struct sdp_call *call)
+{
+	/* Pin little more than the peer has been sending. */
+	u64 likely = 2 * max3((u64)conn->rx.zcopy_len, sdp_rx_offered(conn),
+			      (u64)SDP_BUF_SIZE);
+	bool interrupted = false;
+	struct sdp_piece *piece;
+
+	piece = sdp_piece_pin(conn, call,
+			      min_t(u64, sdp_call_segment(call), likely), true);
+	if (piece && !sdp_zcopy_can_advertise(conn)) {
+		sdp_piece_free(piece);
+		return 0;
+	}
+	if (!piece || !sdp_zcopy_post_sink(conn, piece)) {
+		if (piece)
+			sdp_piece_free(piece);
+		call->sink_avail_failed = true;
+		return 0;
+	}
+
+	sdp_call_add(call, piece);
+	sdp_conn_progress(conn);
+	/* Those who wait for their turn can now do so interruptibly. */
+	sdp_conn_wake_contenders(conn);
+	while (!sdp_call_reap(conn, call)) {
+		if (!interrupted) {
+			interrupted = sdp_call_wait(conn, call);
+			if (interrupted) {
+				/* Or frequent signals would flood the peer. */
+				conn->rx.zcopy_len = 0;
+				sdp_zcopy_rx_cancel(conn);
+				sdp_conn_progress(conn);
+			}
+		} else if (sdp_call_wait_killable(conn, call)) {
+			sdp_call_abandon(call);
+			return -EINTR;
+		}
+	}
+	return 0;
+}
+
+/*
+ * Make progress on the bytes that are on offer: fetch some, decline them, or
+ * wait until one of the two is possible.
+ */
+int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
+{
+	bool full = sdp_link_room(conn->link) < SDP_MR_WRS;
+	bool decline = !call->threshold;
+	int ret;
+
+	/* It is the peer that makes room, so not every call can wait for it. */
+	if (!conn->path.mr_pages || (full && !call->timeo)) {
+		sdp_sink_decline(&conn->engine.sink);
+		return 0;
+	}
+	if (full) {
+		sdp_conn_progress(conn);
+		return sdp_call_wait(conn, call);
+	}
+	if (call->done && signal_pending(current))
+		return -EINTR;
+
+	if (call->mode == SDP_ZCOPY_WRITE &&
+	    sdp_zcopy_should_advertise(conn, call))
+		return sdp_zcopy_recv_write(conn, call);
+	if (sdp_zcopy_fits(conn, call)) {
+		ret = sdp_zcopy_read_direct(conn, call);
+		if (ret <= 0)
+			return ret;
+		decline = true;
+	}
+
+	/* One small read may be a header. Two mean that all will be small. */
+	decline |= conn->rx.bounced;
+	conn->rx.bounced = true;
+	if (!decline || (!call->timeo && !call->done))
+		decline |= !sdp_zcopy_bounce(conn);
+	if (decline)
+		sdp_sink_decline(&conn->engine.sink);
+	return 0;
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A connection's queues and pieces, as the calls of call/ use them. Everything
+ * here needs sdp_conn.lock, unless it says otherwise.
+ */
+#ifndef _SDP_CONN_STREAM_H
+#define _SDP_CONN_STREAM_H
+
+#include "conn.h"
+
+/* When to try again for memory that could not be had. */
+#define SDP_ALLOC_RETRY		(HZ / 10)
+
+enum sdp_piece_kind {
+	SDP_PIECE_PINNED,		/* a program's memory */
+	SDP_PIECE_PAGES,		/* pages that we hold references to */
+	SDP_PIECE_COPY,			/* pages of our own */
+	SDP_PIECE_BOUNCE,		/* a private buffer */
+};
+
+/* A range of memory on its way through ZCopy. */
+struct sdp_piece {
+	struct list_head node;		/* on a list of the connection */
+	struct list_head call_node;	/* empty unless a call awaits it */
+	struct sdp_span span;
+	struct sdp_mr *mr;
+	struct sdp_buf *bounce;
+	struct ubuf_info *uarg;	/* of MSG_ZEROCOPY */
+	struct mmpin account;
+	u32 moved;			/* stream bytes, so far */
+	u32 written;			/* of those, by Writes of ours */
+	u32 after;			/* due when tx.posted_bufs is this */
+	u32 room;			/* bytes that splice may still append */
+	u32 threshold;			/* if it stays smaller, it is copied */
+	u8 kind;			/* enum sdp_piece_kind */
+	bool dest;			/* the device writes it */
+	bool async;			/* its send has returned: all must go */
+	bool copy;			/* the rest goes as Data */
+	bool done;			/* the device has let go of it */
+	struct page *pages[];
+};
+
+/* progress.c */
+void sdp_conn_progress(struct sdp_conn *conn);
+void sdp_conn_process_cq(struct sdp_conn *conn);
+long sdp_conn_sleep(struct sdp_conn *conn, int state, long timeo);
+int sdp_conn_wait(struct sdp_conn *conn, long *timeo);
+
+/* output.c */
+void sdp_tx_transmit(struct sdp_conn *conn);
+void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
+			const u8 *payload);
+
+/* input.c */
+void sdp_rx_consume(struct sdp_conn *conn, u32 len);
+
+/* zcopy_source.c */
+void sdp_zcopy_tx_queue(struct sdp_conn *conn, struct sdp_piece *piece);
+bool sdp_zcopy_tx_backs_off(struct sdp_conn *conn);
+void sdp_zcopy_tx_cancel(struct sdp_conn *conn);
+
+/* zcopy_sink.c */
+void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
+void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
+
+/* piece.c */
+struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
+				  enum sdp_piece_kind kind, u32 offset,
+				  size_t len);
+bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
+void sdp_piece_free(struct sdp_piece *piece);
+void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why);
+
+static inline unsigned int sdp_span_pages(const struct sdp_span *span)
+{
+	return DIV_ROUND_UP(span->offset + span->len, PAGE_SIZE);
+}
+
+/* Undo what pinning has charged. Needs no lock. */
+static inline void sdp_piece_unaccount(struct sdp_piece *piece)
+{
+	mm_unaccount_pinned_pages(&piece->account);
+	sdp_quota_return(SDP_QUOTA_PINNED, sdp_span_pages(&piece->span));
+}
+
+static inline u32 sdp_piece_left(const struct sdp_piece *piece)
+{
+	return piece->span.len - piece->moved;
+}
+
+/* Can the queue pair be posted to and polled? */
+static inline bool sdp_conn_live(const struct sdp_conn *conn)
+{
+	return conn->state >= SDP_CONN_ACCEPTED &&
+	       conn->state < SDP_CONN_CLOSED;
+}
+
+/* Sampled, so that what is posted and what is published agree. */
+static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
+{
+	WRITE_ONCE(conn->view.pressure, sdp_memory_pressure());
+}
+
+/* Bytes that the peer has advertised, and that can still be fetched. */
+static inline u64 sdp_rx_offered(const struct sdp_conn *conn)
+{
+	return conn->state == SDP_CONN_OPEN ? conn->engine.sink.unclaimed : 0;
+}
+
+/* Is a Read in flight? The stream's next bytes are then its. */
+static inline bool sdp_rx_reading(const struct sdp_conn *conn)
+{
+	return conn->state == SDP_CONN_OPEN && conn->engine.sink.reads;
+}
+
+/* Is anything waiting to be handed to the queue pair? */
+static inline bool sdp_tx_pending(const struct sdp_conn *conn)
+{
+	return !list_empty(&conn->tx.queue) || !list_empty(&conn->tx.waiting);
+}
+
+/* Ask for a wake-up and a SIGIO when there is room to write. */
+static inline void sdp_want_space(struct sock *sk)
+{
+	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sk);
+	set_bit(SOCK_NOSPACE, &sk->sk_socket->flags);
+}
+
+/* Needs no lock. */
+static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn,
+				  const struct sock *sk)
+{
+	u32 sndbuf = READ_ONCE(sk->sk_sndbuf);
+
+	if (unlikely(READ_ONCE(conn->view.pressure)))
+		return min_t(u32, sndbuf, 2 * SDP_BUF_SIZE);
+	return sndbuf;
+}
+
+/* TCP's rule: a third of the buffer has to be free. */
+static inline bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
+{
+	return (u64)wmem + wmem / 2 < sndbuf;
+}
+
+/* Return: an empty buffer with room for a header in front, or NULL. */
+static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
+{
+	struct sdp_buf *buf;
+
+	buf = sdp_link_get_buf(conn->link, SDP_BSDH_LEN + payload);
+	if (buf) {
+		buf->start = SDP_BSDH_LEN;
+		buf->end = SDP_BSDH_LEN;
+	}
+	return buf;
+}
+
+static inline void sdp_conn_wake_sleepers(struct sdp_conn *conn)
+{
+	/* The lock orders this against a task that goes to sleep. */
+	if (waitqueue_active(&conn->wait))
+		wake_up(&conn->wait);
+}
+
+/* For all but the data calls, which know better whom they have to wake. */
+static inline void sdp_conn_progress_and_wake(struct sdp_conn *conn)
+{
+	sdp_conn_progress(conn);
+	sdp_conn_wake_sleepers(conn);
+}
+
+#endif /* _SDP_CONN_STREAM_H */

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* ZCopy at the sink: what the peer, the device and the clock make happen. */
+
+#include "internal.h"
+
+/* How long an idle stream keeps a reader's pages pinned. */
+#define SDP_SINK_AVAIL_TIMEOUT	HZ
+
+static bool sdp_zcopy_awaits_peer(const struct sdp_conn *conn)
+{
+	return conn->engine.sink.reads || conn->engine.sink.cancel;
+}
+
+/**
+ * sdp_zcopy_rx_reset_timer() - restart the sink's timer
+ * @conn: the connection
+ *
+ * It runs for the first of these that is outstanding: a Read or a cancel, which
+ * the peer's kernel has to answer; our SinkAvail, which the peer's program has
+ * to fill; or a SrcAvail, which our program has to read.
+ *
+ * Context: sdp_conn.lock.
+ */
+void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn)
+{
+	if (sdp_zcopy_awaits_peer(conn))
+		sdp_timer_set(conn, SDP_TIMER_SINK, SDP_PEER_TIMEOUT);
+	else if (conn->rx.sink_avail)
+		sdp_timer_set(conn, SDP_TIMER_SINK, SDP_SINK_AVAIL_TIMEOUT);
+	else if (sdp_rx_offered(conn))
+		sdp_timer_set(conn, SDP_TIMER_SINK, sdp_grace(conn));
+	else
+		sdp_timer_clear(conn, SDP_TIMER_SINK);
+}
+
+/**
+ * sdp_zcopy_rx_cancel() - ask for the buffer of our SinkAvail back, if any
+ * @conn: the connection
+ *
+ * Context: sdp_conn.lock.
+ */
+void sdp_zcopy_rx_cancel(struct sdp_conn *conn)
+{
+	if (!conn->rx.sink_avail || conn->engine.sink.cancel)
+		return;
+	sdp_sink_cancel(&conn->engine.sink);
+	sdp_zcopy_rx_reset_timer(conn);
+}
+
+void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
+{
+	if (sdp_zcopy_awaits_peer(conn)) {
+		sdp_conn_end(conn, SDP_END_TIMEOUT);
+	} else if (conn->rx.sink_avail) {
+		conn->rx.zcopy_len = 0;
+		sdp_zcopy_rx_cancel(conn);
+	} else if (conn->rx.readers) {
+		sdp_zcopy_rx_reset_timer(conn);
+	} else if (sdp_rx_offered(conn)) {
+		sdp_zcopy_miss(conn, SDP_STAT_MISS_TIMEOUT);
+		sdp_sink_decline(&conn->engine.sink);
+	}
+}
+
+/* Our SinkAvail is retired. */
+void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled)
+{
+	struct sdp_piece *piece = conn->rx.sink_avail;
+
+	conn->rx.sink_avail = NULL;
+	conn->rx.head += filled;
+	if (filled)
+		conn->rx.zcopy_len = filled;
+	sdp_count_bytes(conn, SDP_STAT_WRITE_RX, filled);
+	piece->moved = filled;
+	list_add_tail(&piece->node, &conn->ended);
+	sdp_zcopy_rx_reset_timer(conn);
+	/* The reader has died, and another must not see a gap in the stream. */
+	if (filled && list_empty(&piece->call_node))
+		sdp_conn_end(conn, SDP_END_RESET);
+}
+
+/* Return: the buffer of a Read that was not direct, or NULL. */
+static struct sdp_buf *sdp_zcopy_read_done(struct sdp_conn *conn,
+					   struct sdp_piece *piece)
+{
+	struct sdp_buf *bounce = piece->bounce;
+
+	sdp_sink_read_done(&conn->engine.sink, piece->span.len);
+	sdp_zcopy_rx_reset_timer(conn);
+
+	if (!bounce) {
+		piece->moved = piece->span.len;
+		conn->rx.head += piece->moved;
+		sdp_count_bytes(conn, SDP_STAT_READ_RX, piece->moved);
+	}
+	piece->bounce = NULL;
+	piece->mr = NULL;
+	sdp_piece_end(conn, piece);
+	return bounce;
+}
+
+/* Is the task that would read the offer waiting for the peer to read? */
+static bool sdp_zcopy_crossed(const struct sdp_conn *conn)
+{
+	const struct sdp_tx *tx = &conn->tx;
+
+	if (!tx->zcopy_wait || !sdp_rx_offered(conn) || conn->rx.readers)
+		return false;
+	/* A reply can arrive before the task has seen its send end. */
+	if (list_empty(&tx->advertised) && list_empty(&tx->waiting))
+		return false;
+	return !conn->rx.reader || conn->rx.reader == tx->owner;
+}
+
+/*
+ * Finish the Reads that have completed, and decline a SrcAvail that has crossed
+ * ours. Return: a buffer to append to the stream before calling again, or NULL.
+ */
+struct sdp_buf *sdp_zcopy_rx_progress(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece;
+
+	while ((piece = sdp_first_piece(&conn->rx.reading)) &&
+	       sdp_mr_release(conn->link, piece->mr)) {
+		struct sdp_buf *bounce = sdp_zcopy_read_done(conn, piece);
+
+		if (bounce)
+			return bounce;
+	}
+
+	if (sdp_zcopy_crossed(conn)) {
+		sdp_zcopy_miss(conn, SDP_STAT_MISS_CROSSED);
+		sdp_sink_decline(&conn->engine.sink);
+	}
+	return NULL;
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What all connections of the host may take together, and who pays for it. */
+#ifndef _SDP_CORE_LIMITS_H
+#define _SDP_CORE_LIMITS_H
+
+#include <linux/memcontrol.h>
+#include <linux/sched/mm.h>
+#include <linux/seq_file.h>
+#include <net/sock.h>
+
+/* Hard limits: these are never exceeded. */
+enum sdp_quota {
+	SDP_QUOTA_PINNED,		/* pages */
+	SDP_QUOTA_HALF_OPEN,
+	SDP_QUOTA_ORPHANS,
+	SDP_QUOTA_COUNT,
+};
+
+bool sdp_quota_take(enum sdp_quota quota, long n);
+void sdp_quota_return(enum sdp_quota quota, long n);
+
+/*
+ * Buffer memory may exceed its limit, or a stream could stall for good. Under
+ * that memory pressure no new connection is admitted, and the others shrink to
+ * their smallest queues.
+ */
+void sdp_memory_add(long bytes);
+bool sdp_memory_pressure(void);
+bool sdp_memory_charge_conn(void);
+void sdp_memory_uncharge_conn(void);
+
+void sdp_limits_show(struct seq_file *seq);
+int sdp_limits_init(void);
+void sdp_limits_exit(void);
+
+/* Return: @memcg, which may be NULL, for mem_cgroup_put(). */
+static inline struct mem_cgroup *sdp_memcg_hold(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	if (memcg)
+		css_get(&memcg->css);
+#endif
+	return memcg;
+}
+
+/* Return: the cgroup that pays for @sk, if any, for mem_cgroup_put(). */
+static inline struct mem_cgroup *sdp_memcg_get(const struct sock *sk)
+{
+#ifdef CONFIG_MEMCG
+	return sdp_memcg_hold(sk->sk_memcg);
+#else
+	return NULL;
+#endif
+}
+
+#endif /* _SDP_CORE_LIMITS_H */

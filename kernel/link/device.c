@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * RDMA devices: what they can do, and when they or their addresses change.
+ *
+ * Removal waits for nothing here. Whatever uses a device has a connection
+ * manager id on it and destroys that id last, and rdma_cm holds the device
+ * until then. Its links hear of the removal only after we do, so each holds a
+ * reference to our object.
+ */
+
+#include "internal.h"
+
+#define SDP_READ_DEPTH	4
+
+const struct sdp_endpoint_ops *sdp_listeners;
+
+static LIST_HEAD(sdp_devices);
+static DEFINE_SPINLOCK(sdp_devices_lock);
+static struct ib_client sdp_client;
+
+/**
+ * sdp_device_present() - tell whether the host has an RDMA device
+ *
+ * Context: Any.
+ * Return: true if it has one, in whichever namespace.
+ */
+bool sdp_device_present(void)
+{
+	return !list_empty(&sdp_devices);
+}
+
+static void sdp_device_describe(const struct sdp_device *dev,
+				const struct rdma_cm_id *id, u8 read_depth,
+				struct sdp_path *path)
+{
+	u32 pages = dev->mr_pages;
+
+	if (sdp_override.max_mr_pages)
+		pages = min(pages, sdp_override.max_mr_pages);
+	/* An unaligned page's worth takes two. */
+	if (pages < 2)
+		pages = 0;
+
+	strscpy_pad(path->device, dev->ib->name, sizeof(path->device));
+	path->quirks = dev->quirks;
+	path->port = id->port_num;
+	path->transport = sdp_id_transport(id);
+	path->read_depth = min(read_depth, dev->read_depth);
+	path->mr_pages = path->read_depth ? pages : 0;
+	/* Both come with the memory management extensions. */
+	path->can_invalidate = pages && !sdp_override.no_remote_invalidate &&
+			       !(dev->quirks & SDP_QUIRK_NO_REMOTE_INV);
+	path->infinite_retry = path->transport == SDP_TRANSPORT_IWARP ||
+			       (dev->quirks & SDP_QUIRK_INFINITE_RETRY);
+	path->by_caller = !sdp_quirks_allow_caller(id, &init_net);
+}
+
+/*
+ * Find the device that @id is bound to, and fill in all of @path but its
+ * addresses. The peer allows @read_depth Reads.
+ * Return: a reference, or NULL if the device is just coming or going.
+ */
+struct sdp_device *sdp_device_get(const struct rdma_cm_id *id, u8 read_depth,
+				  struct sdp_path *path)
+{
+	struct sdp_device *dev, *found = NULL;
+
+	spin_lock(&sdp_devices_lock);
+	list_for_each_entry(dev, &sdp_devices, node) {
+		if (dev->ib == id->device) {
+			kref_get(&dev->ref);
+			found = dev;
+			break;
+		}
+	}
+	spin_unlock(&sdp_devices_lock);
+	if (found)
+		sdp_device_describe(found, id, read_depth, path);
+	return found;
+}
+
+static void sdp_device_release(struct kref *ref)
+{
+	kfree(container_of(ref, struct sdp_device, ref));
+}
+
+void sdp_device_put(struct sdp_device *dev)
+{
+	kref_put(&dev->ref, sdp_device_release);
+}
+
+static void sdp_device_event(struct ib_event_handler *handler,
+			     struct ib_event *event)
+{
+	/* A new IP address becomes usable only once it has its GID. */
+	if (event->event == IB_EVENT_GID_CHANGE ||
+	    event->event == IB_EVENT_PORT_ACTIVE)
+		sdp_listeners->devices_changed();
+}
+
+static int sdp_device_add(struct ib_device *ib)
+{
+	struct sdp_device *dev = kzalloc(sizeof(*dev), GFP_KERNEL);
+	const struct ib_device_attr *attr = &ib->attrs;
+
+	if (!dev)
+		return -ENOMEM;
+	kref_init(&dev->ref);
+	dev->ib = ib;
+	dev->quirks = sdp_quirks_of(ib);
+	dev->read_depth = min3(attr->max_qp_rd_atom, attr->max_qp_init_rd_atom,
+			       SDP_READ_DEPTH);
+	/* One more page than the bytes need, for an unaligned start. */
+	if ((attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) &&
+	    !(dev->quirks & SDP_QUIRK_NO_FAST_REG))
+		dev->mr_pages = min_t(u32, attr->max_fast_reg_page_list_len,
+				      SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
+	ib_set_client_data(ib, &sdp_client, dev);
+
+	spin_lock(&sdp_devices_lock);
+	list_add_tail(&dev->node, &sdp_devices);
+	spin_unlock(&sdp_devices_lock);
+
+	INIT_IB_EVENT_HANDLER(&dev->events, ib, sdp_device_event);
+	ib_register_event_handler(&dev->events);
+	sdp_listeners->devices_changed();
+	return 0;
+}
+
+static void sdp_device_remove(struct ib_device *ib, void *data)
+{
+	struct sdp_device *dev = data;
+
+	spin_lock(&sdp_devices_lock);
+	list_del(&dev->node);
+	spin_unlock(&sdp_devices_lock);
+
+	ib_unregister_event_handler(&dev->events);
+	sdp_device_put(dev);
+}
+
+static struct ib_client sdp_client = {
+	.name	= KBUILD_MODNAME,
+	.add	= sdp_device_add,
+	.remove	= sdp_device_remove,
+};
+
+int __init sdp_device_init(const struct sdp_endpoint_ops *ops)
+{
+	sdp_listeners = ops;
+	return ib_register_client(&sdp_client);
+}
+
+void sdp_device_exit(void)
+{
+	ib_unregister_client(&sdp_client);
+}

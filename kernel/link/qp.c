@@ -1,0 +1,388 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The queue pair: the send queue, and completions.
+ *
+ * Send requests are queued, and go to the device in one batch at the next
+ * sdp_link_post_sends().
+ *
+ * A send completion also retires the requests before it, but never a Read,
+ * which later ones may overtake. Flushes are never counted: after an error the
+ * queue pair is destroyed, and only then is its memory taken back.
+ */
+
+#include "internal.h"
+
+#define SDP_SLOTS		(SDP_SQ_DEPTH + 1)
+#define SDP_UNSIGNALLED_MAX	8
+
+/* Any header fits. More would double the size of every send queue entry. */
+#define SDP_INLINE_WISH		44
+
+/* What a send request holds until it is retired. */
+struct sdp_slot {
+	struct sdp_wr req;
+	struct sdp_buf *buf;
+	bool reading;			/* a Read that has not completed */
+	bool mapped;			/* the SGE is a DMA mapping of ours */
+	u8 data[SDP_SHORT_MAX];
+};
+
+static struct sdp_slot *sdp_qp_slot(struct sdp_link *link, u32 seq)
+{
+	return &link->slots[seq % SDP_SLOTS];
+}
+
+static void sdp_qp_cq_interrupt(struct ib_cq *cq, void *context)
+{
+	struct sdp_link *link = context;
+
+	link->ops->interrupt(link->ctx);
+}
+
+static void sdp_qp_async_event(struct ib_event *event, void *context)
+{
+	switch (event->event) {
+	case IB_EVENT_CQ_ERR:
+	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_QP_REQ_ERR:
+	case IB_EVENT_QP_ACCESS_ERR:
+		sdp_qp_fail(context, -ECONNRESET);
+		break;
+	default:
+		break;
+	}
+}
+
+static int sdp_qp_create_cq(struct sdp_link *link)
+{
+	struct ib_device *device = link->dev->ib;
+	struct ib_cq_init_attr attr = {
+		/* Unsignalled requests complete too when they are flushed. */
+		.cqe = SDP_SQ_DEPTH + SDP_RQ_DEPTH,
+		.comp_vector = (u32)atomic_inc_return(&link->dev->next_vector) %
+			       device->num_comp_vectors,
+	};
+	struct ib_cq *cq;
+
+	cq = ib_create_cq(device, sdp_qp_cq_interrupt, sdp_qp_async_event,
+			  link, &attr);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	link->cq = cq;
+	return ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
+}
+
+/* Make the PD, the CQ and the queue pair. A failure leaves what was made. */
+int sdp_qp_create(struct sdp_link *link)
+{
+	struct ib_qp_init_attr attr = {
+		.event_handler = sdp_qp_async_event,
+		.qp_context = link,
+		.cap.max_send_wr = SDP_SQ_DEPTH,
+		.cap.max_recv_wr = SDP_RQ_DEPTH,
+		.cap.max_send_sge = 1,
+		.cap.max_recv_sge = 1,
+		.cap.max_inline_data = SDP_INLINE_WISH,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_pd *pd;
+	int err;
+
+	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
+	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots),
+			      GFP_KERNEL_ACCOUNT);
+	if (!link->slots)
+		return -ENOMEM;
+
+	/* A key works on every queue pair of its PD, so none is shared. */
+	pd = ib_alloc_pd(link->dev->ib, 0);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	link->pd = pd;
+
+	err = sdp_qp_create_cq(link);
+	if (err)
+		return err;
+	attr.send_cq = link->cq;
+	attr.recv_cq = link->cq;
+
+	/* No attribute tells whether a device can send inline. */
+	err = rdma_create_qp(link->id, pd, &attr);
+	if (err) {
+		attr.cap.max_inline_data = 0;
+		err = rdma_create_qp(link->id, pd, &attr);
+	}
+	if (!sdp_override.no_inline)
+		link->max_inline = attr.cap.max_inline_data;
+	return err;
+}
+
+/* Return: a request for the caller to fill in. sdp_link_room() had room. */
+struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
+			    bool signal)
+{
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
+	struct sdp_wr *req = &slot->req;
+
+	DEBUG_NET_WARN_ON_ONCE(link->sq_head - link->sq_tail >= SDP_SQ_DEPTH);
+	memset(req, 0, sizeof(*req));
+	slot->reading = opcode == IB_WR_RDMA_READ;
+	req->wr.opcode = opcode;
+	req->wr.wr_id = link->sq_head;
+	if (link->sq_posted != link->sq_head)
+		sdp_qp_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
+	link->sq_head++;
+
+	if (signal ||
+	    link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX) {
+		req->wr.send_flags = IB_SEND_SIGNALED;
+		link->sq_signalled = link->sq_head;
+	}
+	return req;
+}
+
+static void sdp_qp_trace(const struct sdp_link *link,
+			 const struct ib_send_wr *wr)
+{
+	for (; wr; wr = wr->next)
+		trace_sdp_post_send(link->number, wr);
+}
+
+/**
+ * sdp_link_post_sends() - hand the queued requests to the device
+ * @link: the link
+ *
+ * A failure takes the link down.
+ *
+ * Context: The owner's lock.
+ */
+void sdp_link_post_sends(struct sdp_link *link)
+{
+	struct ib_send_wr *first = &sdp_qp_slot(link, link->sq_posted)->req.wr;
+
+	DEBUG_NET_WARN_ON_ONCE(link->detaching);
+	if (link->sq_posted == link->sq_head)
+		return;
+	link->sq_posted = link->sq_head;
+	if (sdp_link_error(link))
+		return;
+	if (trace_sdp_post_send_enabled())
+		sdp_qp_trace(link, first);
+	if (sdp_should_fail(SDP_FAIL_POST) ||
+	    ib_post_send(link->id->qp, first, NULL))
+		sdp_qp_fail(link, -ECONNRESET);
+}
+
+static struct ib_send_wr *sdp_qp_queue_send(struct sdp_link *link, void *data,
+					    u32 len, bool signal)
+{
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
+	bool in_line = len <= link->max_inline;
+	struct sdp_wr *req;
+
+	if (!in_line && (link->path.quirks & SDP_QUIRK_SIGNAL_SENDS))
+		signal = true;
+	req = sdp_qp_queue(link, IB_WR_SEND, signal);
+	req->wr.sg_list = &req->sge;
+	req->wr.num_sge = 1;
+
+	if (in_line) {
+		/* The CPU copies it while posting, so this is its address. */
+		req->wr.send_flags |= IB_SEND_INLINE;
+		req->sge.addr = (uintptr_t)data;
+		req->sge.length = len;
+	} else if (sdp_link_map(link, &req->sge, data, len, DMA_TO_DEVICE)) {
+		sdp_qp_fail(link, -ENOBUFS);
+	} else {
+		slot->mapped = true;
+	}
+	return &req->wr;
+}
+
+/**
+ * sdp_link_send_short() - queue a Send of a few bytes, which are copied
+ * @link: the link
+ * @data: the message
+ * @len: its length, SDP_SHORT_MAX at most
+ * @signal: ask for a completion, so that sdp_link_busy() covers it
+ * @invalidate: a key of the peer's to invalidate with it, or NULL
+ *
+ * Context: The owner's lock, and sdp_link_room() is not 0.
+ */
+void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
+			 bool signal, const u32 *invalidate)
+{
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
+	struct ib_send_wr *wr;
+
+	DEBUG_NET_WARN_ON_ONCE(slot->mapped);
+	memcpy(slot->data, data, len);
+	wr = sdp_qp_queue_send(link, slot->data, len, signal);
+	if (invalidate) {
+		wr->opcode = IB_WR_SEND_WITH_INV;
+		wr->ex.invalidate_rkey = *invalidate;
+	}
+}
+
+/**
+ * sdp_link_send() - queue a Send of a buffer
+ * @link: the link
+ * @buf: the message, from its very first byte; the link's until ->sent()
+ *
+ * Context: The owner's lock, and sdp_link_room() is not 0.
+ */
+void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
+{
+	sdp_qp_slot(link, link->sq_head)->buf = buf;
+	sdp_qp_queue_send(link, buf->data, buf->end, true);
+	sdp_dma_mapped(&buf->dma_state, DMA_TO_DEVICE);
+}
+
+/**
+ * sdp_link_zero_write() - queue a zero-length RDMA Write, if there is room
+ * @link: the link
+ *
+ * It puts something on the wire, and costs no credit.
+ *
+ * Context: The owner's lock.
+ */
+void sdp_link_zero_write(struct sdp_link *link)
+{
+	if (sdp_link_room(link))
+		sdp_qp_queue(link, IB_WR_RDMA_WRITE, false);
+}
+
+/* Retire the oldest request. Return: the buffer that it held, if any. */
+static struct sdp_buf *sdp_qp_take_send(struct sdp_link *link)
+{
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_tail++);
+	struct sdp_buf *buf = slot->buf;
+
+	if (slot->mapped)
+		ib_dma_unmap_single(link->dev->ib, slot->req.sge.addr,
+				    slot->req.sge.length, DMA_TO_DEVICE);
+	if (buf)
+		sdp_dma_unmapped(&buf->dma_state, DMA_TO_DEVICE);
+	slot->mapped = false;
+	slot->buf = NULL;
+	return buf;
+}
+
+static void sdp_qp_retire(struct sdp_link *link, u32 seq)
+{
+	sdp_qp_slot(link, seq)->reading = false;
+	if ((s32)(seq - link->sq_done) >= 0)
+		link->sq_done = seq + 1;
+
+	while (link->sq_tail != link->sq_done &&
+	       !sdp_qp_slot(link, link->sq_tail)->reading) {
+		struct sdp_buf *buf = sdp_qp_take_send(link);
+
+		if (buf)
+			link->ops->sent(link->ctx, buf);
+	}
+}
+
+/* A Send of the peer's has invalidated @rkey. */
+static void sdp_qp_invalidated(struct sdp_link *link, u32 rkey)
+{
+	struct sdp_mr *mr;
+
+	list_for_each_entry(mr, &link->mrs_mapped, node) {
+		if (mr->key == SDP_KEY_REMOTE && mr->ib->rkey == rkey) {
+			trace_sdp_mr_inv(link->number, rkey, true);
+			mr->key = SDP_KEY_FREE;
+		}
+	}
+}
+
+static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
+{
+	bool recv = wc->wr_id & SDP_WR_RECV;
+	struct sdp_buf *buf;
+
+	trace_sdp_wc(link->number, wc, recv);
+	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+		if (wc->status != IB_WC_WR_FLUSH_ERR)
+			trace_sdp_wc_error(link->number, wc, recv);
+		if (recv)
+			link->rq_failed = true;
+		else
+			link->sq_failed = true;
+		sdp_qp_fail(link, wc->status == IB_WC_RETRY_EXC_ERR ?
+				     -ETIMEDOUT : -ECONNRESET);
+	} else if (recv && !link->rq_failed) {
+		if ((wc->wc_flags & IB_WC_WITH_INVALIDATE) &&
+		    link->path.can_invalidate)
+			sdp_qp_invalidated(link, wc->ex.invalidate_rkey);
+		buf = sdp_ring_pop(link);
+		buf->start = 0;
+		buf->end = wc->byte_len;
+		link->ops->received(link->ctx, buf);
+	} else if (!recv && !link->sq_failed) {
+		sdp_qp_retire(link, wc->wr_id);
+	}
+}
+
+/**
+ * sdp_link_poll_batch() - handle one batch of completions, without arming
+ * @link: the link
+ *
+ * Context: The owner's lock. Calls ->received() and ->sent().
+ * Return: how many there were.
+ */
+int sdp_link_poll_batch(struct sdp_link *link)
+{
+	struct ib_wc wcs[SDP_BATCH];
+	int i, n;
+
+	DEBUG_NET_WARN_ON_ONCE(link->detaching);
+	n = ib_poll_cq(link->cq, SDP_BATCH, wcs);
+	if (n < 0) {
+		sdp_qp_fail(link, -ECONNRESET);
+		return 0;
+	}
+	for (i = 0; i < n; i++)
+		sdp_qp_complete(link, &wcs[i]);
+	return n;
+}
+
+/**
+ * sdp_link_poll() - handle completions, and arm the CQ
+ * @link: the link
+ * @batches: the most to handle
+ *
+ * Context: The owner's lock. Calls ->received() and ->sent().
+ * Return: true if none is left, and ->interrupt() will tell of the next.
+ */
+bool sdp_link_poll(struct sdp_link *link, int batches)
+{
+	const int notify = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
+
+	while (batches--)
+		if (sdp_link_poll_batch(link) < SDP_BATCH &&
+		    ib_req_notify_cq(link->cq, notify) <= 0)
+			return true;
+	return false;
+}
+
+/* Free all that sdp_qp_create() made but the PD, which regions still need. */
+void sdp_qp_destroy(struct sdp_link *link)
+{
+	if (link->id->qp)
+		rdma_destroy_qp(link->id);
+
+	while (!list_empty(&link->ring))
+		sdp_buf_free(sdp_ring_pop(link));
+	while (link->sq_tail != link->sq_head) {
+		struct sdp_buf *buf = sdp_qp_take_send(link);
+
+		if (buf)
+			sdp_buf_free(buf);
+	}
+
+	if (link->cq)
+		ib_destroy_cq(link->cq);
+	kfree(link->slots);
+}

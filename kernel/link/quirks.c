@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The only file that names drivers. The others test a bit of enum sdp_quirk.
+ *
+ * Three rules hold on every device, as they cost nothing, though it takes siw
+ * or rxe to show the need:
+ *
+ *  - A later completion never retires a Read. siw lets requests overtake one.
+ *  - No request is fenced. A fence also stops siw's Read responses, so two
+ *    ends that both read would wait for each other.
+ *  - The retry count is 7. With any less, that many losses in one Write end a
+ *    queue pair on rxe.
+ */
+
+#include "internal.h"
+
+u32 sdp_quirks_of(const struct ib_device *device)
+{
+	switch (device->ops.driver_id) {
+	case RDMA_DRIVER_RXE:
+		/*
+		 * One connect from another namespace can stop rdma_cm on the
+		 * whole device. A replayed registration fails unless an
+		 * invalidation precedes it, which rxe holds back until nothing
+		 * is left to resend.
+		 */
+		return SDP_QUIRK_ONE_NETNS | SDP_QUIRK_INFINITE_RETRY |
+		       SDP_QUIRK_REPLAYS_REG_MR;
+	case RDMA_DRIVER_SIW:
+		/*
+		 * siw is a kernel TCP socket. It answers a request before it
+		 * watches that socket, and hands pages to it by reference. It
+		 * also lets a peer invalidate a key ahead of its registration,
+		 * or during a Read.
+		 */
+		return SDP_QUIRK_TASK_NETNS | SDP_QUIRK_BINDS_TCP_PORT |
+		       SDP_QUIRK_BLOCKING_CONNECT | SDP_QUIRK_ACCEPT_RACE |
+		       SDP_QUIRK_SIGNAL_SENDS | SDP_QUIRK_KEEPS_PAGES |
+		       SDP_QUIRK_NO_REMOTE_INV;
+	case RDMA_DRIVER_HFI1:
+	case RDMA_DRIVER_QIB:
+		/* rdmavt checks an lkey against the DMA address. */
+		return SDP_QUIRK_NO_FAST_REG;
+	default:
+		return 0;
+	}
+}
+
+/* rxe serves its interface's namespace, or on older kernels the first one. */
+static bool sdp_rxe_serves(const struct rdma_cm_id *id, const struct net *net)
+{
+	struct net_device *dev;
+	bool serves;
+
+	if (!SDP_SOFT_ROCE_HAS_NETNS)
+		return net_eq(net, &init_net);
+	dev = sdp_ib_get_netdev(id->device, id->port_num);
+	serves = dev && net_eq(dev_net(dev), net);
+	dev_put(dev);
+	return serves;
+}
+
+/* Can the device that @id is bound to carry the traffic of its namespace? */
+bool sdp_quirks_allow_netns(const struct rdma_cm_id *id)
+{
+	const struct net *net = id->route.addr.dev_addr.net;
+
+	if (sdp_quirks_of(id->device) & SDP_QUIRK_ONE_NETNS)
+		return sdp_rxe_serves(id, net);
+	return rdma_dev_access_netns(id->device, net);
+}
+
+/* May a task of the namespace @callers make @id connect or listen? */
+bool sdp_quirks_allow_caller(const struct rdma_cm_id *id,
+			     const struct net *callers)
+{
+	return !(sdp_quirks_of(id->device) & SDP_QUIRK_TASK_NETNS) ||
+	       net_eq(id->route.addr.dev_addr.net, callers);
+}

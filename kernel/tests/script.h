@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * For tests that play the peer of one engine, message by message. The engine
+ * starts with buffers to spare and gets no more unless the test posts them,
+ * so no credit update comes unasked.
+ */
+#ifndef _SDP_TESTS_SCRIPT_H
+#define _SDP_TESTS_SCRIPT_H
+
+#include <kunit/test.h>
+
+#include "proto/engine.h"
+
+#define SCRIPT_BUFS		64
+#define SCRIPT_BUF_SIZE		1024
+#define SCRIPT_PEER_PAYLOAD	500
+
+struct sdp_script {
+	struct kunit *test;
+	struct sdp_engine e;
+	struct sdp_credit credit;
+	struct sdp_event event;	/* of the last message received */
+	struct sdp_msg out;	/* the last message sent */
+	u32 seq;		/* the peer's last MSeq */
+	u32 ack;		/* the peer's last MSeqAck */
+	u16 bufs;		/* Bufs of the peer's next messages */
+	bool crossing;		/* the peer's MSeqAck stands still */
+};
+
+int sdp_script_init(struct kunit *test);
+void sdp_script_connect(struct sdp_script *s, u16 bufs, u8 max_adverts,
+			bool active);
+void sdp_script_restart(struct sdp_script *s);
+void sdp_script_receive(struct sdp_script *s, struct sdp_msg *msg,
+			enum sdp_fault fault, int line);
+void sdp_script_next(struct sdp_script *s, int mid, int line);
+
+/* What follows the MID are initialisers of a struct sdp_msg. */
+#define PEER_FAULTS(s, fault, name, ...) \
+	sdp_script_receive(s, &(struct sdp_msg) { .mid = SDP_MID_##name, \
+			   __VA_ARGS__ }, SDP_FAULT_##fault, __LINE__)
+#define PEER_SENDS(s, ...)	PEER_FAULTS(s, NONE, __VA_ARGS__)
+#define WE_SEND(s, name)	sdp_script_next(s, SDP_MID_##name, __LINE__)
+#define WE_ARE_SILENT(s)	sdp_script_next(s, -1, __LINE__)
+
+/* The buffer of @size bytes that is called @key. */
+#define BUFFER(key, size) \
+	((struct sdp_advert) { .va = 0x10000, .rkey = key, .len = size })
+
+/* From now on the peer's messages cross all that we send. */
+static inline void sdp_script_cross(struct sdp_script *s)
+{
+	s->ack = s->credit.tx_seq;
+	s->crossing = true;
+}
+
+static inline void sdp_script_send_data(struct sdp_script *s, bool urgent)
+{
+	KUNIT_ASSERT_TRUE(s->test, sdp_engine_may_send_data(&s->e));
+	sdp_engine_send_data(&s->e, 10, urgent, &s->out);
+}
+
+#endif /* _SDP_TESTS_SCRIPT_H */

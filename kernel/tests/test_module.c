@@ -1,0 +1,13 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The tests' own copy of the engine: an object cannot be in two modules. */
+
+#include <linux/module.h>
+
+#include "proto/credit.c"
+#include "proto/engine.c"
+#include "proto/sink.c"
+#include "proto/source.c"
+#include "proto/wire.c"
+
+MODULE_DESCRIPTION("KUnit tests for the Sockets Direct Protocol");
+MODULE_LICENSE("GPL");
