@@ -9,7 +9,7 @@ COMPILE = mkdir -p $(@D) && $(CC) -D_GNU_SOURCE -I$(TOP)/include/uapi \
 .PHONY: all
 all: $(TOP)/build/traffic $(TOP)/build/smc-preload.so
 
-$(TOP)/build/traffic: $(wildcard traffic/*) $(SHARED) \
+$(TOP)/build/traffic: $(wildcard timed/*) $(SHARED) \
 		      $(TOP)/include/uapi/linux/sdp.h
 	$(COMPILE) -pthread -lrdmacm
 

@@ -6,4 +6,4 @@ import sys
 from testbed import host
 
 # The real programs are set up as for their tests.
-sys.path.append(str(host.ROOT / "userspace-tests/real"))
+sys.path.append(str(host.ROOT / "userspace-tests/apps"))

@@ -10,11 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator, Optional
 
-from . import coverage, debian, host, initramfs, kernels, module
+from . import (coverage, debian, host, infiniband, initramfs, kernels, module,
+               namespaces)
 from .guest import Guest
 from .qemu import Machine
 
-DEVICES = ("rxe", "siw", "none")
+DEVICES = ("rxe", "siw", "ib", "none")
 
 
 @dataclass(frozen=True, order=True)
@@ -34,13 +35,23 @@ class Config:
     # Debian packages that the guests get and the host does not.
     packages: tuple[str, ...] = ()
     memory_mib: int = 2048
+    # The pair are two network namespaces of one guest.
+    namespaces: bool = False
 
     def __post_init__(self) -> None:
         if self.kernel not in kernels.NAMES or self.device not in DEVICES:
             raise host.Error(f"no guest is called {self}")
         if self.device == "siw" and self.kernel != "debug":
             raise host.Error("only the debug kernel has siw")
-        if self.capture and not self.pair:
+        if self.device == "ib" and self.kernel != infiniband.KERNEL:
+            raise host.Error(f"only the kernel {infiniband.KERNEL} has ib")
+        if self.device == "ib" and self.pair:
+            raise host.Error("the emulated InfiniBand cannot join two guests")
+        if self.namespaces and not (self.pair
+                                    and self.kernel == namespaces.KERNEL):
+            raise host.Error("namespaces make a pair, on the kernel "
+                             f"{namespaces.KERNEL}")
+        if self.capture and (self.namespaces or not self.pair):
             raise host.Error("only a pair of guests has a wire to capture")
 
     def __str__(self) -> str:
@@ -59,16 +70,17 @@ def _launch(config: Config, number: int, wire: Optional[socket.socket],
                     {"number": str(number), "layer": str(layer or "")})
     stack.callback((folder / "initramfs").unlink)
     capture = folder / "wire.pcap" if config.capture and number == 1 else None
-    guest = Guest(Machine(kernel, folder, number, config.memory_mib,
-                          config.icount, config.terminal, layer, wire,
-                          capture), config.device)
+    kind = infiniband.InfinibandGuest if config.device == "ib" else Guest
+    guest = kind(Machine(kernel, folder, number, config.memory_mib,
+                         config.icount, config.terminal, layer, wire, capture),
+                 config.device)
     stack.callback(guest.stop)
     return guest
 
 
 def _share_module(config: Config, guests: list[Guest]) -> None:
     kernel = kernels.get(config.kernel)
-    with (module.built(kernel, "SDP_COVERAGE=1", variant=coverage.VARIANT)
+    with (module.built(kernel, "SDP_COVERAGE=1", folder=coverage.OBJECTS)
           if coverage.folder_for(config.kernel)
           else module.built(kernel)) as folder:
         for guest in guests:
@@ -80,7 +92,7 @@ def _share_module(config: Config, guests: list[Guest]) -> None:
 def boot(config: Config) -> Iterator[list[Guest]]:
     """Lend running guests, at 192.0.2.1 and, in a pair, 192.0.2.2."""
     with ExitStack() as stack:
-        if config.pair:
+        if config.pair and not config.namespaces:
             wire = [stack.enter_context(end) for end in socket.socketpair()]
             guests = [_launch(config, number, end, stack)
                       for number, end in enumerate(wire, 1)]
@@ -90,14 +102,17 @@ def boot(config: Config) -> Iterator[list[Guest]]:
             _share_module(config, guests)
         for guest in guests:
             guest.wait_for_boot()
-            if config.device != "none":
-                guest.add_device()
-            if config.module:
+        hosts = namespaces.split(guests[0]) if config.namespaces else guests
+        if config.device != "none":
+            for each in hosts:
+                each.add_device()
+        if config.module:
+            for guest in guests:
                 guest.load_module()
         # While we hold an end, a killed guest's peer would find it clogged.
         for end in wire:
             end.close()
-        yield guests
+        yield hosts
         counts = coverage.folder_for(config.kernel)
         for guest in guests:
             if counts and config.module and guest.qemu.alive():

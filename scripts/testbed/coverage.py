@@ -7,7 +7,6 @@ and each leaves its counts there when it stops.
 
 import json
 import os
-import re
 from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Optional
@@ -16,9 +15,8 @@ from . import host
 from .guest import Guest
 
 VARIABLE = "IB_SDP_COVERAGE"
-VARIANT = "coverage"
-OBJECTS = host.BUILD / VARIANT / "debug"
-TEST_SOURCE = re.compile(r"/(\w+_test|test_module|script|sim(_\w+)?)\.[ch]$")
+FOLDER = host.BUILD / "coverage"
+OBJECTS = FOLDER / "debug"
 
 # For each file, how often each of its lines ran.
 Lines = dict[str, Counter[int]]
@@ -53,7 +51,8 @@ def merge(folder: Path) -> Lines:
                 name = os.path.relpath(
                     Path(document["current_working_directory"],
                          source["file"]), OBJECTS)
-                if name.startswith("kernel/") and not TEST_SOURCE.search(name):
+                if (name.startswith("kernel/")
+                        and not name.startswith("kernel/tests/")):
                     for line in source["lines"]:
                         lines[name][line["line_number"]] += line["count"]
     return lines

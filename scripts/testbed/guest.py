@@ -118,6 +118,8 @@ class Guest:
     def __init__(self, machine: Machine, device: str) -> None:
         self.kernel = machine.kernel.name
         self.device = device
+        # The network interface that has the addresses.
+        self.interface = "eth0"
         self.address = f"192.0.2.{machine.number}"
         self.address6 = f"2001:db8::{machine.number}"
         self.capture = machine.capture
@@ -130,6 +132,11 @@ class Guest:
         (self.share / "jobs").mkdir(parents=True)
         self.share.chmod(0o777)
         self.qemu = Qemu(machine)
+
+    @property
+    def device_name(self) -> str:
+        """The RDMA device's name, such as rxe0."""
+        return f"{self.device}0"
 
     def error(self, message: str) -> host.Error:
         return host.Error(f"{message}\nConsole log: {self.console}")
@@ -166,7 +173,9 @@ class Guest:
         for _ in range(BOOT_ATTEMPTS):
             self.wait_until(lambda: ready.exists() or not self.qemu.alive(),
                             "the boot", BOOT_TIMEOUT)
-            if b"guest: init started" in self.console.read_bytes():
+            # What a program writes to the console can be late.
+            if (ready.exists()
+                    or b"guest: init started" in self.console.read_bytes()):
                 break
             self.qemu.stop()
             self.qemu = Qemu(self._machine)
@@ -181,16 +190,19 @@ class Guest:
         """Command QEMU, as in qmp("set_link", name="card", up=False)."""
         return self.qemu.qmp(command, **arguments)
 
+    def _script(self, command: str, user: bool) -> str:
+        if not user:
+            return command
+        return (f"HOME=/tmp exec setpriv --reuid={USER} --regid=nogroup "
+                f"--clear-groups sh -ec {shlex.quote(command)}")
+
     def start(self, command: str, user: bool = False) -> Job:
         """Start a command, as root or else as an ordinary `user`."""
         number = next(self._job_numbers)
         job = Job(self, self.share / f"jobs/{number}", command)
-        if user:
-            command = (f"HOME=/tmp exec setpriv --reuid={USER} "
-                       "--regid=nogroup --clear-groups "
-                       f"sh -ec {shlex.quote(command)}")
         (self.share / f"jobs/{number}.sh").write_text(
-            f"echo $$ >/share/jobs/{number}.pid; {command}\n")
+            f"echo $$ >/share/jobs/{number}.pid; "
+            f"{self._script(command, user)}\n")
         self.qemu.tell_agent(f"run {number}")
         self._jobs.append(job)
         return job
@@ -214,13 +226,22 @@ class Guest:
         self.start("qperf")
         self.wait_for_listener(QPERF_PORT)
 
+    def _configure_interface(self) -> str:
+        """Return a command that sets it up as agent.sh does a guest's eth0."""
+        link_local = self.address6.replace("2001:db8", "fe80")
+        return f"""ip -batch - <<END
+            link set {self.interface} addrgenmode none
+            link set {self.interface} up
+            address add {self.address}/24 dev {self.interface}
+            address add {self.address6}/64 dev {self.interface} nodad
+            address add {link_local}/64 dev {self.interface} nodad\nEND"""
+
     def add_device(self) -> None:
-        """Add the RDMA device, rxe0 or siw0."""
-        self.run(f"rdma link add {self.device}0 type {self.device} "
+        self.run(f"rdma link add {self.device_name} type {self.device} "
                  "netdev eth0")
 
     def remove_device(self) -> None:
-        self.run(f"rdma link delete {self.device}0")
+        self.run(f"rdma link delete {self.device_name}")
 
     def load_module(self, parameters: str = "") -> None:
         self.run(f"insmod /share/ib_sdp.ko {parameters}")
@@ -229,11 +250,14 @@ class Guest:
         """Read /proc/net/sdpstats."""
         return Counters.parse(self.run("cat /proc/net/sdpstats").stdout)
 
+    def _read_rxe_counters(self, name: str) -> Counters:
+        return Counters.parse(self.run(
+            f"cd /sys/class/infiniband/{name}/ports/1/hw_counters\n"
+            "echo 0 >lifespan; grep . *").stdout)
+
     def rxe_counters(self) -> Counters:
         """Read rxe's own counters, such as sent_pkts."""
-        return Counters.parse(self.run(
-            "cd /sys/class/infiniband/rxe0/ports/1/hw_counters\n"
-            "echo 0 >lifespan; grep . *").stdout)
+        return self._read_rxe_counters(self.device_name)
 
     def sockets(self) -> list[dict[str, str]]:
         """Read /proc/net/sdp, as a dictionary of columns for each row."""

@@ -4,7 +4,7 @@
 import re
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Optional
 
 from . import host
 from .kernels import Kernel
@@ -12,33 +12,40 @@ from .kernels import Kernel
 # What a plain "make" leaves among the sources.
 GENERATED = re.compile(r"^\.|\.(o|ko|mod|mod\.c|order|gcno)$")
 # Guests have no use for debug information, or for BTF, which needs pahole.
-OPTIONS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "W=1", "KCFLAGS=-Werror -g0")
+OPTIONS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "W=1", "KCFLAGS=-Werror -g0",
+           "PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)")
 
 
-def _link_sources(folder: Path) -> None:
-    """Kbuild writes beside the sources, so each kernel gets links to them."""
-    for link in folder.rglob("*"):
-        if link.is_symlink() and not link.exists():
-            link.unlink()
+def _copy_sources(folder: Path) -> None:
+    """Touch only the files that differ, so that Kbuild keeps the rest."""
+    for copy in (*folder.glob("kernel/**/*"), *folder.glob("include/**/*")):
+        if (copy.is_file() and not GENERATED.search(copy.name)
+                and not (host.ROOT / copy.relative_to(folder)).exists()):
+            copy.unlink()
     for source in (host.ROOT / "Kbuild", *host.ROOT.glob("kernel/**/*"),
                    *host.ROOT.glob("include/**/*")):
-        link = folder / source.relative_to(host.ROOT)
-        if (source.is_file() and not GENERATED.search(source.name)
-                and link.resolve() != source):
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(source)
+        if not source.is_file() or GENERATED.search(source.name):
+            continue
+        copy = folder / source.relative_to(host.ROOT)
+        text = source.read_bytes()
+        if not copy.exists() or copy.read_bytes() != text:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(text)
 
 
 @contextmanager
 def built(kernel: Kernel, *options: str,
-          variant: str = "module") -> Iterator[Path]:
-    """Update a build, and lend its folder while nobody else can change it."""
+          folder: Optional[Path] = None) -> Iterator[Path]:
+    """Update a build, and lend its folder while nobody else can change it.
+
+    By default that is in the cache, so a new clone compiles only what differs.
+    """
     if not (host.ROOT / "Kbuild").exists():
         raise host.Error(f"{host.ROOT}/Kbuild is missing")
-    folder = host.BUILD / variant / kernel.name
+    folder = folder or (host.CACHE / "module"
+                        / kernel.headers.relative_to(host.CACHE).parts[0])
     with host.locked(folder):
-        _link_sources(folder)
+        _copy_sources(folder)
         host.run("make", "-s", host.JOBS, "-C", kernel.headers, f"M={folder}",
                  *OPTIONS, *options, "modules",
                  doing=f"Building the module for Linux {kernel.name}")

@@ -15,8 +15,11 @@ from .kernels import Kernel
 
 KERNEL_ARGUMENTS = ("console=ttyS0 loglevel=5 log_buf_len=4M nokaslr "
                     "oops=panic panic=-1 no_timer_check")
-# Emulation makes bytewise string copies and five-level page walks slow.
-QUICK_CPU = "max,-erms,-la57"
+# Emulation makes bytewise string copies and five-level page walks slow. Linux
+# 6.1 crashes with fsrm but no erms.
+QUICK_CPU = "max,-erms,-fsrm,-la57"
+# QEMU translates a library again for each address at which it is mapped.
+QUICK_ARGUMENTS = "mitigations=off norandmaps"
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def _processor(machine: Machine) -> list[str]:
                 "-cpu", "max", "-smp", "1", "-append", KERNEL_ARGUMENTS]
     return ["-accel", "kvm" if _kvm_works() else "tcg,thread=multi",
             "-cpu", QUICK_CPU, "-smp", "2",
-            "-append", f"{KERNEL_ARGUMENTS} mitigations=off"]
+            "-append", f"{KERNEL_ARGUMENTS} {QUICK_ARGUMENTS}"]
 
 
 def _shares(machine: Machine) -> list[str]:

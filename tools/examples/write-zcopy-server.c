@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Write ZCopy. A recv() that blocks lends its buffer, and the sender writes
+ * Write ZCopy. A recv() that blocks offers its buffer, and the sender writes
  * straight into it.
  */
 #include <err.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Feeds read-zcopy-server or write-zcopy-server. ZCopy asks nothing of a sender
- * but large calls: each lends its pages, and returns when the peer has them.
+ * but large calls: each pins its pages, and returns when the peer has them.
  */
 #include <err.h>
 #include <stdlib.h>

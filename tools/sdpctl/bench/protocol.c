@@ -19,7 +19,7 @@ struct traffic_run bench_plain_run(const char *transport,
 		.transport = traffic_find_transport(transport),
 		.address = address,
 		.connections = 1,
-		.timeout = BENCH_PATIENCE,
+		.timeout = BENCH_TIMEOUT,
 	};
 }
 

@@ -21,7 +21,7 @@
 #define BENCH_MAX_SECONDS	60
 #define BENCH_MAX_SIZE		(16 * 1024 * 1024)
 /* Seconds that either end waits for the other. */
-#define BENCH_PATIENCE		30
+#define BENCH_TIMEOUT		30
 
 enum bench_transport {
 	BENCH_BCOPY,

@@ -109,7 +109,7 @@ static int serve_request(const struct server *server, int client,
 		return send_offer(client, -ERANGE, NULL);
 	run = bench_requested_run(request, bench_local_address(client));
 	/* The client decides when traffic ends, so it is held to its word. */
-	alarm(run.seconds * (1 + TRAFFIC_WARM_UP_SHARE) + BENCH_PATIENCE);
+	alarm(run.seconds * (1 + TRAFFIC_WARM_UP_SHARE) + BENCH_TIMEOUT);
 	return request->transport == BENCH_VERBS ? serve_verbs(client, &run) :
 						   serve_sockets(client, &run);
 }
@@ -126,7 +126,7 @@ static int serve_client(struct server *server, int client)
 	server->greeting.port = local_port_of(client).rates;
 	error = bench_send(client, &server->greeting, sizeof(server->greeting));
 	while (!error) {
-		alarm(BENCH_PATIENCE);
+		alarm(BENCH_TIMEOUT);
 		if (bench_receive(client, &request, sizeof(request)))
 			break;
 		error = serve_request(server, client, &request);

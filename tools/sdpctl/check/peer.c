@@ -41,7 +41,7 @@ static bool try_bench_server(struct report *report, int fd,
 	greeted = client_greet(&client, fd, address);
 	if (client.server.magic != BENCH_MAGIC)
 		return false;
-	wait.tv_sec = BENCH_PATIENCE;
+	wait.tv_sec = BENCH_TIMEOUT;
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
 
 	if (greeted && client_measure(&client, &request, &figures)) {

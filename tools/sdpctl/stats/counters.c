@@ -94,10 +94,13 @@ void counters_read(struct counters *counters)
 	char line[128];
 
 	*counters = (struct counters){ .time = traffic_now() };
-	while (fgets(line, sizeof(line), file))
-		if (!parse(APPEND(counters->items, counters->count), line))
+	while (fgets(line, sizeof(line), file)) {
+		struct counter *item = APPEND(counters->items, counters->count);
+
+		if (!parse(item, line))
 			errx(EXIT_FAILURE, STATS_FILE ":%zu: " UNKNOWN_FORMAT,
 			     counters->count);
+	}
 	if (ferror(file))
 		err(EXIT_FAILURE, "cannot read " STATS_FILE);
 	fclose(file);
