@@ -3,4 +3,5 @@
 
 import pytest
 
-pytest.register_assert_rewrite("faults.load", "faults.local", "faults.wire")
+pytest.register_assert_rewrite("faults.load", "faults.local",
+                               "faults.network")

@@ -1,16 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Running fault-traffic, and judging what it reports."""
+"""Running checked-traffic under faults, and judging what it reports."""
 
 import itertools
 import re
 import time
 from collections import Counter, namedtuple
 
-from testbed import host
+from support.transfers import CHECKED, PYTHON
 from testbed.guest import Counters
 
-PROGRAM = host.BUILD / "fault-traffic"
-ENDS = "env PYTHONPATH=userspace-tests python3 userspace-tests/faults/ends.py"
+ENDS = f"{PYTHON}/ends.py"
 # Traffic can make a debug guest on a busy host very slow.
 TIMEOUT = 400
 PATHS = ("bcopy", "read", "write")
@@ -28,11 +27,9 @@ END_LINE = re.compile(r"^(\w+) (\w+) bytes=(\d+) on_path=(\d+)$", re.MULTILINE)
 totals = Counter()
 _seeds = itertools.count(1)
 
-host.run("make", "-s", "-C", host.ROOT / "userspace-tests/faults")
-
 
 def _start(guest, command, options, prefix=""):
-    return guest.start(f"exec {prefix} {PROGRAM} {command} {options}")
+    return guest.start(f"exec {prefix} {CHECKED} {command} {options}")
 
 
 def _ends(job):
@@ -166,7 +163,7 @@ def check_nothing_held(guest):
 def check_no_leak(guest):
     """Unload the module, and ask kmemleak."""
     # It reports what is 5 s old, and unchanged between two scans.
-    leaks = guest.run(f"{PROGRAM} unload; cd /sys/kernel/debug; sleep 5\n"
+    leaks = guest.run(f"{CHECKED} unload; cd /sys/kernel/debug; sleep 5\n"
                       "echo scan >kmemleak; echo scan >kmemleak\n"
                       "cat kmemleak", timeout=600).stdout
     assert not leaks, leaks

@@ -6,10 +6,11 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
+from support.transfers import CHECKED
 from testbed.guest import KERNEL_REPORT
 
-from .load import (GRACE_MS, KEEPALIVE, PATHS, PROGRAM, TIMEOUT, Rounds,
-                   Streams, are_errors, check_works)
+from .load import (GRACE_MS, KEEPALIVE, PATHS, TIMEOUT, Rounds, Streams,
+                   are_errors, check_works)
 
 DEBUGFS = "/sys/kernel/debug"
 ALLOCATOR_WARNING = re.compile("vmalloc error|page allocation failure")
@@ -32,7 +33,7 @@ def receiver_killed(guest):
 
 
 def stopped(guest):
-    """Each in turn, for longer than a send lends its pages."""
+    """Each in turn, for longer than a send pins its pages."""
     streams = Streams(guest, guest).flowing()
     for job in streams.sender, streams.receiver:
         job.kill("STOP")
@@ -178,7 +179,7 @@ def module_reloaded(guest):
                          "done >/dev/null")
     churn = Rounds(guest, "churn", "--pause 100").flowing()
     for _ in range(RELOADS):
-        guest.run(f"{PROGRAM} unload; insmod /share/ib_sdp.ko", TIMEOUT)
+        guest.run(f"{CHECKED} unload; insmod /share/ib_sdp.ko", TIMEOUT)
         guest.wait_for("grep -q '^passive_opens *: [1-9]' /proc/net/sdpstats")
     counted = churn.finish().ended()
     reader.kill()

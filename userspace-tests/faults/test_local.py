@@ -3,30 +3,47 @@
 
 import pytest
 
+from support.transfers import PEER
+
 from . import local
-from .load import ENDS, Streams, check_no_leak, check_nothing_held
+from .load import Streams, check_no_leak, check_nothing_held
+
+# What "make test" has, and where.
+QUICK = {
+    local.receiver_killed: ["debug-rxe"],
+    local.sender_killed: ["debug-siw"],
+    local.pins_and_registrations_fail: ["debug-rxe"],
+}
 
 
-@pytest.mark.parametrize("fault", local.PLAIN)
+def each_of(faults):
+    return pytest.mark.parametrize("fault", [
+        pytest.param(fault, marks=pytest.mark.quick_on(*QUICK.get(fault, ())))
+        for fault in faults])
+
+
+@each_of(local.PLAIN)
 def test_fault(guest, fault):
     fault(guest)
     check_nothing_held(guest)
 
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
-@pytest.mark.parametrize("fault", local.INJECTED)
+@each_of(local.INJECTED)
 def test_injected_fault(guest, fault):
     fault(guest)
     check_nothing_held(guest)
 
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
+@pytest.mark.slow
 def test_fault_of_one_device(guest):
     local.ONLY_ON[guest.device](guest)
     check_nothing_held(guest)
 
 
 @pytest.mark.configs("debug-siw")
+@pytest.mark.slow
 def test_copies_for_siw_stop_at_the_buffer_cap(guest):
     streams = Streams(guest, guest).flowing()
     before = guest.stats()
@@ -38,11 +55,12 @@ def test_copies_for_siw_stop_at_the_buffer_cap(guest):
 
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
+@pytest.mark.slow
 def test_listener_outlasts_a_duplicate_of_its_address(guest):
     def is_served(address):
         return f"rdma resource show cm_id state LISTEN | grep -F {address}:"
 
-    guest.start(f"exec {ENDS} hold_listeners 0.0.0.0 4180 1").wait_for_output(
+    guest.start(f"{PEER} hold_listeners 0.0.0.0 4180 1").wait_for_output(
         "listening")
     guest.run("ip link add twin up type dummy\n"
               f"ip address add {guest.address}/32 dev twin\n"
@@ -55,6 +73,7 @@ def test_listener_outlasts_a_duplicate_of_its_address(guest):
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
 @pytest.mark.spoils_guest
+@pytest.mark.slow
 def test_no_memory_leak(guest):
     """This runs last, and so sees what the faults before it have leaked."""
     check_no_leak(guest)

@@ -7,15 +7,18 @@ from contextlib import contextmanager
 
 import pytest
 
-from .load import ENDS, check_nothing_held
+from support.transfers import PEER
+
+from .load import ENDS, TIMEOUT, check_nothing_held
 from .local import FAR, NEAR, add_interface
 
 PORT = 4170
 INSIDE = "nsenter --net=/run/netns/box"
 TRACING = "/sys/kernel/debug/tracing"
 CROWD = 30
+ASIDE = "203.0.113.1"
 
-pytestmark = pytest.mark.configs("debug-siw")
+pytestmark = [pytest.mark.configs("debug-siw"), pytest.mark.slow]
 
 
 @contextmanager
@@ -55,8 +58,23 @@ def test_calls_beside_a_blocked_connect_can_be_killed(guest, box):
 def test_unanswered_request_stays_off_the_handshakes_queue(guest, box):
     with traced(guest, "workqueue:workqueue_queue_work") as trace:
         guest.run(f"{INSIDE} {ENDS} abandon_request {NEAR} {PORT}")
-        queues = re.findall(r"sdp_conn_cm_work.* workqueue=(\w+)", trace())
+        queues = re.findall(r"sdp_cm_work.* workqueue=(\w+)", trace())
     assert set(queues) == {"sdp_dial"}
+
+
+def test_handshakes_go_on_while_dials_are_stalled(guest):
+    guest.set_sysctl("net.ipv4.tcp_syn_retries", 20)
+    with dead_end(guest):
+        guest.run("ip link add other type dummy\n"
+                  f"ip address add {ASIDE}/24 dev other\n"
+                  "ip link set other up\n"
+                  "rdma link add rxe_other type rxe netdev other")
+        job = guest.run(f"{ENDS} connect_beside_dials {FAR} {PORT} {ASIDE}",
+                        timeout=TIMEOUT)
+        guest.run("rdma link delete rxe_other; ip link delete other")
+        guest.wait_for(f"ss -HKt state syn-sent dst {FAR} >/dev/null; "
+                       "grep -qx 0 /sys/module/ib_sdp/refcnt")
+    assert job.stdout.split() == ["True"] * 2
 
 
 def test_rmmod_is_refused_during_an_abandoned_connect(guest):
@@ -74,7 +92,7 @@ def test_address_is_tried_once_for_all_listeners(guest):
                           for n in range(1, CROWD))
     job = guest.start("exec unshare --net sh -ec " + shlex.quote(
         f"ip -batch - <<END\nlink set lo up\n{addresses}\nEND\n"
-        f"exec {ENDS} hold_listeners 0.0.0.0 {PORT} {CROWD}"))
+        f"{PEER} hold_listeners 0.0.0.0 {PORT} {CROWD}"))
     job.wait_for_output("listening")
     with traced(guest, "rdma_cma:cm_id_destroy") as trace:
         guest.run(f"nsenter --net=/proc/{job.pid}/ns/net "

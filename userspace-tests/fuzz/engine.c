@@ -25,6 +25,7 @@ static struct state {
 	const u8 *input;
 	size_t input_left;
 	struct sdp_engine engine;
+	struct sdp_credit credit;
 	struct sdp_hello theirs;
 
 	u32 tx_seq, tx_acked, tx_limit, rx_seq, posted;
@@ -33,7 +34,7 @@ static struct state {
 	u32 reads[READS];
 	u32 read_count;
 	u64 unreported;
-	u32 lent;
+	u32 sink_len;			/* of our SinkAvail; 0 without one */
 	u32 written;
 	bool disconn, eof, over;
 	u32 heard_count;
@@ -145,16 +146,23 @@ static void received(const struct sdp_msg *msg, const struct sdp_event *event)
 
 	answered(event);
 	if (event->returned) {
-		assert(s.lent && event->filled <= s.lent);
-		s.lent = 0;
+		assert(s.sink_len && event->filled <= s.sink_len);
+		s.sink_len = 0;
 	}
 	/* Nothing overtakes bytes on their way into a program's buffer. */
 	if (msg->payload || event->eof)
-		assert(!s.eof && !s.lent && !s.read_count);
+		assert(!s.eof && !s.sink_len && !s.read_count);
 	if (event->offered)
-		assert(!s.eof && !s.lent);
+		assert(!s.eof && !s.sink_len);
 	s.eof |= event->eof;
 	s.over |= event->reset || s.heard_count == HEARD_MAX;
+}
+
+static u32 header_len(const struct sdp_msg *msg)
+{
+	u8 wire[SDP_HEADER_MAX];
+
+	return sdp_msg_encode(msg, wire);
 }
 
 /* The fields are offsets from what an honest peer might send. */
@@ -180,7 +188,7 @@ static void take_message(struct sdp_msg *msg)
 	/* The codec rejects no mode, and all above 2 are alike. */
 	if (msg->mid == SDP_MID_MODE_CHANGE)
 		msg->mode = take_byte() % 4;
-	else if (sdp_header_len(msg->mid) > SDP_BSDH_LEN)
+	else if (header_len(msg) > SDP_BSDH_LEN)
 		msg->count = take_number();
 	if (msg->mid == SDP_MID_SINK_AVAIL)
 		msg->non_discards += s.engine.source.non_discards;
@@ -194,7 +202,8 @@ static void take_message(struct sdp_msg *msg)
 /* A fault would end the run, so the message is taken back instead. */
 static void receive(void)
 {
-	struct sdp_engine before = s.engine;
+	struct sdp_engine engine = s.engine;
+	struct sdp_credit credit = s.credit;
 	struct sdp_msg msg = {};
 	struct sdp_event event;
 	u8 wire[BUF_SIZE];
@@ -205,17 +214,19 @@ static void receive(void)
 		return;
 	len = sdp_msg_encode(&msg, wire) + msg.payload;
 	if (sdp_msg_decode(&msg, wire, len) ||
-	    sdp_engine_receive(&s.engine, &msg, &event))
-		s.engine = before;
-	else
+	    sdp_engine_receive(&s.engine, &msg, &event)) {
+		s.engine = engine;
+		s.credit = credit;
+	} else {
 		received(&msg, &event);
+	}
 }
 
 static void post_buffers(void)
 {
 	u32 count = take_byte() % (RING - s.posted + 1);
 
-	sdp_engine_posted(&s.engine, count);
+	sdp_credit_posted(&s.credit, count);
 	s.posted += count;
 }
 
@@ -255,15 +266,15 @@ static void send_data(void)
 	sent(&msg);
 }
 
-static void advertise(void)
+static void src_avail(void)
 {
 	struct sdp_advert advert = { .len = 2 + take_byte() };
 	struct sdp_msg msg;
 
-	if (s.engine.disconn || !sdp_engine_may_advertise(&s.engine))
+	if (s.engine.disconn || !sdp_engine_may_src_avail(&s.engine))
 		return;
 	assert(s.advert_count < MIN(s.theirs.max_adverts, SDP_MAX_ADVERTS));
-	sdp_engine_advertise(&s.engine, &advert, &msg);
+	sdp_engine_src_avail(&s.engine, &advert, &msg);
 	s.adverts[s.advert_count++] = advert.len - msg.payload;
 	sent(&msg);
 }
@@ -289,7 +300,7 @@ static void start_read(void)
 
 	if (s.read_count == READS || !sdp_sink_peek(&s.engine.sink, &range))
 		return;
-	assert(!s.eof && !s.lent);
+	assert(!s.eof && !s.sink_len);
 	check_heard(SDP_MID_SRC_AVAIL, &range);
 	len = take_part(range.len);
 	sdp_sink_claim(&s.engine.sink, len);
@@ -305,16 +316,16 @@ static void finish_read(void)
 	shift(s.reads, &s.read_count);
 }
 
-static void lend(void)
+static void sink_avail(void)
 {
 	struct sdp_advert advert = { .len = BUF_SIZE + take_byte() };
 	struct sdp_msg msg;
 
-	if (!sdp_engine_may_lend(&s.engine))
+	if (!sdp_engine_may_sink_avail(&s.engine))
 		return;
-	assert(!s.eof && !s.lent && !s.read_count && !s.unreported);
-	sdp_engine_lend(&s.engine, &advert, &msg);
-	s.lent = advert.len;
+	assert(!s.eof && !s.sink_len && !s.read_count && !s.unreported);
+	sdp_engine_sink_avail(&s.engine, &advert, &msg);
+	s.sink_len = advert.len;
 	sent(&msg);
 }
 
@@ -340,12 +351,11 @@ static void give_up(void)
 	if (choice & 4)
 		sdp_sink_decline(&s.engine.sink);
 	if (choice & 8)
-		sdp_sink_recall(&s.engine.sink);
+		sdp_sink_cancel(&s.engine.sink);
 }
 
 static void handshake(void)
 {
-	struct sdp_credit *credit = &s.engine.credit;
 	struct sdp_hello ours;
 	u32 size = take_number();
 	u16 bufs = take_number();
@@ -354,20 +364,20 @@ static void handshake(void)
 	s.theirs.buf_size = MAX(size, SDP_MIN_BUF_SIZE);
 	s.theirs.bufs = MAX(bufs, SDP_MIN_BUFS);
 	s.theirs.max_adverts = MAX(adverts, 1);
-	sdp_engine_init(&s.engine, BUF_SIZE);
+	sdp_engine_init(&s.engine, &s.credit, BUF_SIZE);
 
 	/* As if the connection were old, so that the numbers can wrap. */
 	s.tx_seq = take_number();
 	s.rx_seq = take_number();
 	s.tx_acked = s.tx_seq;
 	s.tx_limit = s.tx_seq + s.theirs.bufs;
-	credit->tx_seq = s.tx_seq;
-	credit->tx_acked = s.tx_seq;
-	credit->rx_seq = s.rx_seq;
-	credit->rx_acked = s.rx_seq;
+	s.credit.tx_seq = s.tx_seq;
+	s.credit.tx_acked = s.tx_seq;
+	s.credit.rx_seq = s.rx_seq;
+	s.credit.rx_acked = s.rx_seq;
 
 	s.posted = RING - take_byte() % (RING - SDP_MIN_BUFS + 1);
-	sdp_engine_posted(&s.engine, s.posted);
+	sdp_credit_posted(&s.credit, s.posted);
 	sdp_engine_hello(&s.engine, &ours);
 	sdp_engine_start(&s.engine, &s.theirs, take_byte() & 1);
 }
@@ -389,8 +399,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static void (*const steps[16])(void) = {
 		receive, receive, receive, receive, post_buffers, send_one,
-		flush, flush, send_data, advertise, write_some, start_read,
-		finish_read, lend, wish, give_up,
+		flush, flush, send_data, src_avail, write_some, start_read,
+		finish_read, sink_avail, wish, give_up,
 	};
 
 	s = (struct state){ .input = data, .input_left = size };

@@ -7,11 +7,14 @@ import shutil
 import pytest
 
 from testbed import debian, host, kernels
-from tools_support import transfer
+from support.tools import transfer
 
 # Without KVM, the guest's compiler is many times slower than the host's.
 BUILD_TIMEOUT = 3600
 SIZE = 4 << 20
+
+# They share build/deb/.
+pytestmark = pytest.mark.xdist_group("packages")
 
 
 @pytest.fixture(scope="module")
@@ -87,8 +90,8 @@ def test_lintian(packages):
 @pytest.mark.configs("6.1-rxe", module=False)
 @pytest.mark.spoils_guest
 def test_dkms(packages, guest):
-    debian.download([debian.find(name) for name in ("lsb-release", "dkms")],
-                    guest.share)
+    debian.HOST.download([debian.HOST.find(name)
+                          for name in ("lsb-release", "dkms")], guest.share)
     for package in packages:
         shutil.copy(package, guest.share)
     prepare(guest)

@@ -14,7 +14,7 @@ import pytest
 
 from faults import load, local
 from testbed import host
-from transfers import SOCKET_TESTS, socket_tests
+from support.transfers import SOCKET_TESTS, socket_tests
 
 MINUTES = float(os.environ.get("SOAK_MINUTES", 30))
 SEED = int(os.environ.get("SOAK_SEED", 1))

@@ -4,7 +4,10 @@ TOP := ../..
 BUILD := $(TOP)/build
 OBJDIR := $(BUILD)/socket-tests.obj
 
-OBJECTS := $(patsubst %.c,$(OBJDIR)/%.o,$(sort $(wildcard *.c harness/*.c)))
+# The storms make their calls with checked-traffic's end.c.
+vpath end.c ../guest/checked
+SOURCES := $(sort $(wildcard cases/*.c harness/*.c)) end.c
+OBJECTS := $(SOURCES:%.c=$(OBJDIR)/%.o)
 
 CFLAGS ?= -O2
 override CPPFLAGS += -D_GNU_SOURCE -I$(TOP)/include/uapi

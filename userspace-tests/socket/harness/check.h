@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 /* The longest wait for something that must happen. */
-#define PATIENCE_MS	30000
+#define MAX_WAIT_MS	30000
 /* How long to watch for something that must not. */
 #define QUIET_MS	100
 
@@ -57,7 +57,7 @@ bool pause_before(long deadline);
 } while (0)
 
 #define WAIT_UNTIL(condition) do {					\
-	long deadline_ = now_ms() + PATIENCE_MS;			\
+	long deadline_ = now_ms() + MAX_WAIT_MS;			\
 									\
 	while (!(condition))						\
 		if (!pause_before(deadline_))				\

@@ -41,6 +41,11 @@ void init_data(void)
 	verified = map_anonymous(sizeof(*verified), MAP_SHARED);
 }
 
+void use_only_byte(char byte)
+{
+	memset(pattern, byte, PERIOD);
+}
+
 char *new_buffer(size_t len)
 {
 	return map_anonymous(MAX(len, 1), MAP_PRIVATE);

@@ -19,6 +19,8 @@
 #define TOO_MUCH	(1280 * KIB)
 
 void init_data(void);
+/* From now on the data is @byte at every position. */
+void use_only_byte(char byte);
 
 /* Fresh, zeroed, page-aligned memory. */
 char *new_buffer(size_t len);

@@ -42,6 +42,8 @@ void check_rdma(int fd)
 	CHECK_EQ(info.fallback, SDP_FALLBACK_NONE);
 	if (settings.device == ON_SIW)
 		CHECK_EQ(info.transport, SDP_TRANSPORT_IWARP);
+	else if (settings.device == ON_IB)
+		CHECK_EQ(info.transport, SDP_TRANSPORT_IB);
 	else
 		CHECK_EQ(info.transport, SDP_TRANSPORT_ROCE);
 }

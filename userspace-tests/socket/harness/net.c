@@ -223,7 +223,7 @@ struct pair narrow_pair(void)
 			 narrow(new_server(AF_INET)));
 }
 
-struct pair patient_pair(void)
+struct pair long_grace_pair(void)
 {
 	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
 	return new_pair();
@@ -231,7 +231,7 @@ struct pair patient_pair(void)
 
 struct pair zcopy_pair(enum sdp_zcopy_mode mode)
 {
-	struct pair p = patient_pair();
+	struct pair p = long_grace_pair();
 
 	set_zcopy_mode(p.a, mode);
 	set_zcopy_mode(p.b, mode);
@@ -318,8 +318,8 @@ int poll_now(int fd)
 
 int wait_for(int fd, int events)
 {
-	long deadline = now_ms() + PATIENCE_MS;
-	int got = poll_one(fd, events, PATIENCE_MS);
+	long deadline = now_ms() + MAX_WAIT_MS;
+	int got = poll_one(fd, events, MAX_WAIT_MS);
 
 	if (!(got & events))
 		FAIL("poll for %#x gave %#x", events, got);

@@ -74,8 +74,8 @@ struct pair new_pair(void);
 /* Fixed, small buffers, so that a little data blocks the sender. */
 struct pair narrow_pair(void);
 /* Over RDMA a send waits long for the reader, so ZCopy is not left to luck. */
-struct pair patient_pair(void);
-/* A patient_pair() whose ends both receive in @mode. */
+struct pair long_grace_pair(void);
+/* A long_grace_pair() whose ends both receive in @mode. */
 struct pair zcopy_pair(enum sdp_zcopy_mode mode);
 
 /* Lets @fd queue a few MiB with no reader. */

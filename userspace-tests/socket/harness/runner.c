@@ -110,7 +110,7 @@ static void print_diagnostics(int log)
 	char line[512];
 
 	CHECK(file);
-	rewind(file);
+	OK(fseek(file, 0, SEEK_SET));
 	while (fgets(line, sizeof(line), file))
 		printf("# %s", line);
 	OK(fclose(file));
@@ -173,7 +173,7 @@ static void usage(void)
 	     "Run the cases that match a PATTERN, or all, as root in a guest.\n"
 	     "\n"
 	     "  --list           only print their names\n"
-	     "  --device DEVICE  the guest's: rxe (the default), siw or none\n"
+	     "  --device DEVICE  the guest's: rxe (default), siw, ib or none\n"
 	     "  --swap           exchange the connecting and accepting ends\n"
 	     "  --light          repeat less, for a slow kernel\n"
 	     "  --seed NUMBER    for the random cases (default 1)\n"
@@ -202,6 +202,8 @@ static enum device parse_device(const char *name)
 		return ON_RXE;
 	if (!strcmp(name, "siw"))
 		return ON_SIW;
+	if (!strcmp(name, "ib"))
+		return ON_IB;
 	if (!strcmp(name, "none"))
 		return ON_NO_DEVICE;
 	refuse("unknown device", name);

@@ -18,8 +18,10 @@ enum suite {
 enum device {
 	ON_RXE		= 1 << 0,
 	ON_SIW		= 1 << 1,
-	ON_NO_DEVICE	= 1 << 2,
-	ON_RDMA		= ON_RXE | ON_SIW,
+	ON_IB		= 1 << 2,
+	ON_NO_DEVICE	= 1 << 3,
+	ON_IB_OR_RXE	= ON_IB | ON_RXE,
+	ON_RDMA		= ON_IB_OR_RXE | ON_SIW,
 	ON_ANY		= ON_RDMA | ON_NO_DEVICE,
 };
 
@@ -81,13 +83,15 @@ void register_test(struct test *test);
 /* One guest's half of a case that needs two. */
 #define WIRE_TEST(id)		DEFINE_TEST(id, SUITE_WIRE, ON_RDMA)
 /* The body gets a @mode, and runs once for each kind of ZCopy. */
-#define READ_WRITE_TEST(id)						\
+#define READ_WRITE_TEST(id)	READ_WRITE_TEST_ON(id, ON_RDMA)
+#define READ_WRITE_TEST_ON(id, on)					\
 	static void either_##id(enum sdp_zcopy_mode mode);		\
-	TEST(id##_by_read)						\
+	enum { devices_##id = (on) };					\
+	DEFINE_TEST(id##_by_read, SUITE_BEHAVIOUR, devices_##id)	\
 	{								\
 		either_##id(SDP_ZCOPY_READ);				\
 	}								\
-	SDP_TEST(id##_by_write)						\
+	DEFINE_TEST(id##_by_write, SUITE_SDP, devices_##id)		\
 	{								\
 		either_##id(SDP_ZCOPY_WRITE);				\
 	}								\

@@ -1,0 +1,48 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What the tests of real programs share: the guests, the data and the proof.
+"""
+
+from contextlib import contextmanager
+
+import pytest
+
+from testbed.guest import Counters
+from support.tools import SDPCTL
+from workloads import PACKAGES
+
+RUN = f"{SDPCTL} run"
+MIB = 1 << 20
+
+# Every test takes `pair`, so that one boot serves them all.
+with_programs = pytest.mark.configs("6.12-rxe", packages=PACKAGES)
+
+
+def digest(guest, command):
+    """The digest of what a command prints."""
+    return guest.run(f"{command} >/tmp/output; md5sum </tmp/output").stdout
+
+
+def random_file(guest, path, size):
+    """Return the new file's digest."""
+    return guest.run(f"head -c {size} /dev/urandom | tee {path} | md5sum"
+                     ).stdout
+
+
+@contextmanager
+def over_rdma(guests, but=()):
+    """Lend counters for each guest, which are filled in at the end.
+
+    No connection may fall back, `but` for these reasons.
+    """
+    for guest in guests:
+        guest.set_sysctl("net.sdp.fallback_timeout_ms", 20000)
+    before = [guest.stats() for guest in guests]
+    counted = [Counters() for _ in guests]
+    yield counted
+    for guest, earlier, counters in zip(guests, before, counted):
+        counters.update(guest.stats() - earlier)
+        moved = {name: count for name, count in counters.items() if count}
+        print(guest.address, moved)
+        assert {name.removeprefix("fallback_") for name in moved
+                if name.startswith("fallback_")} <= set(but)
+        assert counters["protocol_errors"] == 0

@@ -1,0 +1,141 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
+
+import os
+import pathlib
+import select
+import socket
+import threading
+
+from peer import (connected, connection, listening, main, outcome, pause, say,
+                  sdp_socket)
+
+SUBNETS = "/proc/sys/net/sdp/allowed_subnets"
+MIB = 1 << 20
+# Longer than any queue. Its period is no multiple of a buffer's size.
+DATA = memoryview(os.urandom(65521) * 128)
+# Below the threshold of ZCopy.
+SMALL = 16000
+
+
+def count(name):
+    with open("/proc/net/sdpstats") as lines:
+        return int(dict(line.replace(" ", "").split(":")
+                        for line in lines)[name])
+
+
+def fill(sock):
+    """Send until the socket takes no more. Return how much it took."""
+    sent = 0
+    try:
+        while True:
+            sent += sock.send(DATA[sent:sent + SMALL], socket.MSG_DONTWAIT)
+    except BlockingIOError:
+        return sent
+
+
+def drain(sock, length):
+    assert sock.recv(length, socket.MSG_WAITALL) == DATA[:length]
+
+
+def try_subnets(_, *lists):
+    """Print the outcome of each write, and the list that results."""
+    for text in lists:
+        with open(SUBNETS, "wb", buffering=0) as sysctl:
+            result = outcome(sysctl.write, f"{text}\n".encode())
+        with open(SUBNETS) as sysctl:
+            say(result, *sysctl.read().split())
+
+
+def hoard(address):
+    """Take all the connections and buffers that can be had, then use them."""
+    held = []
+    with listening(address) as listener:
+        while len(held) < 100:
+            client = sdp_socket(address)
+            refusal = outcome(client.connect, address)
+            if refusal != "success":
+                break
+            held.append((client, listener.accept()[0]))
+    filled = [(reader, fill(writer))
+              for pair in held for reader, writer in (pair, pair[::-1])]
+    pause(len(held), refusal, "holding")
+    for reader, length in filled:
+        drain(reader, length)
+    say(sum(length for _, length in filled))
+
+
+def stream(address, streams):
+    """Print the most that was pinned while large sends waited for readers."""
+    with listening(address) as listener:
+        pairs = [connection(listener) for _ in range(int(streams))]
+    misses = count("zcopy_miss_memlock")
+    threads = [threading.Thread(target=writer.sendall, args=[DATA[:2 * MIB]])
+               for writer, _ in pairs]
+    for thread in threads:
+        thread.start()
+    pinned = 0
+    for _, reader in pairs:
+        # Bytes on offer count as readable.
+        select.select([reader], [], [])
+        pinned = max(pinned, count("host_pinned_bytes"))
+    for _, reader in pairs:
+        drain(reader, 2 * MIB)
+    say(pinned, count("zcopy_miss_memlock") - misses)
+
+
+def read_to_the_end(sock):
+    """Return how much came, and what ended it."""
+    length = 0
+    try:
+        while data := sock.recv(SMALL):
+            assert data == DATA[length:length + len(data)]
+            length += len(data)
+    except ConnectionResetError:
+        return length, "reset"
+    return length, "eof"
+
+
+def abandon(address):
+    """Close two sockets that cannot finish. Print what their readers get."""
+    with listening(address) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL)
+        pairs = [connection(listener) for _ in range(2)]
+    lengths = []
+    for writer, _ in pairs:
+        lengths.append(fill(writer))
+        writer.close()
+
+    hangup = select.poll()
+    hangup.register(pairs[1][1], 0)
+    hangup.poll()
+    say(count("host_orphans"))
+    for (_, reader), sent in zip(pairs, lengths):
+        length, end = read_to_the_end(reader)
+        say("all" if length == sent else "part", end)
+
+
+def hold_full_clients(address):
+    clients = [connected(address) for _ in range(4)]
+    pause(sum(map(fill, clients)), "holding")
+
+
+def send_in_full_cgroup(address, cgroup):
+    """Send from a cgroup that has room for BCopy, but not for a piece."""
+    cgroup = pathlib.Path(cgroup)
+    with listening(address) as listener:
+        (cgroup / "cgroup.procs").write_text("0")
+        writer, reader = connection(listener)
+    writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SMALL)
+    thread = threading.Thread(target=lambda: say(*read_to_the_end(reader)))
+    thread.start()
+    used = int((cgroup / "memory.current").read_text())
+    (cgroup / "memory.max").write_text(str(used + 3 * MIB // 8))
+    writer.sendall(DATA[:4 * MIB])
+    writer.shutdown(socket.SHUT_WR)
+    thread.join()
+    (cgroup / "memory.max").write_text("max")
+
+
+if __name__ == "__main__":
+    main(globals())

@@ -1,0 +1,68 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The emulated InfiniBand adapter.
+
+After each test the test bed checks that no DMA fault occurred, and that
+nothing stays mapped without the device.
+"""
+
+import pytest
+
+from testbed import host
+from testbed.boot import Config
+from testbed.infiniband import PARAMETERS
+from support.transfers import LARGE_SENDS, PEER, PORT, transfer_both_kinds
+
+PAGE = 4096
+
+pytestmark = pytest.mark.configs("6.12-ib")
+
+
+@pytest.mark.parametrize("mode", ["read", "write"])
+@pytest.mark.parametrize("family", ["ipv4", "ipv6"])
+def test_transfer(guest, family, mode):
+    before = guest.adapter_counters()
+    packets = guest.rxe_counters()
+    transfer_both_kinds(guest, guest, mode, address={
+        "ipv4": guest.address, "ipv6": guest.address6}[family])
+    counted = guest.adapter_counters() - before
+    assert counted["path_queries"] >= 1
+    # Both ends map every byte.
+    assert counted["maps"] >= 2 * sum(LARGE_SENDS) // PAGE
+    assert (guest.rxe_counters() - packets)["sent_pkts"] >= (
+        sum(LARGE_SENDS) // PAGE)
+
+
+def test_sockets_name_their_transport(guest):
+    guest.start(f"{PEER} hold {guest.address} {PORT}").wait_for_output(
+        "holding")
+    assert [(row["transport"], row["device"]) for row in guest.sockets()
+            if row["state"] == "01"] == [("ib", "ib0")] * 2
+
+
+def test_removal_unmaps_open_connections(guest):
+    guest.start(f"{PEER} hold {guest.address} {PORT}").wait_for_output(
+        "holding")
+    assert guest.adapter_counters()["live"] > 0
+    guest.remove_device()
+    assert guest.adapter_counters()["live"] == 0
+    guest.add_device()
+
+
+def test_mapping_that_is_left_is_an_error(guest):
+    """A second adapter's buffers stand for a leak."""
+    guest.run("ip link add spare type veth\n"
+              "rdma link add spare type rxe netdev spare")
+    with pytest.raises(host.Error, match="left mapped"):
+        guest.tidy()
+    guest.run("rdma link delete spare; ip link delete spare")
+
+
+def test_dma_fault_is_an_error(guest):
+    guest.run(f"echo 2 >{PARAMETERS}/faults")
+    with pytest.raises(host.Error, match="2 DMA faults"):
+        guest.check_kernel()
+
+
+def test_pair_is_refused():
+    with pytest.raises(host.Error, match="cannot join two guests"):
+        Config("6.12", "ib", pair=True)

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The module's life: loading, unloading, lost devices and leaks."""
+
+import re
+
+import pytest
+
+from support.transfers import PEER, PORT, socket_tests, transfer_both_kinds
+
+THRESHOLD = "/proc/sys/net/sdp/zcopy_threshold"
+
+
+def unload(guest):
+    # Closed connections hold the module until their last message is through.
+    guest.wait_for("rmmod ib_sdp")
+
+
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe", "debug-siw")
+@pytest.mark.quick_on("6.1-rxe", "newest-rxe")
+def test_unload_after_use_and_reload(guest):
+    transfer_both_kinds(guest, guest)
+    unload(guest)
+    guest.run("for path in net/sdp net/sdpstats sys/net/sdp; do\n"
+              "test ! -e /proc/$path; done")
+    assert "ib_sdp" not in guest.run("rdma resource show qp\n"
+                                     "rdma resource show cq\n"
+                                     "rdma resource show pd\n"
+                                     "rdma resource show cm_id").stdout
+    guest.load_module()
+    transfer_both_kinds(guest, guest, "write")
+
+
+@pytest.mark.configs("6.1-rxe", "newest-rxe")
+def test_open_socket_prevents_unload(guest):
+    guest.start(f"{PEER} hold {guest.address} {PORT}").wait_for_output(
+        "holding")
+    assert "in use" in guest.run("rmmod ib_sdp", check=False).stderr
+
+
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe")
+@pytest.mark.quick_on("newest-rxe")
+def test_parameter_sets_default_threshold(guest):
+    unload(guest)
+    refused = guest.run("insmod /share/ib_sdp.ko sdp_zcopy_thresh=100",
+                        check=False)
+    assert "Invalid parameters" in refused.stderr
+
+    for parameter, value in (("sdp_zcopy_thresh=0", "0"),
+                             ("sdp_zcopy_thresh=8192", "8192"), ("", "32768")):
+        guest.load_module(parameter)
+        seen = guest.run(f"cat {THRESHOLD}; unshare --net cat {THRESHOLD}")
+        assert seen.stdout.split() == [value, value]
+        unload(guest)
+    guest.load_module()
+
+
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe", "debug-rxe",
+                     "debug-siw")
+@pytest.mark.quick_on("newest-rxe", "debug-rxe")
+def test_device_removal_under_open_sockets(guest):
+    program = guest.start(f"{PEER} lose_device {guest.address} {PORT}")
+    program.wait_for_output("blocked")
+    # The program closes nothing, so a removal that waited for it would hang.
+    guest.remove_device()
+    program.kill("USR1").wait_for_output("holding")
+
+    outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
+    assert set(outcomes) == {"recv", "send", "idle_recv",
+                             "idle_send"}, program.stdout
+
+    # As on TCP, a listener outlives its device, and serves the next one.
+    guest.add_device()
+    assert program.kill("USR1").wait().stdout.endswith("accept success\n")
+    transfer_both_kinds(guest, guest, port=PORT + 1)
+
+
+@pytest.mark.configs("debug-rxe", "debug-siw")
+@pytest.mark.spoils_guest
+@pytest.mark.slow("debug-siw")
+def test_no_memory_leak(guest):
+    """This runs late, so it also sees what earlier tests' traffic leaked."""
+    guest.run(f"{socket_tests(guest)} storm.calm")
+    unload(guest)
+    # kmemleak reports what is 5 s old, and unchanged between two scans.
+    leaks = guest.run("cd /sys/kernel/debug; sleep 5\n"
+                      "echo scan >kmemleak; echo scan >kmemleak\n"
+                      "cat kmemleak", timeout=600).stdout
+    assert not leaks, leaks

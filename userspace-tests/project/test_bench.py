@@ -1,0 +1,189 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The benchmark's machinery. No test here judges a speed."""
+
+import json
+import shutil
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from bench import proof, targets
+from bench.measure import Bench
+from bench.plan import MIB, ROWS
+from bench.profiler import Profile
+from bench.results import Results
+from bench.settings import FETCH_PROGRAMS, NO_SPINNING
+from testbed import host
+from testbed.guest import Counters
+
+RUN = host.ROOT / "scripts/bench/run"
+PUBLISH = host.ROOT / "scripts/bench/publish"
+PUBLISHED = host.ROOT / "Documentation/performance"
+SECONDS = 0.3
+WARM_UP_SHARE = 0.25
+
+in_a_guest = pytest.mark.configs("6.12-rxe")
+counting_instructions = pytest.mark.configs("6.12-rxe", icount=True)
+
+
+def run(*command):
+    return subprocess.run(command, text=True, capture_output=True)
+
+
+def verdicts(rates):
+    results = Results("")
+    for (row, column), rate in rates.items():
+        results.put(row, column, {"per_second": rate})
+    return {line[0]: line[-1] for line in targets.verdicts(results).lines}
+
+
+def measure(guest, row, column):
+    """Return the cell, SDP's counters, and the messages that the rate implies.
+    """
+    guest.run(FETCH_PROGRAMS + NO_SPINNING)
+    before = guest.stats()
+    cell = Bench(guest, guest).measure(replace(ROWS[row], seconds=SECONDS),
+                                       column)
+    return (cell, guest.stats() - before,
+            cell["per_second"] * SECONDS * (1 + WARM_UP_SHARE))
+
+
+def about(count):
+    """A run overshoots its time by what is in flight."""
+    return pytest.approx(count, rel=0.25)
+
+
+@counting_instructions
+def test_measurement_of_a_stream(guest):
+    cell, moved, messages = measure(guest, "256k", "write")
+    assert messages * ROWS["256k"].size == about(moved.total("tx"))
+    assert cell["by_write"] == (moved["zcopy_write_tx_bytes"]
+                                / moved.total("tx")) > 0.9
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_of_parallel_streams(guest):
+    cell, moved, messages = measure(guest, "x8", "sdp")
+    assert messages * ROWS["x8"].size == about(moved.total("tx"))
+    assert moved["active_opens"] == 8
+    # An even share is 1.
+    assert 0.5 < cell["least_share"] <= 1 <= cell["most_share"] < 1.5
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_of_connects(guest):
+    _, moved, messages = measure(guest, "connect", "sdp")
+    assert messages == about(moved["active_opens"])
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_without_zcopy(guest):
+    cell, moved, messages = measure(guest, "64k", "bcopy")
+    assert messages * ROWS["64k"].size == about(moved["bcopy_tx_bytes"])
+    assert cell["by_zcopy"] == moved.zcopy("tx") == 0
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_of_a_rival(guest):
+    before = guest.rxe_counters()
+    _, moved, round_trips = measure(guest, "rtt-1", "rsockets")
+    # Each way has a message and its acknowledgement.
+    assert 4 * round_trips == about(
+        (guest.rxe_counters() - before)["sent_pkts"])
+    assert moved["active_opens"] == 0
+
+
+@in_a_guest
+@pytest.mark.slow
+def test_two_hosts(guest):
+    job = guest.run(f"{RUN} --server {guest.address} --ssh 'sh -c' "
+                    "--output /share/bench 64k read")
+    results = Results.load(guest.share / "bench/bench.json")
+    assert results.setting.startswith("two hosts")
+    assert results.get("64k", "read", "by_read") > 0
+    assert "64 KiB stream, MB/s" in job.stdout
+
+
+@in_a_guest
+def test_wrong_bytes_are_noticed(guest):
+    server = guest.start(f"exec build/traffic sdp stream 8 1 {guest.address}")
+    port = server.wait_for_output("is the port").stdout.split()[0]
+    guest.run(r"printf '\1wrong..\1wrong..' | "
+              "LD_PRELOAD=build/libsdp.so "
+              f"socat -t 60 - TCP:{guest.address}:{port} >/dev/null")
+    assert server.wait(check=False).status == 1
+    assert "Bad message" in server.stderr
+
+
+@pytest.mark.parametrize("column, counted, complaint", [
+    ("tcp", {"OutOctets": 0}, "IP carried"),
+    ("tcp", {}, "RDMA was idle"),
+    ("rsockets", {"rdma_packets": 10}, "the RDMA device carried"),
+    ("smc", {"smcr_tx_bytes": 0}, "SMC-R carried"),
+    ("sdp", {"bcopy_tx_bytes": MIB - 1}, "SDP carried"),
+])
+def test_a_fallback_is_no_result(column, counted, complaint):
+    moved = Counters(OutOctets=MIB, rdma_packets=1000, zcopy_read_tx_bytes=0,
+                     zcopy_write_tx_bytes=0)
+    moved.update(counted)
+    with pytest.raises(host.Error, match=complaint):
+        proof.carried(column, moved, MIB)
+
+
+def test_a_target_needs_the_better_peer():
+    title = "4 KiB stream / better of rsockets and SMC-R"
+    rates = {("4k", "sdp"): 100, ("4k", "rsockets"): 50}
+    assert verdicts(rates) == {}
+    assert verdicts({**rates, ("4k", "smc"): 100}) == {title: "met"}
+    assert verdicts({**rates, ("4k", "smc"): 101}) == {title: "MISSED"}
+
+
+def test_a_completion_handler_is_not_the_device():
+    profile = Profile()
+    engine = ["rxe_completer [rdma_rxe]", "do_task [rdma_rxe]"]
+    profile.add(["memcpy", *engine])
+    profile.add(["try_to_wake_up", "sdp_link_cq_interrupt [ib_sdp]", *engine])
+    profile.add(["rxe_post_send [rdma_rxe]", "sdp_link_kick [ib_sdp]"])
+    assert list(profile.device) == ["memcpy"]
+    assert len(profile.outside) == 2
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["1g"], "1g is none of"),
+    (["--scale", "nan"], "--scale must be"),
+    (["--ssh", "ssh"], "--ssh needs --server"),
+    (["64", "zcopy"], "not measured"),
+    (["mpj-1m"], "not measured"),
+])
+def test_bad_arguments(arguments, complaint):
+    result = run(RUN, *arguments)
+    assert result.returncode == 2
+    assert complaint in result.stderr
+
+
+@pytest.fixture
+def figures(tmp_path):
+    for path in PUBLISHED.glob("*.json"):
+        shutil.copy(path, tmp_path)
+    return tmp_path
+
+
+def test_the_manual_shows_its_json(figures):
+    subprocess.run([PUBLISH, figures], check=True)
+    assert ({path.name for path in figures.iterdir()}
+            == {path.name for path in PUBLISHED.iterdir()})
+    for table in figures.glob("*.txt"):
+        assert table.read_text() == (PUBLISHED / table.name).read_text()
+
+
+def test_a_failed_run_is_not_published(figures):
+    path = figures / "bench.json"
+    path.write_text(json.dumps({**json.loads(path.read_text()),
+                                "failures": ["1m smc"]}))
+    assert "has failures: 1m smc" in run(PUBLISH, figures).stderr
+    assert not list(figures.glob("*.txt"))

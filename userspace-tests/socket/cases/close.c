@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Ends of a connection: half close, orderly close and reset. */
+#include <linux/sockios.h>
+
+#include "../harness/harness.h"
+
+static int send_byte(int fd, int flags)
+{
+	return (int)send(fd, "x", 1, flags);
+}
+
+static long call_close(const struct job *job)
+{
+	return close(job->fd);
+}
+
+TEST(half_close)
+{
+	struct pair p = new_pair();
+
+	send_data(p.a, 0, 1000);
+	OK(shutdown(p.a, SHUT_WR));
+	FAILS(send_byte(p.a, MSG_NOSIGNAL), EPIPE);
+	CHECK_EQ(recv_until_eof(p.b, 0), 1000);
+	recv_eof(p.b);
+
+	transfer(p.b, p.a, 0, LARGE);
+	OK(close(p.b));
+	recv_eof(p.a);
+	CHECK_EQ(socket_error(p.a), 0);
+}
+
+TEST(shut_read_keeps_queued_data)
+{
+	struct pair p = new_pair();
+
+	send_data(p.a, 0, 100);
+	wait_queued(p.b, 100);
+	OK(shutdown(p.b, SHUT_RD));
+	CHECK_EQ(recv_until_eof(p.b, 0), 100);
+	transfer(p.b, p.a, 0, 100);
+}
+
+TEST(both_shut_down_at_once)
+{
+	struct pair p = new_pair();
+
+	send_data(p.a, 0, 100);
+	send_data(p.b, 100, 200);
+	OK(shutdown(p.a, SHUT_WR));
+	OK(shutdown(p.b, SHUT_WR));
+	/* The data must outlast the connection. */
+	wait_for(p.a, POLLHUP);
+	wait_for(p.b, POLLHUP);
+	CHECK_EQ(recv_until_eof(p.b, 0), 100);
+	CHECK_EQ(recv_until_eof(p.a, 100), 200);
+	CHECK_EQ(socket_error(p.a), 0);
+	CHECK_EQ(socket_error(p.b), 0);
+}
+
+TEST(shutdown_wakes_own_reader)
+{
+	struct pair p = new_pair();
+	struct job *job = START(eof_receiver, .fd = p.a);
+
+	wait_blocked(job);
+	OK(shutdown(p.a, SHUT_RDWR));
+	CHECK_EQ(finish(job), 0);
+	recv_eof(p.b);
+}
+
+/* Leaves a send blocked after the first of its bytes have arrived. */
+static void start_stuck_send(struct job *job, struct pair p)
+{
+	*job = (struct job){
+		.run = call_send,
+		.fd = p.a,
+		.buf = new_pattern(0, TOO_MUCH),
+		.len = TOO_MUCH,
+	};
+	start_job(job);
+	/* A ZCopy offer is readable too, but the call may take it back. */
+	WAIT_UNTIL(ioctl_value(p.a, SIOCOUTQ) > 0);
+	wait_for(p.b, POLLIN);
+	wait_blocked(job);
+}
+
+TEST(shutdown_wakes_own_sender)
+{
+	struct pair p = narrow_pair();
+	struct job job;
+	long sent;
+
+	start_stuck_send(&job, p);
+	OK(shutdown(p.a, SHUT_WR));
+	sent = OK(finish(&job));
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+}
+
+TEST(sigpipe)
+{
+	struct pair p = new_pair();
+
+	catch_signal(SIGPIPE, 0);
+	OK(shutdown(p.a, SHUT_WR));
+	FAILS(send_byte(p.a, MSG_NOSIGNAL), EPIPE);
+	CHECK_EQ(signals_caught(SIGPIPE), 0);
+	FAILS(send_byte(p.a, 0), EPIPE);
+	CHECK_EQ(signals_caught(SIGPIPE), 1);
+}
+
+TEST(wakes_peer)
+{
+	struct pair p = new_pair();
+	struct job *job = START(eof_receiver, .fd = p.b);
+
+	wait_blocked(job);
+	OK(close(p.a));
+	CHECK_EQ(finish(job), 0);
+	CHECK_EQ(poll_now(p.b), POLLIN | POLLOUT | POLLRDHUP);
+}
+
+TEST(delivers_queued_data)
+{
+	struct pair p = narrow_pair();
+	size_t sent = send_until_stuck(p.a);
+
+	CHECK_GT(ioctl_value(p.a, SIOCOUTQ), 0);
+	OK(close(p.a));
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+}
+
+TEST(first_send_after_peer_closed_succeeds)
+{
+	struct pair p = new_pair();
+
+	OK(close(p.a));
+	recv_eof(p.b);
+	/* However long after the close it comes. */
+	check_quiet(p.b, POLLERR);
+	CHECK_EQ(send_byte(p.b, MSG_NOSIGNAL), 1);
+	wait_for(p.b, POLLERR);
+	FAILS(send_byte(p.b, MSG_NOSIGNAL), EPIPE);
+	recv_eof(p.b);
+}
+
+TEST(unread_data_resets)
+{
+	struct pair p = new_pair();
+
+	send_data(p.b, 0, 100);
+	wait_queued(p.a, 100);
+	OK(close(p.a));
+	recv_reset(p.b);
+}
+
+TEST(zero_linger_resets)
+{
+	long sent = counter("resets_tx"), received = counter("resets_rx");
+	struct pair p = new_pair();
+
+	exchange(p.a, p.b);
+	abort_connection(p.a);
+	recv_reset(p.b);
+	/* The error is reported once. */
+	wait_for(p.b, POLLRDHUP);
+	recv_eof(p.b);
+	FAILS(send_byte(p.b, MSG_NOSIGNAL), EPIPE);
+	wait_counted("resets_tx", sent);
+	wait_counted("resets_rx", received);
+}
+
+TEST(send_reports_reset)
+{
+	struct pair p = new_pair();
+
+	abort_connection(p.a);
+	wait_for(p.b, POLLERR);
+	/* It raises no SIGPIPE, which would end this process. */
+	FAILS(send_byte(p.b, 0), ECONNRESET);
+	FAILS(send_byte(p.b, MSG_NOSIGNAL), EPIPE);
+}
+
+TEST(reset_keeps_received_data)
+{
+	struct pair p = new_pair();
+
+	send_data(p.a, 0, 1000);
+	wait_queued(p.b, 1000);
+	abort_connection(p.a);
+	wait_for(p.b, POLLERR);
+	recv_data(p.b, 0, 1000);
+	recv_reset(p.b);
+}
+
+TEST(reset_wakes_reader)
+{
+	struct pair p = new_pair();
+	char byte;
+	struct job *job = START(call_recv, .fd = p.b, .buf = &byte, .len = 1);
+
+	wait_blocked(job);
+	abort_connection(p.a);
+	FAILS(finish(job), ECONNRESET);
+}
+
+TEST(reset_wakes_sender)
+{
+	struct pair p = narrow_pair();
+	struct job job;
+
+	start_stuck_send(&job, p);
+	OK(close(p.b));
+	CHECK_LT(OK(finish(&job)), TOO_MUCH);
+	FAILS(send_byte(p.a, MSG_NOSIGNAL), ECONNRESET);
+}
+
+TEST(linger_waits_for_delivery)
+{
+	struct pair p = narrow_pair();
+	size_t sent = send_until_stuck(p.a);
+	struct job *job;
+
+	set_linger(p.a, 10 * MAX_WAIT_MS / 1000);
+	job = START(call_close, .fd = p.a);
+	wait_blocked(job);
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+	OK(finish(job));
+}
+
+TEST(linger_runs_out)
+{
+	struct pair p = narrow_pair();
+	size_t sent = send_until_stuck(p.a);
+	long start = now_ms();
+
+	set_linger(p.a, 1);
+	OK(close(p.a));
+	CHECK_GE(now_ms() - start, 900);
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+}

@@ -1,0 +1,202 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Streams in both directions at once, by calls of random sizes and kinds.
+ * --seed picks the calls. The timing is left to chance, which is what makes
+ * advertisements, cancels and data cross.
+ */
+#include <stdlib.h>
+
+#include "../../guest/checked/end.h"
+
+/* With a low threshold, many calls go by ZCopy for few bytes. */
+#define ROUGH_CALL	(80 * KIB)
+#define ROUGH_THRESHOLD	(16 * KIB)
+#define WIRE_PORT	4100
+
+static const struct weather calm = { .max_call = MAX_CALL };
+static const struct weather rough = {
+	.timeouts = true,
+	.max_call = ROUGH_CALL,
+};
+
+static const struct weather wild = {
+	.timeouts = true,
+	.all_senders = true,
+	.max_call = ROUGH_CALL,
+};
+
+static long run_stream(const struct job *job)
+{
+	struct end end = {};
+
+	init_end(&end, PATH_BCOPY, job->flags, settings.seed * 2 + job->pos);
+	end.fd = job->fd;
+	end.origin = job->pos;
+	end.limit = job->len;
+	end.weather = job->data;
+	weather_out(&end);
+	return 0;
+}
+
+static void signal_until_done(const struct job *jobs, size_t count)
+{
+	unsigned int state = settings.seed;
+	size_t running;
+
+	do {
+		running = 0;
+		for (size_t i = 0; i < count; i++) {
+			if (jobs[i].done)
+				continue;
+			running++;
+			usleep(rand_r(&state) % (80000 / count));
+			pthread_kill(jobs[i].thread, SIGUSR1);
+		}
+	} while (running);
+}
+
+/*
+ * Each end has a reader and a writer. One that is elsewhere is given as -1.
+ * Weather with time-outs has signals too.
+ */
+static void blow(struct pair p, const struct weather *weather)
+{
+	const long len = settings.light ? MIB : 3 * MIB;
+	const int ends[] = { p.a, p.b };
+	struct job jobs[2 * ARRAY_SIZE(ends)];
+	size_t count = 0;
+
+	catch_signal(SIGUSR1, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		bool sends = i / 2;
+
+		if (ends[i % 2] < 0)
+			continue;
+		jobs[count] = (struct job){
+			.run = run_stream,
+			.flags = sends,
+			.fd = ends[i % 2],
+			.pos = i % 2 == sends,
+			.len = len,
+			.data = weather,
+		};
+		start_job(&jobs[count++]);
+	}
+	if (weather->timeouts)
+		signal_until_done(jobs, count);
+	for (size_t i = 0; i < count; i++)
+		finish(&jobs[i]);
+	for (size_t i = 0; i < count; i++)
+		check_carried(jobs[i].fd, len, len);
+}
+
+TEST(calm)
+{
+	blow(new_pair(), &calm);
+}
+
+TEST(calm_with_narrow_buffers)
+{
+	blow(narrow_pair(), &calm);
+}
+
+/* Declines race with the reader's first Read. */
+TEST(calm_with_least_grace)
+{
+	set_sysctl("zcopy_grace_ms", 1);
+	set_sysctl("zcopy_threshold", PAGE);
+	blow(new_pair(), &calm);
+}
+
+/* Declined pieces are copied while the other way's Reads fill the queue. */
+SDP_TEST(wild_with_least_grace)
+{
+	set_sysctl("zcopy_grace_ms", 1);
+	set_sysctl("zcopy_threshold", PAGE);
+	blow(new_pair(), &wild);
+}
+
+/* The bytes that went by the kind of ZCopy that @mode asks for. */
+static size_t on_path(int fd, enum sdp_zcopy_mode mode)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	if (mode == SDP_ZCOPY_READ)
+		CHECK_EQ(bytes_on_path(&info, PATH_WRITE), 0);
+	return bytes_on_path(&info, mode == SDP_ZCOPY_WRITE ? PATH_WRITE :
+							      PATH_READ);
+}
+
+/*
+ * Where a round trip outlasts the time-outs and signals, they may cancel every
+ * advertisement of a storm. So it goes on until some have got through.
+ */
+static void blow_in_mode(enum sdp_zcopy_mode mode,
+			 const struct weather *weather)
+{
+	struct pair p;
+
+	do {
+		p = zcopy_pair(mode);
+		set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
+		blow(p, weather);
+	} while (over_rdma() && !on_path(p.a, mode));
+}
+
+SDP_TEST(rough)
+{
+	blow_in_mode(SDP_ZCOPY_AUTO, &rough);
+}
+
+READ_WRITE_TEST(rough)
+{
+	blow_in_mode(mode, &rough);
+}
+
+TEST(wild)
+{
+	blow_in_mode(SDP_ZCOPY_AUTO, &wild);
+}
+
+SDP_TEST(wild_by_write)
+{
+	blow_in_mode(SDP_ZCOPY_WRITE, &wild);
+}
+
+/* A connection for each mode. @listener is -1 in the guest that calls. */
+static void blow_across_wire(int listener)
+{
+	bool calls = listener < 0;
+
+	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
+	set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
+	for (int mode = SDP_ZCOPY_AUTO; mode <= SDP_ZCOPY_WRITE;) {
+		int fd = calls ? new_client(AF_INET) : accept_from(listener);
+
+		if (calls)
+			OK(try_connect(fd, address(HOST4, WIRE_PORT)));
+		set_zcopy_mode(fd, mode);
+		blow((struct pair){ calls ? fd : -1, calls ? -1 : fd }, &wild);
+		set_timeout(fd, SO_RCVTIMEO, 0);
+		OK(shutdown(fd, SHUT_WR));
+		recv_eof(fd);
+		/* As in blow_in_mode(). By now both ends count the same. */
+		if (on_path(fd, mode))
+			mode++;
+	}
+}
+
+WIRE_TEST(first_guest)
+{
+	int listener = new_server(AF_INET);
+
+	set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+	OK(try_bind(listener, HOST4, WIRE_PORT));
+	OK(listen(listener, 1));
+	blow_across_wire(listener);
+}
+
+WIRE_TEST(second_guest)
+{
+	blow_across_wire(-1);
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Urgent data. The last byte of a MSG_OOB send is the urgent one. */
+#include "../harness/harness.h"
+
+#define MARK		100	/* the urgent byte's position */
+
+static void send_urgent(int fd, size_t pos, size_t len)
+{
+	CHECK_EQ(send(fd, new_pattern(pos, len), len, MSG_OOB), len);
+}
+
+static void recv_urgent(int fd, size_t pos, int flags)
+{
+	char buf[10];
+
+	CHECK_EQ(recv(fd, buf, sizeof(buf), MSG_OOB | flags), 1);
+	check_pattern(buf, pos, 1);
+}
+
+static void check_none_urgent(int fd)
+{
+	char byte;
+
+	FAILS(recv(fd, &byte, 1, MSG_OOB), EINVAL);
+}
+
+/* Delivers MARK bytes, the urgent one, MARK more and an EOF. */
+static void deliver_marked_stream(struct pair p)
+{
+	send_urgent(p.a, 0, MARK + 1);
+	send_data(p.a, MARK + 1, MARK);
+	OK(shutdown(p.a, SHUT_WR));
+	CHECK(wait_for(p.b, POLLRDHUP) & POLLPRI);
+}
+
+static void recv_up_to_mark(int fd)
+{
+	char buf[3 * MARK];
+
+	CHECK_EQ(sockatmark(fd), 0);
+	CHECK_EQ(recv(fd, buf, sizeof(buf), 0), MARK);
+	verify(buf, 0, MARK);
+	CHECK_EQ(sockatmark(fd), 1);
+}
+
+TEST(none_pending)
+{
+	struct pair p = new_pair();
+
+	exchange(p.a, p.b);
+	check_none_urgent(p.b);
+	CHECK_EQ(sockatmark(p.b), 0);
+}
+
+TEST(out_of_band)
+{
+	struct pair p = new_pair();
+
+	deliver_marked_stream(p);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), MARK);
+	recv_urgent(p.b, MARK, MSG_PEEK);
+	recv_urgent(p.b, MARK, 0);
+	CHECK(!(poll_now(p.b) & POLLPRI));
+	check_none_urgent(p.b);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK + 1), MARK);
+	CHECK_EQ(sockatmark(p.b), 0);
+}
+
+TEST(inline)
+{
+	struct pair p = new_pair();
+
+	set_option(p.b, SOL_SOCKET, SO_OOBINLINE, 1);
+	deliver_marked_stream(p);
+	check_none_urgent(p.b);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK), MARK + 1);
+}
+
+TEST(lost_once_passed)
+{
+	struct pair p = new_pair();
+
+	deliver_marked_stream(p);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK + 1), MARK);
+	check_none_urgent(p.b);
+}
+
+TEST(alone_is_not_readable)
+{
+	struct pair p = new_pair();
+
+	send_urgent(p.a, 0, 1);
+	wait_for(p.b, POLLPRI);
+	WAIT_UNTIL(poll_now(p.b) == (POLLPRI | POLLOUT));
+	CHECK_EQ(sockatmark(p.b), 1);
+	recv_urgent(p.b, 0, 0);
+	exchange(p.a, p.b);
+}
+
+TEST(newer_puts_older_in_stream)
+{
+	struct pair p = new_pair();
+
+	send_urgent(p.a, 0, MARK / 2);
+	wait_for(p.b, POLLPRI);
+	send_urgent(p.a, MARK / 2, MARK / 2 + 1);
+	wait_queued(p.b, MARK);
+	recv_urgent(p.b, MARK, 0);
+	recv_up_to_mark(p.b);
+}
+
+TEST(sigurg)
+{
+	struct pair p = new_pair();
+
+	catch_signal(SIGURG, SA_RESTART);
+	OK(fcntl(p.b, F_SETOWN, getpid()));
+	send_urgent(p.a, 0, 1);
+	WAIT_UNTIL(signals_caught(SIGURG));
+	wait_for(p.b, POLLPRI);
+	recv_urgent(p.b, 0, 0);
+}
+
+TEST(ends_large_send)
+{
+	struct pair p = long_grace_pair();
+	struct job *job = START(receiver, .fd = p.b, .len = LARGE);
+
+	send_urgent(p.a, 0, LARGE + 1);
+	finish(job);
+	wait_for(p.b, POLLPRI);
+	CHECK_EQ(sockatmark(p.b), 1);
+	recv_urgent(p.b, LARGE, 0);
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+/* io_uring, which tries each call without blocking and then polls. */
+#include <liburing.h>
+
+#include "../harness/harness.h"
+
+#define ENTRIES		4
+
+static struct io_uring ring;
+
+/* The request's result goes to @result, once run() has seen it complete. */
+static struct io_uring_sqe *request(int *result)
+{
+	struct io_uring_sqe *sqe;
+
+	if (!ring.sq.ring_ptr)
+		CHECK_EQ(io_uring_queue_init(ENTRIES, &ring, 0), 0);
+	sqe = io_uring_get_sqe(&ring);
+	CHECK(sqe);
+	*result = -EINPROGRESS;
+	io_uring_sqe_set_data(sqe, result);
+	return sqe;
+}
+
+/* Submits the new requests, and waits for this many completions. */
+static void run(int completions)
+{
+	CHECK_GE(io_uring_submit(&ring), 0);
+	while (completions--) {
+		struct io_uring_cqe *cqe;
+
+		CHECK_EQ(io_uring_wait_cqe(&ring, &cqe), 0);
+		*(int *)io_uring_cqe_get_data(cqe) = cqe->res;
+		io_uring_cqe_seen(&ring, cqe);
+	}
+}
+
+TEST(accept_and_connect)
+{
+	int listener = new_listener(), client = new_client(AF_INET);
+	struct address to = local_name(listener);
+	struct address peer = { .len = sizeof(peer.in6) };
+	int child, connected;
+
+	io_uring_prep_accept(request(&child), listener, &peer.sa, &peer.len, 0);
+	run(0);
+	io_uring_prep_connect(request(&connected), client, &to.sa, to.len);
+	run(2);
+	CHECK_EQ(connected, 0);
+	CHECK_GE(child, 0);
+	check_client(client);
+	check_address(peer, local_name(client));
+	exchange(client, child);
+}
+
+TEST(connect_refused)
+{
+	struct address to = local_name(bound_server());
+	int result;
+
+	io_uring_prep_connect(request(&result), new_client(AF_INET), &to.sa,
+			      to.len);
+	run(1);
+	CHECK_EQ(result, -ECONNREFUSED);
+}
+
+static void check_send_and_recv(struct pair p, long len)
+{
+	char *buf = new_buffer(len);
+	int sent, received;
+
+	io_uring_prep_recv(request(&received), p.b, buf, len, MSG_WAITALL);
+	run(0);
+	io_uring_prep_send(request(&sent), p.a, new_pattern(0, len), len,
+			   MSG_WAITALL);
+	run(2);
+	CHECK_EQ(sent, len);
+	CHECK_EQ(received, len);
+	verify(buf, 0, len);
+}
+
+TEST(send_and_recv)
+{
+	check_send_and_recv(new_pair(), 1000);
+}
+
+TEST(send_waits_for_space)
+{
+	check_send_and_recv(narrow_pair(), TOO_MUCH);
+}
+
+TEST(recv_from_blocking_sender)
+{
+	struct pair p = long_grace_pair();
+	struct job *job = START(sender, .fd = p.a, .len = LARGE);
+	char *buf = new_buffer(LARGE);
+	int received;
+
+	io_uring_prep_recv(request(&received), p.b, buf, LARGE, MSG_WAITALL);
+	run(1);
+	CHECK_EQ(received, LARGE);
+	verify(buf, 0, LARGE);
+	finish(job);
+	check_zcopied(p, LARGE);
+}
+
+TEST(cancelled_recv_takes_nothing)
+{
+	struct pair p = new_pair();
+	int received, cancelled;
+	char buf[100];
+
+	io_uring_prep_recv(request(&received), p.b, buf, sizeof(buf), 0);
+	run(0);
+	io_uring_prep_cancel(request(&cancelled), &received, 0);
+	run(2);
+	CHECK_EQ(cancelled, 0);
+	CHECK_EQ(received, -ECANCELED);
+	exchange(p.a, p.b);
+}

@@ -1,0 +1,166 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The C cases of socket/, each reported as a test of its own.
+
+A guest command for each case would cost more than most cases do. So the first
+test of a subject (a file of cases) runs all that were selected of it, and the
+others look their results up. A kernel report fails them all.
+"""
+
+import re
+from fnmatch import fnmatch
+
+import pytest
+
+from testbed import host
+from support.transfers import SOCKET_TESTS, socket_tests
+
+# The program times each case out by itself. This is for a hung kernel.
+SUBJECT_TIMEOUT = 600
+TAP_RESULT = re.compile(r"^((?:# .*\n)*)(ok|not ok) \d+ (\S+) # (\d+) ms",
+                        re.MULTILINE)
+
+# The subjects that "make test" runs. All run on debug-rxe, and the other
+# guests get those in which they differ from it.
+EVERY = ("*",)
+# The debug kernel repeats less, and is too slow for some races.
+NEED_SPEED = ("busy_poll", "flow", "storm", "stress")
+# What goes through compat.h.
+NEED_COMPAT = ("accept", "create", "keepalive", "options", "splice", "uring",
+               "zcopy_notice", "zcopy_splice")
+OPEN_AND_CLOSE = ("accept", "close", "connect")
+DATA_PATH = ("flow", "io", "splice", "urgent", "zcopy*")
+# Where a socket that may become TCP's differs most from one that may not.
+TWO_TRANSPORTS = ("accept", "bind", "connect")
+
+
+def subject_of(case):
+    return case.partition(".")[0]
+
+
+def cases(mode, quick, *patterns, device="rxe", swap=False):
+    """A decorator that gives a test each case in turn, on each guest.
+
+    `quick` names the guests, and for each the subjects that are not slow.
+    """
+    def marks(name):
+        return pytest.mark.quick_on(*(
+            guest for guest, subjects in quick.items()
+            if any(fnmatch(subject_of(name), one) for one in subjects)))
+
+    names = host.run(SOCKET_TESTS, "--list", "--mode", mode,
+                     "--device", device, *patterns).split()
+    options = f"--mode {mode}{' --swap' if swap else ''}"
+    each_case = pytest.mark.parametrize("options, case", [
+        pytest.param(options, name, id=name, marks=marks(name))
+        for name in names])
+    return lambda test: pytest.mark.configs(*quick)(each_case(test))
+
+
+def batch_of(item):
+    """Tests for which this is the same can share a guest command."""
+    params = item.callspec.params
+    return (params["guest_config"], params["options"],
+            subject_of(params["case"]))
+
+
+def run_batch(guest, options, names):
+    """Return what went wrong in each case, if anything, and its seconds."""
+    try:
+        job = guest.run(f"{socket_tests(guest)} {options} {' '.join(names)}",
+                        SUBJECT_TIMEOUT, check=False)
+        guest.check_kernel()
+    except host.Error as error:
+        return dict.fromkeys(names, (str(error), 0))
+    results = dict.fromkeys(names, (f"no result:\n{job}", 0))
+    for diagnostics, verdict, name, ms in TAP_RESULT.findall(job.stdout):
+        problem = f"{diagnostics}Console log: {guest.console}"
+        results[name] = "" if verdict == "ok" else problem, int(ms) / 1000
+    return results
+
+
+@pytest.fixture(scope="session")
+def batches():
+    return {}
+
+
+@pytest.fixture
+def check_case(request, batches, guest_config, options, case, record_property):
+    record_property("subject", f"socket {subject_of(case)} {options}")
+
+    def check():
+        batch = batch_of(request.node)
+        if batch not in batches:
+            names = [item.callspec.params["case"]
+                     for item in request.session.items
+                     if item.path == request.path and batch_of(item) == batch]
+            batches[batch] = run_batch(request.getfixturevalue("guest"),
+                                       options, names)
+        problem, seconds = batches[batch][case]
+        record_property("seconds", seconds)
+        if problem:
+            pytest.fail(problem, pytrace=False)
+
+    return check
+
+
+# The oracle tests the cases, and not the module.
+@cases("tcp", {"6.1-rxe": (), "6.12-rxe": ()})
+def test_tcp(check_case):
+    check_case()
+
+
+@cases("sdp", {
+    "debug-rxe": EVERY,
+    # iWARP opens and closes in its own way. The storms take every data path.
+    "debug-siw": ("close", "connect", "flow", "storm"),
+    "6.1-rxe": NEED_COMPAT,
+    "6.12-rxe": NEED_SPEED,
+    "newest-rxe": (*NEED_COMPAT, "address", "bind", "connect"),
+})
+def test_sdp(check_case):
+    check_case()
+
+
+@cases("sdp", {"6.12-ib": (*DATA_PATH, *OPEN_AND_CLOSE, "address")},
+       device="ib")
+def test_sdp_on_infiniband(check_case):
+    check_case()
+
+
+# Swapped, so that here it is the accepted end that sends.
+@cases("both", {"6.12-rxe": TWO_TRANSPORTS}, swap=True)
+def test_both_over_rdma(check_case):
+    check_case()
+
+
+@cases("fallback", {"6.1-rxe": (*TWO_TRANSPORTS, "splice"),
+                    "newest-rxe": (*TWO_TRANSPORTS, "options", "splice")})
+def test_fallen_back(check_case):
+    check_case()
+
+
+@cases("fallback", {"6.12-rxe": ("splice",)},
+       "io.*", "poll.*", "splice.*", "urgent.*", swap=True)
+def test_fallen_back_receiver(check_case):
+    check_case()
+
+
+@cases("policy", {"debug-rxe": EVERY, "newest-rxe": EVERY,
+                  "6.1-rxe": (), "6.12-rxe": ()})
+def test_policy_on_roce(check_case):
+    check_case()
+
+
+@cases("policy", {"6.12-ib": EVERY}, device="ib")
+def test_policy_on_infiniband(check_case):
+    check_case()
+
+
+@cases("policy", {"debug-siw": EVERY}, device="siw")
+def test_policy_on_iwarp(check_case):
+    check_case()
+
+
+@cases("policy", {"6.12-none": EVERY}, device="none")
+def test_policy_without_device(check_case):
+    check_case()

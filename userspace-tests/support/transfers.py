@@ -1,0 +1,76 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Checked transfers between guests, and the programs that make them."""
+
+from testbed import host
+
+PYTHON = "python3 -ES userspace-tests/guest"
+PEER = f"exec {PYTHON}/peer.py"
+PORT = 4100
+MIB = 1 << 20
+SMALL_SENDS = (1, 100, 4095, 20000, 32767)
+LARGE_SENDS = (MIB, MIB + 1, 32768, 3 * MIB - 7)
+SOCKET_TESTS = host.BUILD / "socket-tests"
+CHECKED = host.BUILD / "checked-traffic"
+
+with host.locked(CHECKED):
+    for folder in "socket", "guest/checked":
+        host.run("make", "-s", host.JOBS, "-C",
+                 host.ROOT / "userspace-tests" / folder)
+
+
+def socket_tests(guest):
+    """The start of a command that runs C cases in `guest`."""
+    light = " --light" if guest.kernel == "debug" else ""
+    return f"{SOCKET_TESTS} --device {guest.device}{light}"
+
+
+def serve(guest, port, address="::", policy="both"):
+    """Start an echo server, which prints a line for each connection."""
+    return guest.start(f"exec {CHECKED} echo --address {address} --port {port}"
+                       f" --policy {policy}").wait_for_output("listening")
+
+
+def call_command(port, *addresses, policy="both", how="call"):
+    """It prints a transport and a fallback reason, or an error, for each."""
+    return (f"{CHECKED} {how} --port {port} --policy {policy} "
+            + " ".join(addresses))
+
+
+def send_sizes(sender, receiver, sizes, mode, address, port, options=""):
+    """Make a blocking send of each size. The receiver compares the bytes."""
+    options += (f" --address {address or receiver.address} --port {port} "
+                + " ".join(map(str, sizes)))
+    sink = receiver.start(f"exec {CHECKED} sink --mode {mode} {options}")
+    sink.wait_for_output("listening")
+    source = sender.start(f"exec {CHECKED} source {options}")
+    source.wait(check=False)
+    assert not source.status, f"{source}\n{sink}"
+    sink.wait()
+
+
+def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT):
+    """Send, compare and prove by counters. Return the sender's counters."""
+    for guest in {sender, receiver}:
+        guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    tx, rx = sender.stats(), receiver.stats()
+    send_sizes(sender, receiver, sizes, mode, address, port)
+    tx, rx = sender.stats() - tx, receiver.stats() - rx
+
+    # The receiver speaks first, with one byte.
+    expected = sum(sizes) + (sender is receiver)
+    assert tx.total("tx") == rx.total("rx") == expected
+    assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
+    assert tx["zcopy_write_tx_bytes"] == rx["zcopy_write_rx_bytes"]
+    assert mode == "write" or not tx["zcopy_write_tx_bytes"]
+    assert tx["active_opens"] == rx["passive_opens"] == 1
+    assert tx["protocol_errors"] == rx["protocol_errors"] == 0
+    return tx
+
+
+def transfer_both_kinds(sender, receiver, mode="read", **where):
+    """By BCopy, and by the ZCopy that `mode` names."""
+    sent = transfer(sender, receiver, SMALL_SENDS + LARGE_SENDS + SMALL_SENDS,
+                    mode, **where)
+    assert sent["bcopy_tx_bytes"] >= 2 * sum(SMALL_SENDS)
+    assert sent[f"zcopy_{mode}_tx_bytes"] >= 0.9 * sum(LARGE_SENDS)
+    return sent

@@ -1,0 +1,283 @@
+# SPDX-License-Identifier: GPL-2.0
+"""sdpctl check. Adapters are sysfs trees after the kernel's ABI documents."""
+
+import ipaddress
+import json
+import resource
+import shutil
+import subprocess
+
+import pytest
+
+from support.sdpctl import Tree, build
+from support.tools import PROGRAMS, SDPCTL, with_module, without_module
+
+SLOT = "0000:3b:00.0"
+PCI = f"sys/devices/pci0000:3a/{SLOT}"
+PORT = "sys/class/infiniband/mlx5_0/ports/1"
+IB0 = "sys/class/net/ib0"
+ETH0 = "sys/class/net/eth0"
+
+setup_module = build
+
+
+def gid(address):
+    return ipaddress.IPv6Address(address).exploded
+
+
+def add_adapter(tree, function=0, node_type="1: CA", vendor="0x15b3", **port):
+    pci, name = f"{PCI[:-1]}{function}", f"mlx5_{function}"
+    device = f"{pci}/infiniband/{name}"
+    tree.write(pci, vendor=vendor, current_link_speed="8.0 GT/s PCIe",
+               max_link_speed="8.0 GT/s PCIe", current_link_width=16,
+               max_link_width=16)
+    tree.write(device, node_type=node_type)
+    tree.link(f"{device}/device", f"../../../{SLOT[:-1]}{function}")
+    tree.link(f"sys/class/infiniband/{name}", f"../../{device[4:]}")
+    tree.write(f"{device}/ports/1", **{
+        "state": "4: ACTIVE", "phys_state": "5: LinkUp",
+        "rate": "100 Gb/sec (4X EDR)", "link_layer": "InfiniBand",
+        "gids/0": gid(f"fe80::248a:703:49:d75{function}"), **port})
+
+
+def add_ethernet(tree, **adapter):
+    add_adapter(tree, link_layer="Ethernet", **adapter)
+    tree.write(ETH0, type=1, flags="0x1003", mtu=9000, operstate="up")
+    tree.write(f"{PORT}/gid_attrs", **{"ndevs/0": "eth0"})
+
+
+@pytest.fixture
+def tree(tmp_path):
+    tree = Tree(tmp_path)
+    tree.write("proc/net", sdp="")
+    tree.write("proc/sys/net/sdp", zcopy_threshold=65536,
+               allowed_subnets="0.0.0.0/0 ::/0")
+    tree.environment.update(LD_PRELOAD=PROGRAMS / "addresses.so",
+                            ADDRESSES="ib0=192.0.2.1 eth0:1=198.51.100.1")
+    return tree
+
+
+@pytest.fixture
+def infiniband(tree):
+    add_adapter(tree)
+    tree.write(IB0, type=32, flags="0x1003", mode="connected", mtu=65520,
+               address="00:00:10:29:fe:80:00:00:00:00:00:00:"
+                       "24:8a:07:03:00:49:d7:50")
+    return tree
+
+
+@pytest.fixture
+def roce(tree):
+    add_ethernet(tree)
+    for index, kind in (2, "IB/RoCE v1"), (3, "RoCE v2"):
+        tree.write(PORT, **{f"gids/{index}": gid("::ffff:198.51.100.1"),
+                            f"gid_attrs/types/{index}": kind,
+                            f"gid_attrs/ndevs/{index}": "eth0"})
+    return tree
+
+
+def findings(report):
+    """One line a finding, each of which has a fix unless all is well."""
+    for each in report["findings"]:
+        assert bool(each["fix"]) == (each["status"] != "ok"), each
+    assert report["usable"] == all(each["status"] != "fail"
+                                   for each in report["findings"])
+    return ["{status} {check}: {message} | {fix} | {command}".format(**each)
+            for each in report["findings"]]
+
+
+def expect(tree, start, *parts, status=None):
+    """Some finding starts so and has the parts. Only "fail" gives status 1."""
+    status = int(start.startswith("fail")) if status is None else status
+    lines = findings(tree.json("check", status))
+    assert any(line.startswith(start) and all(part in line for part in parts)
+               for line in lines), "\n".join(lines)
+
+
+def test_healthy_infiniband(infiniband):
+    for start in ("ok module", "ok zcopy: calls of 64K", "ok rules: no /etc",
+                  "ok state: the port is active at 100 Gb/sec (4X EDR)",
+                  "ok pcie: PCIe x16 at 8 GT/s carries 126 Gb/s",
+                  "ok address: ib0 has 192.0.2.1", "ok ipoib_mode: ib0 is in"):
+        expect(infiniband, start)
+    expect(infiniband, "note link_layer", "is InfiniBand",
+           f"mstconfig -d {SLOT} set LINK_TYPE_P1=ETH")
+    result = infiniband.run("check")
+    assert "\nmlx5_0 port 1\n" in result.stdout and not result.stderr
+    assert "\nSDP can work on this host" in result.stdout
+    assert max(map(len, result.stdout.splitlines())) < 80
+
+
+def test_healthy_roce(roce):
+    expect(roce, "note link_layer", "Ethernet, with RoCE", "LINK_TYPE_P1=IB")
+    expect(roce, "ok gid: eth0 has 198.51.100.1, with a RoCE v2 GID")
+    expect(roce, "ok mtu", "4096 bytes")
+
+
+@pytest.mark.parametrize("folder, files, finding", [
+    (PORT, {"state": "2: INIT"}, ("fail subnet_manager", "opensm")),
+    (PORT, {"state": "1: DOWN", "phys_state": "2: Polling"},
+     ("fail state", "cable")),
+    (PORT, {"state": "1: DOWN", "phys_state": "3: Disabled"},
+     ("fail state", "ibportstate")),
+    (IB0, {"mode": "datagram", "mtu": 2044},
+     ("note ipoib_mode", "echo connected >/sys/class/net/ib0/mode")),
+    (IB0, {"mode": "datagram", "mtu": 2044}, ("note mtu", "2048", "mtu=5")),
+    (IB0, {"flags": "0x1002"}, ("fail address", "ip link set ib0 up")),
+    (IB0, {"address": ":".join(["01"] * 20)},
+     ("fail address", "modprobe ib_ipoib")),
+    (PCI, {"current_link_width": 8},
+     ("warn pcie", "only 63.0 Gb/s of the link's 100", "gives x16 at 8 GT/s")),
+    (PCI, {"current_link_speed": "2.5 GT/s PCIe"}, ("warn pcie", "32.0 Gb/s")),
+    (PORT, {"rate": "200 Gb/sec (4X HDR)"}, ("warn pcie", "faster adapter")),
+    (f"{PORT}/../..", {"node_type": "7: unspecified"}, ("fail link_layer",)),
+    ("proc/sys/net/sdp", {"zcopy_threshold": 0}, ("note zcopy", "is off")),
+    ("proc/sys/net/sdp", {"allowed_subnets": ""}, ("fail subnets",)),
+    ("etc", {"libsdp.conf": "use sdp server * *:*\r\n"},
+     ("ok rules", "has 1 rule ")),
+    ("etc", {"libsdp.conf": "#\nuse rdma"},
+     ("warn rules", "libsdp.conf:2: expected tcp, sdp or both")),
+    ("etc", {"libsdp.conf/x": ""}, ("warn rules", "Is a directory")),
+])
+def test_infiniband_findings(infiniband, folder, files, finding):
+    infiniband.write(folder, **files)
+    expect(infiniband, *finding)
+
+
+@pytest.mark.parametrize("folder, files, finding", [
+    (ETH0, {"mtu": 1500}, ("warn mtu", "1024 bytes", "set eth0 mtu 4200")),
+    (ETH0, {"mtu": 4191}, ("warn mtu", "2048 bytes")),
+    (ETH0, {"flags": "0x9"}, ("fail address", "an Ethernet interface")),
+    (PORT, {"gids/3": gid("::")}, ("warn gid", "only a RoCE v1")),
+    (PORT, {"gids/2": gid("::"), "gids/3": gid("::")}, ("fail address",)),
+    (PORT, {"state": "1: DOWN", "phys_state": "3: Disabled"},
+     ("fail state", "ip link set eth0 up")),
+    ("sys/kernel/config/rdma_cm/mlx5_0/ports/1",
+     {"default_roce_mode": "IB/RoCE v1"}, ("warn gid", "echo RoCE v2 >")),
+])
+def test_roce_findings(roce, folder, files, finding):
+    roce.write(folder, **files)
+    expect(roce, *finding)
+
+
+def test_line_code_is_no_shortfall(infiniband):
+    """QDR's 40 Gb/s hold 32 of data, and so do eight lanes of PCIe 2."""
+    infiniband.write(PORT, rate="40 Gb/sec (4X QDR)")
+    infiniband.write(PCI, current_link_speed="5.0 GT/s PCIe",
+                     current_link_width=8)
+    expect(infiniband, "ok pcie")
+
+
+def test_virtual_function(infiniband):
+    infiniband.write(PCI, current_link_speed="Unknown", current_link_width=0,
+                     **{"physfn/vendor": "0x15b3"})
+    text = infiniband.run("check").stdout
+    assert "PCIe" not in text and "mstconfig" not in text
+
+
+@pytest.mark.parametrize("addresses, start", [
+    ("ib01=192.0.2.1", "fail address"), ("ib0=fe80::1", "warn address")])
+def test_no_address(infiniband, addresses, start):
+    infiniband.environment["ADDRESSES"] = addresses
+    expect(infiniband, start, "ip address add ADDRESS/PREFIX dev ib0")
+
+
+def test_one_good_port_is_enough(infiniband):
+    add_adapter(infiniband, 1, state="1: DOWN")
+    expect(infiniband, "warn state: the port is down")
+    expect(infiniband, "note link_layer", "3b:00.1 set LINK_TYPE_P2=ETH")
+
+
+def test_iwarp_on_a_vlan(tree):
+    add_ethernet(tree, node_type="4: RNIC", vendor="0x1425")
+    tree.write("sys/class/net/eth0.5", flags="0x1003")
+    tree.link(f"{ETH0}/upper_eth0.5", "../eth0.5")
+    tree.environment["ADDRESSES"] = "eth0.5=2001:db8::1"
+    expect(tree, "note link_layer", "iWARP", "--policy sdp")
+    expect(tree, "ok address: eth0.5 has 2001:db8::1")
+
+
+def test_no_device(tree):
+    tree.write("sys/class/net/br0", type=1, operstate="up")
+    tree.write("sys/class/net/eno1", type=1, operstate="down", device="")
+    tree.write("sys/class/net/eno2", type=1, operstate="up", device="")
+    expect(tree, "fail device", "rdma link add rxe0 type rxe netdev eno2")
+    tree.write(f"sys/bus/pci/devices/{SLOT}", vendor="0x15b3",
+               **{"class": "0x020700"})
+    expect(tree, "fail device", SLOT, "modprobe mlx5_ib")
+
+
+def test_no_module(infiniband):
+    shutil.rmtree(infiniband.root / "proc")
+    expect(infiniband, "fail module", "modprobe ib_sdp")
+    assert "ib_sdp is not loaded" in infiniband.run("check", 1).stderr
+
+
+def test_chosen_rule_file(infiniband):
+    infiniband.write("", rules=b"\x1b[2J\xff")
+    infiniband.environment["LIBSDP_CONFIG_FILE"] = infiniband.root / "rules"
+    assert r'"\x1b[2J\xff"' in infiniband.run("check").stdout
+    (infiniband.root / "rules").unlink()
+    expect(infiniband, "warn rules", "No such file")
+
+
+def test_little_locked_memory(infiniband):
+    output = subprocess.check_output(
+        [SDPCTL, "check", "--json"], env=infiniband.environment,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK,
+                                              (32768, 32768)))
+    assert any(line.startswith("warn memlock") and "to 32K" in line
+               for line in findings(json.loads(output)))
+
+
+def check(guest, arguments=""):
+    job = guest.run(f"{SDPCTL} check --json {arguments}", check=False)
+    report = json.loads(job.stdout)
+    assert job.status == (not report["usable"])
+    return findings(report)
+
+
+@without_module
+def test_soft_roce_command_works(guest):
+    command = check(guest)[-1].rpartition(" | ")[2]
+    guest.run(command)
+    try:
+        assert any(line.startswith(f"ok gid: eth0 has {guest.address},")
+                   for line in check(guest))
+    finally:
+        guest.run("rdma link delete rxe0")
+
+
+@with_module
+def test_peer(pair):
+    server, client = pair
+    server.start(f"{SDPCTL} run socat TCP-LISTEN:7000,reuseaddr /dev/null")
+    server.start("socat TCP-LISTEN:7001,reuseaddr /dev/null")
+    for port in 7000, 7001:
+        server.wait_for_listener(port)
+    before = server.stats()
+
+    def outcome(options=""):
+        return check(client, f"{server.address} {options}")[-1]
+
+    assert outcome("-p 7000").startswith(
+        "ok peer: SDP connects to port 7000, by RoCE through rxe0")
+    assert outcome("-p 7001").startswith("fail peer: port 7001 takes TCP")
+    assert outcome("-p 7002").startswith("fail peer: the host answers, but")
+    assert outcome().startswith("warn peer: the host answers, but")
+    server.start(f"{SDPCTL} bench --server").wait_for_output("listening")
+    assert outcome().startswith("ok peer: SDP connects, and 16.0 KiB come")
+    assert (server.stats() - before)["passive_opens"] == 2
+
+
+@with_module
+def test_peer_without_rdma(pair):
+    _, client = pair
+    client.set_sysctl("net.sdp.connect_timeout_ms", 1000)
+    # Its ARP entry is all that stands for the host.
+    neighbour = "192.0.2.99 lladdr 02:00:00:00:00:99 dev eth0"
+    client.run(f"ip neighbour add {neighbour}")
+    line = check(client, "192.0.2.99")[-1]
+    client.run(f"ip neighbour delete {neighbour}")
+    assert line.startswith("fail peer: 192.0.2.99: no answer")
+    assert "UDP port 4791" in line

@@ -1,0 +1,172 @@
+# SPDX-License-Identifier: GPL-2.0
+"""sdpctl sockets, and sdpnetstat."""
+
+import json
+import socket
+import sys
+
+import pytest
+
+from support.sdpctl import Tree, build
+from support.tools import SDPCTL, with_module
+from support.transfers import PEER, PORT
+
+SDPNETSTAT = SDPCTL.with_name("sdpnetstat")
+LISTEN = 10
+
+setup_module = build
+
+
+def end(address, port):
+    raw = socket.inet_pton(socket.AF_INET6 if ":" in address
+                           else socket.AF_INET, address)
+    return "".join(f"{int.from_bytes(raw[i:i + 4], sys.byteorder):08X}"
+                   for i in range(0, len(raw), 4)) + f":{port:04X}"
+
+
+def row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000), state=1,
+        ours="sdp ib mlx5_0 - 1000 24 3145728 0"):
+    return (f"   0: {end(*local)} {end(*peer)}     0 {inode} "
+            f"00000003:00000010 {state:02X} {ours}")
+
+
+def set_table(tree, *rows):
+    tree.write("proc/net", sdp="\n".join(["  sl  local_address", *rows]))
+
+
+def add_process(tree, pid, name, *inodes):
+    tree.write(f"proc/{pid}", comm=name)
+    for fd, inode in enumerate(inodes):
+        tree.link(f"proc/{pid}/fd/{fd}", f"socket:[{inode}]")
+
+
+@pytest.fixture
+def tree(tmp_path):
+    tree = Tree(tmp_path)
+    set_table(
+        tree,
+        row(1, ("::", 5432), ("::", 0), LISTEN, "both - - - 0 0 0 0"),
+        row(2),
+        row(3, ours="both tcp - no_listener 0 0 0 0"))
+    tree.write("proc/net", tcp=(
+        f"  sl\n   0: {end('192.0.2.1', 5432)} {end('192.0.2.2', 40000)} 01 "
+        "00000010:00000003 00:00000000 00000000     0        0 3 1"))
+    add_process(tree, 100, "postgres", 1, 2, 2)
+    add_process(tree, 99, "psql", 2, 3)
+    return tree
+
+
+def words(text):
+    return [" ".join(line.split()) for line in text.splitlines()]
+
+
+def test_table(tree):
+    assert words(tree.run("sockets").stdout) == [
+        "State Recv-Q Send-Q Local Peer Transport Device BCopy ZCopy Process "
+        "Why TCP",
+        "LISTEN 3 16 [::]:5432 [::]:* RDMA,TCP - - - postgres[100]",
+        "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 InfiniBand mlx5_0 1.00 KiB "
+        "3.00 MiB psql[99]+1",
+        "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 TCP - - - psql[99] "
+        "the server does not listen for SDP"]
+
+
+@pytest.mark.parametrize("option, inodes", [
+    ("-anp", [1, 2, 3]), ("--listening", [1]), ("--fallback", [3])])
+def test_choice_of_rows(tree, option, inodes):
+    assert [each["inode"] for each in
+            tree.json(f"sockets {option}")["sockets"]] == inodes
+    assert tree.run(f"sockets -H {option}").stdout.count("\n") == len(inodes)
+
+
+def test_json(tree):
+    assert tree.json("sockets")["sockets"][1] == {
+        "state": "ESTABLISHED", "local_address": "192.0.2.1",
+        "local_port": 5432, "peer_address": "192.0.2.2", "peer_port": 40000,
+        "recv_queue": 3, "send_queue": 16, "policy": "sdp", "transport": "ib",
+        "device": "mlx5_0", "fallback": None, "fallback_cause": None,
+        "bcopy_tx_bytes": 1000, "bcopy_rx_bytes": 24,
+        "zcopy_tx_bytes": 3145728, "zcopy_rx_bytes": 0, "uid": 0, "inode": 2,
+        "processes": [{"pid": 99, "name": "psql"},
+                      {"pid": 100, "name": "postgres"}]}
+
+
+@pytest.mark.parametrize("name, shown", [
+    (b"\x1b[2J\x7f", r"\x1b[2J\x7f"),
+    (b'a\n"b\\%n', r'a\x0a"b\x5c%n'),
+    (b"\xff\xe2\x80", r"\xff\xe2\x80"),
+    ("\x9b\u202e".encode(), r"\xc2\x9b\xe2\x80\xae"),
+    ("caf\xe9\U0001f600".encode(), "caf\xe9\U0001f600")])
+def test_process_name_stays_text(tree, name, shown):
+    tree.write("proc/100", comm=name)
+    assert f" {shown}[100]\n" in tree.run("sockets -l").stdout
+    assert f" 100/{shown}\n" in tree.run("-lp", program=SDPNETSTAT).stdout
+
+    text = tree.run("sockets -l --json").stdout
+    assert text.isascii() and text[:-1].isprintable()
+    found = json.loads(text)["sockets"][0]["processes"][0]["name"]
+    assert found == ("\ufffd" * 3 if b"\xff" in name else name.decode())
+
+
+def test_colour_only_on_a_terminal(tree):
+    assert "\x1b" not in tree.run("sockets").stdout
+    assert b"\x1b[32mInfiniBand" in tree.on_terminal("sockets")
+    tree.environment["NO_COLOR"] = "1"
+    assert b"\x1b" not in tree.on_terminal("sockets")
+
+
+def test_ten_thousand_sockets(tree):
+    inodes = range(20000, 10000, -1)
+    set_table(tree, *map(row, inodes))
+    add_process(tree, 7, "nginx", *sorted(inodes))
+    assert tree.run("sockets").stdout.count(" nginx[7]\n") == len(inodes)
+
+
+def test_newer_module(tree):
+    set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 new columns"))
+    assert tree.run("sockets").stdout.endswith(" sunspots\n")
+
+
+@pytest.mark.parametrize("line", [
+    row(2, ours="sdp"), row("two"), "0: 123:0 123:0", ""])
+def test_unknown_format(tree, line):
+    set_table(tree, row(1), line)
+    assert "sdp:3: unknown format" in tree.run("sockets", 1).stderr
+
+
+CONNECTION = "3 16 192.0.2.1:5432 192.0.2.2:40000 ESTABLISHED"
+
+
+@pytest.mark.parametrize("options, rows", [
+    ("-S", [f"sdp {CONNECTION}"]),
+    ("-t", [f"tcp {CONNECTION}"]),
+    ("-Sl", ["sdp 3 16 :::5432 :::* LISTEN"]),
+    ("-anp", [f"tcp {CONNECTION} 99/psql",
+              "sdp 3 16 :::5432 :::* LISTEN 100/postgres",
+              f"sdp {CONNECTION} 99/psql"])])
+def test_sdpnetstat(tree, options, rows):
+    lines = words(tree.run(options, program=SDPNETSTAT).stdout)
+    assert lines[1].startswith(
+        "Proto Recv-Q Send-Q Local Address Foreign Address State")
+    assert lines[2:] == rows
+
+
+@with_module
+def test_real_sockets(guest):
+    program = guest.start(f"{PEER} hold {guest.address} {PORT}")
+    *inodes, port, _ = program.wait_for_output("holding").stdout.split()
+    table = {str(each["inode"]): each for each in json.loads(
+        guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]}
+    listener, client, server = (table[inode] for inode in inodes)
+
+    assert (listener["state"], listener["local_port"]) == ("LISTEN", PORT)
+    assert client["bcopy_tx_bytes"] == 8
+    assert server.items() >= {
+        "peer_address": guest.address, "peer_port": int(port), "recv_queue": 3,
+        "transport": "roce", "device": "rxe0",
+        "processes": [{"pid": program.pid, "name": "python3"}]}.items()
+
+    assert (f"sdp 3 0 {guest.address}:{PORT} {guest.address}:{port} "
+            f"ESTABLISHED {program.pid}/python3"
+            in words(guest.run(f"{SDPNETSTAT} -anp").stdout))
+    assert "only root" in guest.run(f"{SDPCTL} sockets", user=True).stderr
