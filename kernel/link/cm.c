@@ -1,23 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A link's state machine: connecting, accepting and being destroyed.
+ * A link in rdma_cm: dialling, accepting and being destroyed.
  *
  *   active:   IDLE -> RESOLVING -> REQUESTED -+
  *                                             +-> CONNECTED -> DISCONNECTED
  *   passive:  IDLE -> INCOMING ---------------+
  *
- * Any state leads to DESTROYED once the owner has detached.
+ * Any state leads to DESTROYED once no user has the link.
  *
  * rdma_cm's handlers run under a mutex that connecting, accepting and
  * destroying an id also take. So they only record an event, and the link's
  * work item acts on it.
  */
 
-#include <linux/cred.h>
 #include <linux/module.h>
-#include <linux/nsproxy.h>
-#include <linux/sched/signal.h>
-#include <linux/wait_bit.h>
 
 #include "internal.h"
 
@@ -54,6 +50,13 @@ static void sdp_cm_keep_reply(struct sdp_link *link,
 	memcpy(link->reply, param->private_data, link->reply_len);
 }
 
+static void sdp_cm_signal(struct sdp_link *link, enum sdp_link_event event)
+{
+	/* Fully ordered, so whoever takes the event sees what came with it. */
+	if (!test_and_set_bit(event, &link->events))
+		sdp_link_schedule(link);
+}
+
 /* Return: 0, or the error that ends the link. */
 static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 {
@@ -62,12 +65,12 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 		return rdma_resolve_route(link->id, SDP_RESOLVE_MS) ?
 		       -ENETUNREACH : 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		sdp_link_signal(link, SDP_EVENT_ROUTED);
+		sdp_cm_signal(link, SDP_EVENT_ROUTED);
 		return 0;
 	case RDMA_CM_EVENT_ESTABLISHED:
 		link->established = true;
 		sdp_cm_keep_reply(link, &event->param.conn);
-		sdp_link_signal(link, SDP_EVENT_ESTABLISHED);
+		sdp_cm_signal(link, SDP_EVENT_ESTABLISHED);
 		return 0;
 	case RDMA_CM_EVENT_REJECTED:
 		sdp_cm_keep_reply(link, &event->param.conn);
@@ -107,21 +110,16 @@ static int sdp_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-/* Make the queue pair, and have the owner put its private data in @wire. */
-static int sdp_cm_prepare(struct sdp_link *link, bool active, u8 *wire,
+/* Make the queue pair, post the first credits, and say so in @ours. */
+static int sdp_cm_prepare(struct sdp_link *link, struct sdp_hello *ours,
 			  struct rdma_conn_param *param)
 {
-	int len;
-
-	if (sdp_qp_create(link))
+	if (sdp_qp_create(link) || !sdp_link_refill(link, SDP_RING_MIN))
 		return -ENOBUFS;
-	len = link->ops->hello(link->ctx, active, wire);
-	if (len < 0)
-		return len;
+	sdp_lease_hello(&link->lease, &link->credit, SDP_BUF_SIZE, ours);
+	ours->can_invalidate = link->path.can_invalidate;
 
 	*param = (struct rdma_conn_param) {
-		.private_data = wire,
-		.private_data_len = len,
 		.responder_resources = link->path.read_depth,
 		.initiator_depth = link->path.read_depth,
 		.retry_count = SDP_RETRY_COUNT,
@@ -131,181 +129,13 @@ static int sdp_cm_prepare(struct sdp_link *link, bool active, u8 *wire,
 	return 0;
 }
 
-static int sdp_cm_send_request(struct sdp_link *link)
+static int sdp_cm_resolve(struct sdp_link *link)
 {
-	struct rdma_conn_param param;
-	const struct cred *old;
-	u8 wire[SDP_HELLO_LEN];
-	int err;
-
-	err = sdp_cm_prepare(link, true, wire, &param);
-	if (err)
-		return err;
-	if (!sdp_quirks_allow_caller(link->id, current->nsproxy->net_ns))
-		return -EXDEV;
-
-	/* Have rmmod refused meanwhile, since its wait could not be killed. */
-	if (link->may_block && !try_module_get(THIS_MODULE))
-		return -ENETDOWN;
-	old = override_creds(sdp_cm_cred);
-	err = rdma_connect(link->id, &param);
-	revert_creds(old);
-	if (link->may_block)
-		module_put(THIS_MODULE);
-
-	if (!err)
-		sdp_cm_set_state(link, SDP_LINK_REQUESTED);
-	return err == -ERESTARTSYS ? -EINTR : err;
-}
-
-static int sdp_cm_send_reply(struct sdp_link *link)
-{
-	struct rdma_conn_param param;
-	u8 wire[SDP_HELLO_LEN];
-	int err;
-
-	err = sdp_cm_prepare(link, false, wire, &param);
-	rdma_lock_handler(link->id);
-	if (err)
-		sdp_id_reject(link->id, SDP_REFUSAL_RESOURCES);
-	else
-		err = rdma_accept(link->id, &param);
-	rdma_unlock_handler(link->id);
-
-	if (!err)
-		sdp_cm_set_state(link, SDP_LINK_CONNECTED);
-	return err;
-}
-
-/* Take the handshake as far as @events allow. */
-static int sdp_cm_advance(struct sdp_link *link, unsigned long events)
-{
-	if (link->state == SDP_LINK_INCOMING)
-		return sdp_cm_send_reply(link);
-	if (link->state == SDP_LINK_RESOLVING &&
-	    (events & BIT(SDP_EVENT_ROUTED)))
-		return sdp_cm_send_request(link);
-	if (link->state == SDP_LINK_REQUESTED &&
-	    (events & BIT(SDP_EVENT_ESTABLISHED))) {
-		sdp_cm_set_state(link, SDP_LINK_CONNECTED);
-		WRITE_ONCE(link->may_block, false);
-		link->ops->hello_ack(link->ctx, link->reply, link->reply_len);
-	}
-	return 0;
-}
-
-/* Stop the queue pair. What it has received can still be polled. */
-static void sdp_cm_disconnect(struct sdp_link *link)
-{
-	if (link->state == SDP_LINK_REQUESTED ||
-	    link->state == SDP_LINK_CONNECTED)
-		rdma_disconnect(link->id);
-	sdp_cm_set_state(link, SDP_LINK_DISCONNECTED);
-}
-
-static void sdp_cm_down(struct sdp_link *link, int error)
-{
-	enum sdp_refusal refusal = SDP_REFUSAL_NONE;
-
-	/* Only the event's error vouches for a reply. */
-	if (error == -ECONNREFUSED && sdp_link_error(link) == error)
-		refusal = sdp_refusal_decode(link->reply, link->reply_len);
-	sdp_cm_disconnect(link);
-	link->ops->down(link->ctx, error, refusal);
-}
-
-/* After this the device reaches none of our memory, and no handler runs. */
-static void sdp_cm_destroy(struct sdp_link *link)
-{
-	if (link->id) {
-		sdp_cm_disconnect(link);
-		sdp_qp_destroy(link);
-		sdp_mr_destroy_all(link);
-		if (link->pd)
-			ib_dealloc_pd(link->pd);
-		sdp_id_destroy(link->id);
-		link->id = NULL;
-	}
-	sdp_link_free_spares(link);
-	sdp_cm_set_state(link, SDP_LINK_DESTROYED);
-	link->ops->detached(link->ctx);
-}
-
-static bool sdp_cm_detaching(const struct sdp_link *link)
-{
-	/* Pairs with sdp_link_detach(). */
-	return smp_load_acquire(&link->detaching);
-}
-
-/* Act on the events so far. Any callback may have the owner detach. */
-static void sdp_cm_step(struct sdp_link *link)
-{
-	unsigned long events = xchg(&link->events, 0);
-	int err = 0;
-
-	lockdep_assert_held(&link->cm_lock);
-	if (link->state == SDP_LINK_DESTROYED)
-		return;
-
-	if (!sdp_cm_detaching(link))
-		err = sdp_cm_advance(link, events);
-	if (!err && (events & BIT(SDP_EVENT_DOWN)))
-		err = sdp_link_error(link);
-	if (err && !sdp_cm_detaching(link))
-		sdp_cm_down(link, err);
-	if (sdp_cm_detaching(link))
-		sdp_cm_destroy(link);
-}
-
-static void sdp_cm_work(struct work_struct *work)
-{
-	struct sdp_link *link = container_of(work, struct sdp_link, cm_work);
-	struct mem_cgroup *old = set_active_memcg(link->memcg);
-
-	mutex_lock(&link->cm_lock);
-	sdp_cm_step(link);
-	mutex_unlock(&link->cm_lock);
-	set_active_memcg(old);
-	sdp_link_put(link);
-}
-
-/**
- * sdp_link_create() - make a link that has no device yet
- * @memcg: the cgroup that pays for its queues, or NULL
- *
- * Context: Process context.
- * Return: the link, for the caller to attach to; or NULL.
- */
-struct sdp_link *sdp_link_create(struct mem_cgroup *memcg)
-{
-	struct sdp_link *link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT);
-	static atomic_t links;
-
-	if (!link)
-		return NULL;
-	kref_init(&link->ref);
-	link->number = atomic_inc_return(&links);
-	link->memcg = sdp_memcg_hold(memcg);
-	link->ring_size = SDP_RING_MIN;
-	INIT_WORK(&link->cm_work, sdp_cm_work);
-	mutex_init(&link->cm_lock);
-	INIT_LIST_HEAD(&link->ring);
-	INIT_LIST_HEAD(&link->spare);
-	INIT_LIST_HEAD(&link->mrs_idle);
-	INIT_LIST_HEAD(&link->mrs_mapped);
-	return link;
-}
-
-static int sdp_cm_bind(struct sdp_link *link, struct net *net)
-{
+	const struct sdp_net *sn = sdp_net(link->ends.net);
+	union sdp_addr service = link->ends.peer;
 	struct rdma_cm_id *id;
 
-	/* A route need not have a source address, and a wildcard no device. */
-	if (sdp_addr_is_any(&link->path.local))
-		return -ENODEV;
-
-	/* Shared, as an earlier connection from this port may be closing. */
-	id = sdp_id_bind(net, &link->path.local, true, sdp_cm_event, link);
+	id = sdp_id_bind(link->ends.net, &link->ends.local, sdp_cm_event, link);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	link->id = id;
@@ -315,103 +145,145 @@ static int sdp_cm_bind(struct sdp_link *link, struct net *net)
 	WRITE_ONCE(link->may_block,
 		   !!(link->path.quirks & SDP_QUIRK_BLOCKING_CONNECT));
 	rdma_set_ack_timeout(id, SDP_ACK_TIMEOUT);
-	return 0;
-}
-
-/**
- * sdp_link_bind() - choose a link's device by its source address
- * @link: a new link
- * @net: the namespace of the addresses
- * @local: the source address and port
- * @peer: where sdp_link_connect() will lead
- *
- * Nothing is sent. On success @link->path describes the link.
- *
- * Context: Process context, without the owner's lock.
- * Return: 0; -ENODEV if no device has @local; -EXDEV if its device cannot serve
- * @net; -EADDRINUSE; or another error.
- */
-int sdp_link_bind(struct sdp_link *link, struct net *net,
-		  const union sdp_addr *local, const union sdp_addr *peer)
-{
-	int err;
-
-	/* A removal event must not destroy the link under us. */
-	mutex_lock(&link->cm_lock);
-	link->path.local = *local;
-	link->path.peer = *peer;
-	err = sdp_cm_bind(link, net);
-	mutex_unlock(&link->cm_lock);
-	return err;
-}
-
-/* Send the request from this task, for SDP_QUIRK_TASK_NETNS. */
-static int sdp_cm_step_inline(struct sdp_link *link)
-{
-	sigset_t all, old;
-
-	if (wait_var_event_killable(&link->events, READ_ONCE(link->events)))
-		return -EINTR;
-
-	/* A signal would end the driver's connect, where TCP's goes on. */
-	siginitsetinv(&all, sigmask(SIGKILL));
-	sigprocmask(SIG_BLOCK, &all, &old);
-	sdp_cm_step(link);
-	sigprocmask(SIG_SETMASK, &old, NULL);
-	return 0;
-}
-
-static int sdp_cm_resolve(struct sdp_link *link, u8 tos)
-{
-	/* The device may have gone since sdp_link_bind(). */
-	if (link->state != SDP_LINK_IDLE)
-		return -ENETDOWN;
-	sdp_cm_set_state(link, SDP_LINK_RESOLVING);
 	/* Unless asked, leave the default that the admin gave the port. */
-	if (tos)
-		rdma_set_service_type(link->id, tos);
-	return rdma_resolve_addr(link->id, NULL, &link->path.peer.sa,
-				 SDP_RESOLVE_MS);
+	if (link->dial.tos)
+		rdma_set_service_type(id, link->dial.tos);
+
+	sdp_cm_set_state(link, SDP_LINK_RESOLVING);
+	sdp_addr_set_port(&service, htons(READ_ONCE(sn->service_port)));
+	return rdma_resolve_addr(id, NULL, &service.sa, SDP_RESOLVE_MS);
 }
 
-/**
- * sdp_link_connect() - start the handshake of a bound link
- * @link: the link
- * @tos: the type of service, or 0 for the port's default
- *
- * The outcome comes through ->hello_ack() or ->down(). If @link->path.by_caller
- * is set, this task sends the request itself, and may wait for that.
- *
- * Context: Process context, without the owner's lock.
- * Return: 0 if the handshake has started, or an error.
+/*
+ * On RoCE rdma_cm knows only this end's MTU, and the peer takes it unchecked.
+ * TCP has learnt what the whole path carries.
  */
-int sdp_link_connect(struct sdp_link *link, u8 tos)
+static void sdp_cm_limit_mtu(struct sdp_link *link)
 {
+	struct sa_path_rec *path = link->id->route.path_rec;
+
+	if (link->path.transport != SDP_TRANSPORT_ROCE) {
+		link->mtu = 0;
+		return;
+	}
+	link->mtu = min_t(u32, link->mtu, path->mtu);
+	path->mtu = link->mtu;
+}
+
+static int sdp_cm_send_request(struct sdp_link *link)
+{
+	struct rdma_conn_param param;
+	u8 wire[SDP_DIAL_LEN];
 	int err;
 
-	mutex_lock(&link->cm_lock);
-	WRITE_ONCE(link->inline_cm, link->path.by_caller);
-	err = sdp_cm_resolve(link, tos);
-	if (link->inline_cm) {
-		err = err ?: sdp_cm_step_inline(link);
-		/* The work takes over, with any event that only woke us. */
-		WRITE_ONCE(link->inline_cm, false);
-		sdp_link_schedule(link);
-	}
-	mutex_unlock(&link->cm_lock);
+	err = sdp_cm_prepare(link, &link->dial.hello, &param);
+	if (err)
+		return err;
+	sdp_cm_limit_mtu(link);
+	sdp_dial_encode(&link->dial, wire);
+	param.private_data = wire;
+	param.private_data_len = sizeof(wire);
+
+	/* Have rmmod refused meanwhile, since its wait could not be killed. */
+	if (link->may_block && !try_module_get(THIS_MODULE))
+		return -ENETDOWN;
+	link->since = jiffies;
+	err = rdma_connect(link->id, &param);
+	if (link->may_block)
+		module_put(THIS_MODULE);
+	if (!err)
+		sdp_cm_set_state(link, SDP_LINK_REQUESTED);
 	return err;
 }
 
-/**
- * sdp_link_accept() - take on a connection request
- * @link: a new link
- * @req: the request
- *
- * The link's work item calls ->hello(), and sends the reply.
- *
- * Context: Inside sdp_endpoint_ops.request().
- */
-void sdp_link_accept(struct sdp_link *link, struct sdp_request *req)
+static int sdp_cm_take_reply(struct sdp_link *link)
+{
+	WRITE_ONCE(link->may_block, false);
+	if (sdp_dial_ack_decode(&link->theirs, link->reply, link->reply_len))
+		return -EPROTO;
+	sdp_lease_start(&link->lease, &link->theirs, true, !link->dial.back);
+	sdp_cm_set_state(link, SDP_LINK_CONNECTED);
+	return 0;
+}
+
+static int sdp_cm_send_reply(struct sdp_link *link)
+{
+	struct rdma_conn_param param;
+	u8 wire[SDP_DIAL_ACK_LEN];
+	struct sdp_hello ours;
+	int err;
+
+	err = sdp_cm_prepare(link, &ours, &param);
+	rdma_lock_handler(link->id);
+	if (err) {
+		sdp_id_reject(link->id, SDP_REFUSAL_RESOURCES);
+	} else {
+		sdp_dial_ack_encode(&ours, wire);
+		param.private_data = wire;
+		param.private_data_len = sizeof(wire);
+		err = rdma_accept(link->id, &param);
+	}
+	rdma_unlock_handler(link->id);
+	if (err)
+		return err;
+
+	link->theirs = link->dial.hello;
+	sdp_lease_start(&link->lease, &link->theirs, false, link->dial.back);
+	sdp_cm_set_state(link, SDP_LINK_CONNECTED);
+	return 0;
+}
+
+/* Take the handshake as far as the events allow. Return: 0, or an error. */
+int sdp_cm_advance(struct sdp_link *link)
+{
+	lockdep_assert_held(&link->cm_lock);
+	switch (link->state) {
+	case SDP_LINK_IDLE:
+		return sdp_cm_resolve(link);
+	case SDP_LINK_RESOLVING:
+		return test_and_clear_bit(SDP_EVENT_ROUTED, &link->events) ?
+		       sdp_cm_send_request(link) : 0;
+	case SDP_LINK_REQUESTED:
+		return test_and_clear_bit(SDP_EVENT_ESTABLISHED,
+					  &link->events) ?
+		       sdp_cm_take_reply(link) : 0;
+	case SDP_LINK_INCOMING:
+		return sdp_cm_send_reply(link);
+	default:
+		return 0;
+	}
+}
+
+/* Stop the queue pair. What it has received can still be polled. */
+void sdp_cm_disconnect(struct sdp_link *link)
+{
+	if (link->state == SDP_LINK_REQUESTED ||
+	    link->state == SDP_LINK_CONNECTED)
+		rdma_disconnect(link->id);
+	sdp_cm_set_state(link, SDP_LINK_DISCONNECTED);
+	/* Pairs with sdp_link_is_down(). */
+	smp_store_release(&link->down, true);
+}
+
+/* After this the device reaches none of our memory, and no handler runs. */
+void sdp_cm_destroy(struct sdp_link *link)
+{
+	if (link->id) {
+		if (link->state != SDP_LINK_DISCONNECTED)
+			sdp_cm_disconnect(link);
+		sdp_qp_destroy(link);
+		sdp_mr_destroy_all(link);
+		if (link->pd)
+			ib_dealloc_pd(link->pd);
+		sdp_id_destroy(link->id);
+		link->id = NULL;
+	}
+	sdp_link_free_spares(link);
+	sdp_cm_set_state(link, SDP_LINK_DESTROYED);
+}
+
+/* Give a new link the id of a request. Its work item sends the reply. */
+void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req)
 {
 	/* No lock: no event can come, and no work has been queued. */
 	kref_get(&req->dev->ref);
@@ -420,6 +292,8 @@ void sdp_link_accept(struct sdp_link *link, struct sdp_request *req)
 	link->id = req->id;
 	link->id->event_handler = sdp_cm_event;
 	link->id->context = link;
+	if (link->path.transport == SDP_TRANSPORT_ROCE)
+		link->mtu = link->id->route.path_rec->mtu;
 	sdp_cm_set_state(link, SDP_LINK_INCOMING);
 	rdma_set_ack_timeout(link->id, SDP_ACK_TIMEOUT);
 	sdp_link_schedule(link);

@@ -12,7 +12,8 @@
 
 #define SDP_READ_DEPTH	4
 
-const struct sdp_endpoint_ops *sdp_listeners;
+/* More local addresses may have become usable. */
+static void (*sdp_devices_changed)(void);
 
 static LIST_HEAD(sdp_devices);
 static DEFINE_SPINLOCK(sdp_devices_lock);
@@ -52,12 +53,11 @@ static void sdp_device_describe(const struct sdp_device *dev,
 			       !(dev->quirks & SDP_QUIRK_NO_REMOTE_INV);
 	path->infinite_retry = path->transport == SDP_TRANSPORT_IWARP ||
 			       (dev->quirks & SDP_QUIRK_INFINITE_RETRY);
-	path->by_caller = !sdp_quirks_allow_caller(id, &init_net);
 }
 
 /*
- * Find the device that @id is bound to, and fill in all of @path but its
- * addresses. The peer allows @read_depth Reads.
+ * Find the device that @id is bound to, and fill in @path. The peer allows
+ * @read_depth Reads.
  * Return: a reference, or NULL if the device is just coming or going.
  */
 struct sdp_device *sdp_device_get(const struct rdma_cm_id *id, u8 read_depth,
@@ -95,7 +95,7 @@ static void sdp_device_event(struct ib_event_handler *handler,
 	/* A new IP address becomes usable only once it has its GID. */
 	if (event->event == IB_EVENT_GID_CHANGE ||
 	    event->event == IB_EVENT_PORT_ACTIVE)
-		sdp_listeners->devices_changed();
+		sdp_devices_changed();
 }
 
 static int sdp_device_add(struct ib_device *ib)
@@ -123,7 +123,7 @@ static int sdp_device_add(struct ib_device *ib)
 
 	INIT_IB_EVENT_HANDLER(&dev->events, ib, sdp_device_event);
 	ib_register_event_handler(&dev->events);
-	sdp_listeners->devices_changed();
+	sdp_devices_changed();
 	return 0;
 }
 
@@ -145,9 +145,9 @@ static struct ib_client sdp_client = {
 	.remove	= sdp_device_remove,
 };
 
-int __init sdp_device_init(const struct sdp_endpoint_ops *ops)
+int __init sdp_device_init(void (*changed)(void))
 {
-	sdp_listeners = ops;
+	sdp_devices_changed = changed;
 	return ib_register_client(&sdp_client);
 }
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdma_cm ids on local addresses: binding one, and listening on it. */
+/* Local addresses: listing them, binding an id to one, and listening on it. */
 
-#include <linux/cred.h>
-#include <linux/nsproxy.h>
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
 
 #include "internal.h"
 
@@ -21,45 +21,28 @@ void sdp_id_destroy(struct rdma_cm_id *id)
 }
 
 /*
- * The socket's TCP bind has authorised the port already. rdma_cm would ask
- * again, by cruder rules and perhaps after the program has dropped root.
- */
-static int sdp_id_bind_addr(struct rdma_cm_id *id, const union sdp_addr *addr)
-{
-	const struct cred *old = override_creds(sdp_cm_cred);
-	union sdp_addr copy = *addr;
-	int err = rdma_bind_addr(id, &copy.sa);
-
-	revert_creds(old);
-	return err;
-}
-
-/*
  * Return: a bound id; -ENODEV if no device has @addr; -EXDEV if its device
  * cannot serve @net; -EADDRINUSE; or another error.
  */
 struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
-			       bool shared, rdma_cm_event_handler handler,
-			       void *context)
+			       rdma_cm_event_handler handler, void *context)
 {
+	union sdp_addr copy = *addr;
 	struct rdma_cm_id *id;
 	int err;
-
-	/* To rdma_cm, loopback is a wildcard that the whole fabric reaches. */
-	if (sdp_addr_is_loopback(addr))
-		return ERR_PTR(-ENODEV);
 
 	id = rdma_create_id(net, handler, context, RDMA_PS_IB, IB_QPT_RC);
 	if (IS_ERR(id))
 		return id;
 
-	err = rdma_set_afonly(id, 1) ?: rdma_set_reuseaddr(id, shared) ?:
-	      sdp_id_bind_addr(id, addr);
+	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &copy.sa);
 	/* It means both "not a local address" and "clashes with a wildcard". */
 	if (err == -EADDRNOTAVAIL)
-		err = id->port_num || sdp_addr_is_any(addr) ? -EADDRINUSE :
-							      -ENODEV;
-	if (!err && id->device && !sdp_quirks_allow_netns(id))
+		err = id->port_num ? -EADDRINUSE : -ENODEV;
+	/* To rdma_cm, loopback is a wildcard that the whole fabric reaches. */
+	if (!err && !id->device)
+		err = -ENODEV;
+	if (!err && !sdp_quirks_allow_netns(id))
 		err = -EXDEV;
 	if (err) {
 		sdp_id_destroy(id);
@@ -68,90 +51,54 @@ struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
 	return id;
 }
 
-static int sdp_id_ignore(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	return 0;
-}
-
-/**
- * sdp_endpoint_probe() - tell whether a listener could use an address
- * @net: its namespace
- * @addr: the address; port 0 asks about the IP address alone
- *
- * Context: Process context. Not under lock_sock(), or a lock that a callback
- * takes.
- * Return: as sdp_endpoint_bind().
- */
-int sdp_endpoint_probe(struct net *net, const union sdp_addr *addr)
-{
-	struct rdma_cm_id *id;
-
-	id = sdp_id_bind(net, addr, false, sdp_id_ignore, NULL);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	sdp_id_destroy(id);
-	return 0;
-}
-
 static void sdp_id_copy_addr(union sdp_addr *to, const struct rdma_cm_id *id,
 			     const struct sockaddr_storage *storage)
 {
 	const union sdp_addr *from = (const union sdp_addr *)storage;
 
 	if (sdp_addr_is_v4(from))
-		sdp_addr_set_v4(to, from->v4.sin_addr.s_addr,
-				sdp_addr_port(from));
+		sdp_addr_set_v4(to, from->v4.sin_addr.s_addr, 0);
 	else
-		sdp_addr_set_v6(to, from->v6.sin6_addr, sdp_addr_port(from),
+		sdp_addr_set_v6(to, from->v6.sin6_addr, 0,
 				id->route.addr.dev_addr.bound_dev_if);
 }
 
 /* On RoCE the GID is where our packets go, so it proves the peer's address. */
 static bool sdp_request_is_genuine(const struct sdp_request *req)
 {
-	struct in6_addr ip = sdp_addr_ip6(&req->path.peer);
+	struct in6_addr ip = sdp_addr_ip6(&req->ends.peer);
 
 	return req->path.transport != SDP_TRANSPORT_ROCE ||
 	       !memcmp(&req->id->route.path_rec->dgid, &ip, sizeof(ip));
 }
 
-/* The peer names itself, and programs trust some names. IP would drop these. */
-static bool sdp_request_is_sane(const struct sdp_request *req)
-{
-	const union sdp_addr *peer = &req->path.peer;
-
-	if (peer->sa.sa_family != req->path.local.sa.sa_family ||
-	    sdp_addr_is_loopback(peer) || sdp_addr_is_any(peer) ||
-	    !sdp_request_is_genuine(req))
-		return false;
-	return sdp_addr_is_v4(peer) ?
-	       !ipv4_is_multicast(peer->v4.sin_addr.s_addr) :
-	       !ipv6_addr_is_multicast(&peer->v6.sin6_addr);
-}
-
-/* Return: true if a listener has taken @id. */
+/* Return: true if a link has taken @id. */
 static bool sdp_endpoint_request(struct sdp_endpoint *ep, struct rdma_cm_id *id,
 				 const struct rdma_conn_param *param)
 {
 	u8 depth = min(param->responder_resources, param->initiator_depth);
 	struct sdp_request req = {
 		.id = id,
-		.ifindex = id->route.addr.dev_addr.bound_dev_if,
+		.ends.net = id->route.addr.dev_addr.net,
+		.ends.ifindex = id->route.addr.dev_addr.bound_dev_if,
 		.data = param->private_data,
 		.len = param->private_data_len,
 	};
-	bool taken;
+	enum sdp_refusal why = SDP_REFUSAL_UNKNOWN;
 
 	req.dev = sdp_device_get(id, depth, &req.path);
 	if (!req.dev)
 		return false;
-	sdp_id_copy_addr(&req.path.local, id, &id->route.addr.src_addr);
-	sdp_id_copy_addr(&req.path.peer, id, &id->route.addr.dst_addr);
+	sdp_id_copy_addr(&req.ends.local, id, &id->route.addr.src_addr);
+	sdp_id_copy_addr(&req.ends.peer, id, &id->route.addr.dst_addr);
 
-	taken = sdp_request_is_sane(&req) &&
-		sdp_listeners->request(ep, &req);
+	if (req.ends.peer.sa.sa_family == req.ends.local.sa.sa_family &&
+	    sdp_request_is_genuine(&req))
+		why = ep->request(&req);
+	if (why)
+		sdp_id_reject(id, why);
 	sdp_device_put(req.dev);
-	return taken;
+	return !why;
 }
 
 static int sdp_endpoint_event(struct rdma_cm_id *id,
@@ -167,80 +114,99 @@ static int sdp_endpoint_event(struct rdma_cm_id *id,
 		       0 : -ECONNREFUSED;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 	case RDMA_CM_EVENT_ADDR_CHANGE:
-		sdp_listeners->lost(ep);
+		ep->lost(ep);
 		return 0;
 	default:
 		return 0;
 	}
 }
 
-/**
- * sdp_endpoint_bind() - give an endpoint its address and device
- * @ep: the endpoint
- * @net: the namespace
- * @addr: the address and port
- *
- * Context: Process context. Not under lock_sock(), or a lock that a callback
- * takes.
- * Return: 0; -ENODEV if no device has @addr; -EXDEV if its device cannot serve
- * @net; -EADDRINUSE; or another error.
+/*
+ * Listen on @addr, until sdp_id_destroy(). The callbacks of @ep are set.
+ * Return: as sdp_id_bind(); or -EPROTOTYPE if it would be iWARP, which is off.
  */
-int sdp_endpoint_bind(struct sdp_endpoint *ep, struct net *net,
+int sdp_endpoint_open(struct sdp_endpoint *ep, struct net *net,
 		      const union sdp_addr *addr)
 {
-	ep->id = sdp_id_bind(net, addr, false, sdp_endpoint_event, ep);
-	if (IS_ERR(ep->id))
-		return PTR_ERR(ep->id);
-	ep->transport = sdp_id_transport(ep->id);
-	ep->quirks = sdp_quirks_of(ep->id->device);
-	return 0;
-}
+	struct rdma_cm_id *id;
+	int err = -EPROTOTYPE;
 
-/**
- * sdp_endpoint_listen() - start to take connection requests
- * @ep: a bound endpoint
- *
- * Context: Process context. Not under lock_sock(), or a lock that a callback
- * takes.
- * Return: 0; -EAGAIN if it takes a task of the endpoint's own namespace; or
- * another error.
- */
-int sdp_endpoint_listen(struct sdp_endpoint *ep)
-{
-	const struct cred *old;
-	int err;
-
-	if (!sdp_quirks_allow_caller(ep->id, current->nsproxy->net_ns))
-		return -EAGAIN;
-	old = override_creds(sdp_cm_cred);
+	id = sdp_id_bind(net, addr, sdp_endpoint_event, ep);
+	if (IS_ERR(id))
+		return PTR_ERR(id);
 	/* Only iWARP has a use for a backlog, and 0 is its default one. */
-	err = rdma_listen(ep->id, 0);
-	revert_creds(old);
+	if (sdp_id_transport(id) != SDP_TRANSPORT_IWARP ||
+	    READ_ONCE(sdp_net(net)->iwarp))
+		err = rdma_listen(id, 0);
+	if (err)
+		sdp_id_destroy(id);
+	else
+		ep->id = id;
 	return err;
 }
 
-/**
- * sdp_endpoint_close() - stop listening, and free the address
- * @ep: a bound endpoint
- *
- * No callback for @ep runs after this.
- *
- * Context: Process context. Not under lock_sock(), or a lock that a callback
- * takes.
- */
-void sdp_endpoint_close(struct sdp_endpoint *ep)
+/* Past @room, addresses are only counted. */
+static void sdp_locals_add(struct sdp_locals *locals, unsigned int room,
+			   const union sdp_addr *addr, int ifindex)
 {
-	sdp_id_destroy(ep->id);
+	if (sdp_addr_is_loopback(addr))
+		return;
+	if (locals->count < room)
+		locals->entries[locals->count] = (struct sdp_local) {
+			.addr = *addr,
+			.ifindex = ifindex,
+		};
+	locals->count++;
 }
 
-/**
- * sdp_request_reject() - turn a connection request down
- * @req: the request
- * @why: the reason that the peer is given
- *
- * Context: Inside sdp_endpoint_ops.request().
- */
-void sdp_request_reject(struct sdp_request *req, enum sdp_refusal why)
+static void sdp_locals_scan(struct sdp_locals *locals, unsigned int room,
+			    struct net_device *dev)
 {
-	sdp_id_reject(req->id, why);
+	struct in_device *in4 = __in_dev_get_rcu(dev);
+	struct inet6_dev *in6 = __in6_dev_get(dev);
+	const struct inet6_ifaddr *ifa6;
+	const struct in_ifaddr *ifa4;
+	union sdp_addr addr;
+
+	if (in4) {
+		in_dev_for_each_ifa_rcu(ifa4, in4) {
+			sdp_addr_set_v4(&addr, ifa4->ifa_local, 0);
+			sdp_locals_add(locals, room, &addr, dev->ifindex);
+		}
+	}
+	if (!in6)
+		return;
+	list_for_each_entry_rcu(ifa6, &in6->addr_list, if_list) {
+		u32 flags = READ_ONCE(ifa6->flags);
+
+		sdp_addr_set_v6(&addr, ifa6->addr, 0, dev->ifindex);
+		if (!(flags & IFA_F_TENTATIVE))
+			sdp_locals_add(locals, room, &addr, dev->ifindex);
+		else if (!(flags & IFA_F_DADFAILED) && netif_oper_up(dev))
+			locals->tentative = true;
+	}
+}
+
+/* Return: all addresses but loopback ones, for kvfree(); or NULL. */
+struct sdp_locals *sdp_locals_get(struct net *net)
+{
+	struct sdp_locals *locals;
+	unsigned int room = 16;
+	struct net_device *dev;
+
+	for (;;) {
+		locals = kvzalloc(struct_size(locals, entries, room),
+				  GFP_KERNEL);
+		if (!locals)
+			return NULL;
+
+		rcu_read_lock();
+		for_each_netdev_rcu(net, dev)
+			sdp_locals_scan(locals, room, dev);
+		rcu_read_unlock();
+		if (locals->count <= room)
+			return locals;
+		room = locals->count * 2;
+		kvfree(locals);
+	}
 }

@@ -6,6 +6,7 @@
 #include <linux/scatterlist.h>
 #include <rdma/ib_cm.h>
 
+#include "core/netns.h"
 #include "link.h"
 #include "trace.h"
 
@@ -15,11 +16,62 @@
 /* The id of a send request is its sequence number, which has 32 bits. */
 #define SDP_WR_RECV		BIT_ULL(32)
 
-/* Bits of sdp_link.events. */
+/* Bits of sdp_link.events. An error is in sdp_link.error. */
 enum sdp_link_event {
 	SDP_EVENT_ROUTED,
 	SDP_EVENT_ESTABLISHED,
-	SDP_EVENT_DOWN,			/* see sdp_link.error */
+};
+
+/* A pair of addresses between which there are links, or lately were. */
+struct sdp_peer {
+	/* All is under sdp_pool_lock. Times are in jiffies. */
+	struct hlist_node node;
+	u64 net_cookie;			/* never used again */
+	struct in6_addr local;
+	struct in6_addr addr;
+	int ifindex;
+	unsigned int users;		/* links, and callers */
+	unsigned long expires;		/* once it has no users */
+	struct sdp_token token;		/* ours */
+	struct sdp_token peer_token;	/* zeros until we know it */
+	struct list_head free;		/* links of ours, freed last first */
+	unsigned long answered_at;
+	unsigned long silent_until;
+	int silent_epoch;
+	unsigned long dialled_back_at;
+};
+
+/* A connection request, for as long as sdp_endpoint.request() runs. */
+struct sdp_request {
+	struct rdma_cm_id *id;
+	struct sdp_device *dev;
+	struct sdp_path path;
+	struct sdp_ends ends;
+	u8 len;
+	const u8 *data;
+};
+
+/**
+ * struct sdp_endpoint - a listening address
+ * @id: its id
+ * @request: Take @req on, or say why not. Runs under rdma_cm's handler mutex.
+ * @lost: It needs closing. A device that is leaving waits for that.
+ */
+struct sdp_endpoint {
+	struct rdma_cm_id *id;
+	enum sdp_refusal (*request)(struct sdp_request *req);
+	void (*lost)(struct sdp_endpoint *ep);
+};
+
+struct sdp_local {
+	union sdp_addr addr;
+	int ifindex;
+};
+
+struct sdp_locals {
+	unsigned int count;
+	bool tentative;			/* more will be usable shortly */
+	struct sdp_local entries[];
 };
 
 /* An RDMA device, and what we have learnt of it. */
@@ -63,29 +115,62 @@ struct sdp_mr {
 	struct scatterlist sg[];
 };
 
-extern const struct sdp_endpoint_ops *sdp_listeners;
-extern const struct cred *sdp_cm_cred;
+extern spinlock_t sdp_pool_lock;
 
 /* quirks.c */
 u32 sdp_quirks_of(const struct ib_device *device);
 bool sdp_quirks_allow_netns(const struct rdma_cm_id *id);
-bool sdp_quirks_allow_caller(const struct rdma_cm_id *id,
-			     const struct net *callers);
 
 /* device.c */
+int sdp_device_init(void (*changed)(void));
+void sdp_device_exit(void);
 struct sdp_device *sdp_device_get(const struct rdma_cm_id *id, u8 read_depth,
 				  struct sdp_path *path);
 void sdp_device_put(struct sdp_device *dev);
 
 /* endpoint.c */
 struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
-			       bool shared, rdma_cm_event_handler handler,
-			       void *context);
+			       rdma_cm_event_handler handler, void *context);
 void sdp_id_destroy(struct rdma_cm_id *id);
+int sdp_endpoint_open(struct sdp_endpoint *ep, struct net *net,
+		      const union sdp_addr *addr);
+struct sdp_locals *sdp_locals_get(struct net *net);
+
+/* peer.c */
+struct sdp_peer *sdp_peer_get(const struct sdp_ends *ends);
+void sdp_peer_put(struct sdp_peer *peer);
+void sdp_peer_note(struct sdp_peer *peer, struct net *net, bool answered);
+bool sdp_peer_is_silent(struct sdp_peer *peer, struct net *net);
+bool sdp_peer_verify(struct sdp_peer *peer, const struct sdp_dial *dial,
+		     bool *dial_back);
+void sdp_peer_exit(void);
 
 /* link.c */
+int sdp_link_init(void);
+void sdp_link_exit(void);
+struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
+				 struct sdp_peer *peer, work_func_t work);
+void sdp_link_put(struct sdp_link *link);
+void sdp_link_forget(struct sdp_link *link);
 void sdp_link_schedule(struct sdp_link *link);
-void sdp_link_signal(struct sdp_link *link, enum sdp_link_event event);
+void sdp_link_schedule_at(struct sdp_link *link, unsigned long when);
+void sdp_link_schedule_free(const struct net *net);
+void sdp_link_interrupt(struct sdp_link *link);
+bool sdp_link_is_lent(struct sdp_link *link);
+void sdp_link_list(struct sdp_link *link);
+void sdp_link_unlist(struct sdp_link *link);
+struct sdp_link *sdp_link_find_free(struct sdp_peer *peer, u8 tos, u32 mtu);
+void sdp_link_expire_all(struct sdp_peer *peer);
+
+/* cm.c */
+void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req);
+int sdp_cm_advance(struct sdp_link *link);
+void sdp_cm_disconnect(struct sdp_link *link);
+void sdp_cm_destroy(struct sdp_link *link);
+
+/* pool.c */
+void sdp_pool_init(const struct sdp_service_ops *ops);
+enum sdp_refusal sdp_pool_request(struct sdp_request *req);
 
 /* ring.c */
 struct sdp_buf *sdp_ring_pop(struct sdp_link *link);
@@ -120,7 +205,7 @@ static inline void sdp_id_reject(struct rdma_cm_id *id, enum sdp_refusal why)
 static inline void sdp_link_fail(struct sdp_link *link, int error)
 {
 	if (!cmpxchg(&link->error, 0, error))
-		sdp_link_signal(link, SDP_EVENT_DOWN);
+		sdp_link_schedule(link);
 }
 
 /* Any context. Flushes that follow a disconnect are nobody's fault. */

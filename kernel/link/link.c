@@ -1,18 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A link's lifetime, and getting its work item to run.
+ * A link's lifetime, who has it, and getting its work item to run.
  *
- * The owner has one reference, and the work item one while it is queued or
- * running. The id and the queue pair go earlier, when the owner detaches.
+ * The list of all links has one reference, until the link is destroyed. So a
+ * user needs none. The work item has another while it is queued or running.
  */
-
-#include <linux/cred.h>
-#include <linux/sched/task.h>
-#include <linux/wait_bit.h>
 
 #include "internal.h"
 
-const struct cred *sdp_cm_cred;
+/* How many free links one shortage of memory takes. */
+#define SDP_RECLAIM_BATCH	8
+
+/* Guards the lists of links, and the peers. Never taken in an interrupt. */
+DEFINE_SPINLOCK(sdp_pool_lock);
+
+static LIST_HEAD(sdp_links);
+static LIST_HEAD(sdp_free_links);
+static DECLARE_WAIT_QUEUE_HEAD(sdp_links_gone);
 
 static struct workqueue_struct *sdp_cm_wq;
 
@@ -27,17 +31,11 @@ static void sdp_link_release(struct kref *ref)
 	if (link->dev)
 		sdp_device_put(link->dev);
 	mem_cgroup_put(link->memcg);
+	put_net(link->ends.net);
 	kfree(link);
 }
 
-/**
- * sdp_link_put() - drop a reference to a link
- * @link: the link
- *
- * The owner keeps its reference at least until ->detached().
- *
- * Context: Any.
- */
+/* Any context. */
 void sdp_link_put(struct sdp_link *link)
 {
 	kref_put(&link->ref, sdp_link_release);
@@ -52,61 +50,324 @@ void sdp_link_schedule(struct sdp_link *link)
 		sdp_link_put(link);
 }
 
-/* Any context. */
-void sdp_link_signal(struct sdp_link *link, enum sdp_link_event event)
+static void sdp_link_timer(struct work_struct *work)
 {
-	/* Fully ordered, so whoever takes the event sees what came with it. */
-	if (test_and_set_bit(event, &link->events))
-		return;
-	if (READ_ONCE(link->inline_cm))
-		wake_up_var(&link->events);
+	sdp_link_schedule(container_of(to_delayed_work(work), struct sdp_link,
+				       timer));
+}
+
+/* Have the work run at @when or earlier. Needs the user's lock. */
+void sdp_link_schedule_at(struct sdp_link *link, unsigned long when)
+{
+	unsigned long now = jiffies;
+
+	if (!delayed_work_pending(&link->timer) ||
+	    time_before(when, link->timer_due)) {
+		link->timer_due = when;
+		mod_delayed_work(sdp_cm_wq, &link->timer,
+				 time_after(when, now) ? when - now : 0);
+	}
+}
+
+/* The CQ needs polling, or the link is down. Any context. */
+void sdp_link_interrupt(struct sdp_link *link)
+{
+	unsigned long flags;
+
+	set_bit(0, &link->interrupted);
+	spin_lock_irqsave(&link->user_lock, flags);
+	if (link->ops)
+		link->ops->interrupt(link->ctx);
 	else
 		sdp_link_schedule(link);
+	spin_unlock_irqrestore(&link->user_lock, flags);
+}
+
+static void sdp_link_set_user(struct sdp_link *link,
+			      const struct sdp_link_ops *ops, void *ctx)
+{
+	spin_lock_irq(&link->user_lock);
+	link->ops = ops;
+	link->ctx = ctx;
+	spin_unlock_irq(&link->user_lock);
+}
+
+/* A false answer holds for as long as the caller has sdp_link.cm_lock. */
+bool sdp_link_is_lent(struct sdp_link *link)
+{
+	bool lent;
+
+	spin_lock_irq(&link->user_lock);
+	lent = link->ops;
+	spin_unlock_irq(&link->user_lock);
+	return lent;
+}
+
+static void __sdp_link_list(struct sdp_link *link)
+{
+	lockdep_assert_held(&sdp_pool_lock);
+	if (!list_empty(&link->free_node) || link->expired)
+		return;
+	list_add_tail(&link->free_node, &sdp_free_links);
+	if (link->lease.owner)
+		list_add(&link->peer_node, &link->peer->free);
+}
+
+/* Count the link among the free ones, unless it is there already. */
+void sdp_link_list(struct sdp_link *link)
+{
+	spin_lock(&sdp_pool_lock);
+	__sdp_link_list(link);
+	spin_unlock(&sdp_pool_lock);
+}
+
+static void __sdp_link_unlist(struct sdp_link *link)
+{
+	lockdep_assert_held(&sdp_pool_lock);
+	list_del_init(&link->free_node);
+	list_del_init(&link->peer_node);
+}
+
+void sdp_link_unlist(struct sdp_link *link)
+{
+	spin_lock(&sdp_pool_lock);
+	__sdp_link_unlist(link);
+	spin_unlock(&sdp_pool_lock);
+}
+
+static void sdp_link_expire(struct sdp_link *link)
+{
+	__sdp_link_unlist(link);
+	WRITE_ONCE(link->expired, true);
+	sdp_link_schedule(link);
+}
+
+/* Return: a reference to a link that was free a moment ago, or NULL. */
+struct sdp_link *sdp_link_find_free(struct sdp_peer *peer, u8 tos, u32 mtu)
+{
+	struct sdp_link *link, *found = NULL;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry(link, &peer->free, peer_node) {
+		if (link->dial.tos == tos && link->mtu <= mtu) {
+			__sdp_link_unlist(link);
+			kref_get(&link->ref);
+			found = link;
+			break;
+		}
+	}
+	spin_unlock(&sdp_pool_lock);
+	return found;
+}
+
+/* Give up the free links that this end owns towards @peer. */
+void sdp_link_expire_all(struct sdp_peer *peer)
+{
+	struct sdp_link *link, *next;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry_safe(link, next, &peer->free, peer_node)
+		sdp_link_expire(link);
+	spin_unlock(&sdp_pool_lock);
+}
+
+/* Have the free links of @net look at the time again. */
+void sdp_link_schedule_free(const struct net *net)
+{
+	struct sdp_link *link;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry(link, &sdp_free_links, free_node)
+		if (net_eq(link->ends.net, net))
+			sdp_link_schedule(link);
+	spin_unlock(&sdp_pool_lock);
 }
 
 /**
- * sdp_link_detach() - give a link up
+ * sdp_link_reclaim() - give up the links that have been free the longest
+ *
+ * Their memory comes back a little later.
+ *
+ * Context: Process context.
+ * Return: true if there were any.
+ */
+bool sdp_link_reclaim(void)
+{
+	int n = 0;
+
+	if (list_empty(&sdp_free_links))
+		return false;
+	spin_lock(&sdp_pool_lock);
+	for (; n < SDP_RECLAIM_BATCH && !list_empty(&sdp_free_links); n++)
+		sdp_link_expire(list_first_entry(&sdp_free_links,
+						 struct sdp_link, free_node));
+	spin_unlock(&sdp_pool_lock);
+	return n;
+}
+
+/**
+ * sdp_link_borrow() - become the user of a link
+ * @link: the link that the pool is offering
+ * @ops: the user's callbacks
+ * @ctx: their argument, which has to live until the link is given up
+ *
+ * Messages may be waiting already, and so may an interrupt.
+ *
+ * Context: Inside sdp_service_ops.attach() or sdp_ask_ops.answered(), and under
+ * the lock that from now on is the user's.
+ */
+void sdp_link_borrow(struct sdp_link *link, const struct sdp_link_ops *ops,
+		     void *ctx)
+{
+	lockdep_assert_held(&link->cm_lock);
+	link->kept = true;
+	sdp_link_set_user(link, ops, ctx);
+}
+
+/**
+ * sdp_link_return() - give a link back to the pool
+ * @link: a link whose engine has finished, with no region mapped, and not busy
+ *
+ * No callback runs after this.
+ *
+ * Context: The user's lock, and not inside ->sent().
+ */
+void sdp_link_return(struct sdp_link *link)
+{
+	int keep_ms = READ_ONCE(sdp_net(link->ends.net)->keep_ms);
+	bool needs_work = !list_empty(&link->inbox) || sdp_memory_pressure();
+
+	DEBUG_NET_WARN_ON_ONCE(!list_empty(&link->mrs_mapped));
+	link->ring_size = SDP_RING_MIN;
+	needs_work |= !sdp_link_ring_full(link);
+	sdp_link_free_spares(link);
+	sdp_lease_renew(&link->lease);
+	link->since = jiffies;
+	sdp_link_schedule_at(link, link->since + msecs_to_jiffies(keep_ms));
+
+	/* The work may destroy it as soon as it has no user. */
+	kref_get(&link->ref);
+	spin_lock(&sdp_pool_lock);
+	sdp_link_set_user(link, NULL, NULL);
+	__sdp_link_list(link);
+	spin_unlock(&sdp_pool_lock);
+	/* The work takes no notice of a link that is lent. */
+	if (needs_work || sdp_link_interrupted(link) || sdp_link_error(link) ||
+	    !delayed_work_pending(&link->timer))
+		sdp_link_schedule(link);
+	sdp_link_put(link);
+}
+
+/**
+ * sdp_link_destroy() - give a link up for good
  * @link: the link
  *
- * The link is then destroyed, which is what takes the owner's memory back from
- * the device, and ->detached() tells when. From here on the owner must not
- * post, poll, map, or take or return a buffer. A second call does nothing.
+ * That is what takes the user's memory back from the device, and ->destroyed()
+ * tells when. From here on the user must not touch the link.
  *
- * Context: The owner's lock, and not inside ->received() or ->sent().
+ * Context: The user's lock, and not inside ->sent().
  */
-void sdp_link_detach(struct sdp_link *link)
+void sdp_link_destroy(struct sdp_link *link)
 {
-	if (link->detaching)
-		return;
-	/* Hands the queues over to the work. See sdp_cm_detaching(). */
-	smp_store_release(&link->detaching, true);
+	kref_get(&link->ref);
+	/* Hands the queues over to the work. Pairs with sdp_pool_step(). */
+	smp_store_release(&link->doomed, true);
 	sdp_link_schedule(link);
+	sdp_link_put(link);
+}
+
+/*
+ * Make a link that has no id yet, and that takes over the caller's hold on
+ * @peer. Nothing happens to it before it is scheduled, or has an id.
+ * Return: the link; -EAGAIN if there will be room shortly; or -ENOBUFS.
+ */
+struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
+				 struct sdp_peer *peer, work_func_t work)
+{
+	struct mem_cgroup *old;
+	struct sdp_link *link;
+	static atomic_t links;
+
+	if (!sdp_memory_charge_link()) {
+		if (sdp_link_reclaim())
+			return ERR_PTR(-EAGAIN);
+		sdp_stat_inc(sdp_net(wish->ends.net), SDP_STAT_LIMIT_REFUSALS);
+		return ERR_PTR(-ENOBUFS);
+	}
+	old = set_active_memcg(wish->memcg);
+	link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	set_active_memcg(old);
+	if (!link) {
+		sdp_memory_uncharge_link();
+		return ERR_PTR(-ENOBUFS);
+	}
+
+	kref_init(&link->ref);
+	link->number = atomic_inc_return(&links);
+	link->memcg = sdp_memcg_hold(wish->memcg);
+	link->ends = wish->ends;
+	get_net(link->ends.net);
+	link->peer = peer;
+	link->ring_size = SDP_RING_MIN;
+	link->since = jiffies;
+	INIT_WORK(&link->cm_work, work);
+	INIT_DELAYED_WORK(&link->timer, sdp_link_timer);
+	mutex_init(&link->cm_lock);
+	spin_lock_init(&link->user_lock);
+	INIT_LIST_HEAD(&link->free_node);
+	INIT_LIST_HEAD(&link->peer_node);
+	INIT_LIST_HEAD(&link->ring);
+	INIT_LIST_HEAD(&link->inbox);
+	INIT_LIST_HEAD(&link->spare);
+	INIT_LIST_HEAD(&link->mrs_idle);
+	INIT_LIST_HEAD(&link->mrs_mapped);
+
+	spin_lock(&sdp_pool_lock);
+	list_add_tail(&link->all_node, &sdp_links);
+	spin_unlock(&sdp_pool_lock);
+	return link;
+}
+
+/* The link has been destroyed. Called by its work, which keeps it in memory. */
+void sdp_link_forget(struct sdp_link *link)
+{
+	cancel_delayed_work_sync(&link->timer);
+	sdp_memory_uncharge_link();
+
+	spin_lock(&sdp_pool_lock);
+	__sdp_link_unlist(link);
+	list_del(&link->all_node);
+	if (list_empty(&sdp_links))
+		wake_up(&sdp_links_gone);
+	spin_unlock(&sdp_pool_lock);
+	sdp_peer_put(link->peer);
+	sdp_link_put(link);
 }
 
 int __init sdp_link_init(void)
 {
-	sdp_cm_cred = prepare_kernel_cred(&init_task);
-	if (!sdp_cm_cred)
-		return -ENOMEM;
 	sdp_cm_wq = alloc_workqueue("sdp_cm", WQ_UNBOUND, 0);
 	if (!sdp_cm_wq)
-		goto put_cred;
+		return -ENOMEM;
 	sdp_dial_wq = alloc_workqueue("sdp_dial", WQ_UNBOUND, 0);
-	if (!sdp_dial_wq)
-		goto destroy_cm_wq;
+	if (!sdp_dial_wq) {
+		destroy_workqueue(sdp_cm_wq);
+		return -ENOMEM;
+	}
 	return 0;
-
-destroy_cm_wq:
-	destroy_workqueue(sdp_cm_wq);
-put_cred:
-	put_cred(sdp_cm_cred);
-	return -ENOMEM;
 }
 
-/* Every link has been destroyed, but its work may still be running. */
+/* No socket and no endpoint is left, so no link can be made any more. */
 void sdp_link_exit(void)
 {
+	struct sdp_link *link;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry(link, &sdp_links, all_node)
+		sdp_link_fail(link, -ENETDOWN);
+	spin_unlock(&sdp_pool_lock);
+	wait_event_idle(sdp_links_gone, list_empty_careful(&sdp_links));
+
 	destroy_workqueue(sdp_dial_wq);
 	destroy_workqueue(sdp_cm_wq);
-	put_cred(sdp_cm_cred);
 }

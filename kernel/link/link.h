@@ -4,11 +4,11 @@
  * connection manager id with its own PD, CQ and queue pair, the receive ring,
  * and the credits that count it.
  *
- * A link has its own reference count, and its own work item for all that can
- * block in rdma_cm. Its owner attaches to it, and hears of it through struct
- * sdp_link_ops. The data path has no lock here. The owner serialises the calls
- * that post, poll and map with a lock of its own, "the owner's lock" below,
- * and may make them from ->hello() until sdp_link_detach().
+ * A link belongs to the pool, whose work item does all that can block in
+ * rdma_cm, and runs the link while it is free. The pool lends it to one
+ * connection at a time, its *user*. The data path has no lock here: the calls
+ * that post, poll and map need "the user's lock", which is the connection's
+ * while the link is lent, and sdp_link.cm_lock otherwise.
  */
 #ifndef _SDP_LINK_LINK_H
 #define _SDP_LINK_LINK_H
@@ -20,7 +20,7 @@
 
 #include "buf.h"
 #include "core/addr.h"
-#include "proto/credit.h"
+#include "proto/lease.h"
 #include "quirks.h"
 
 /* Devices round queues up to a power of two, some after adding one. */
@@ -42,38 +42,75 @@
 #define SDP_MR_WRS		3
 
 struct sdp_device;
+struct sdp_link;
 struct sdp_mr;
+struct sdp_peer;
 struct sdp_slot;
 
 /**
- * struct sdp_link_ops - how a link calls its owner
- * @hello: The queue pair exists. Fill the receive ring, and encode the Hello,
- *	or without @active the HelloAck. Returns its length, or an error.
- * @hello_ack: The peer has accepted our Hello.
- * @down: The link has failed, or the peer has disconnected. What was received
- *	before that can still be polled. The owner has to detach.
- * @detached: The last call. The device reaches none of the owner's memory.
- * @interrupt: The CQ needs polling. Runs in any context.
- * @received: A message has arrived in @buf, which is now the owner's.
- * @sent: The buffer of sdp_link_send() is the owner's again.
- *
- * The first four run under sdp_link.cm_lock, and may sleep. The last two run
- * inside the owner's own call to poll.
+ * struct sdp_link_ops - how a link calls the user to whom it is lent
+ * @interrupt: sdp_link_take_interrupt() has something. Runs in any context.
+ * @sent: The buffer of sdp_link_send() is the user's again. Runs inside the
+ *	user's own call to poll.
+ * @destroyed: The last call after sdp_link_destroy(). The device reaches none
+ *	of the user's memory. Runs under sdp_link.cm_lock, and may sleep.
  */
 struct sdp_link_ops {
-	int (*hello)(void *ctx, bool active, u8 *wire);
-	void (*hello_ack)(void *ctx, const u8 *wire, u32 len);
-	void (*down)(void *ctx, int error, enum sdp_refusal refusal);
-	void (*detached)(void *ctx);
 	void (*interrupt)(void *ctx);
-	void (*received)(void *ctx, struct sdp_buf *buf);
 	void (*sent)(void *ctx, struct sdp_buf *buf);
+	void (*destroyed)(void *ctx);
 };
 
-/* Where a link runs. A copy stays valid when the device is gone. */
-struct sdp_path {
+/**
+ * struct sdp_ask_ops - how the pool calls one who has asked for a link
+ * @prepare: An Attach is about to leave. Fill it in, or return false.
+ * @answered: The last call. With a @link, the peer has accepted: borrow it and
+ *	return true, or have it destroyed. Otherwise @reply has the peer's
+ *	refusal, or else @error says why there is none; it is 0 after a false
+ *	from @prepare.
+ *
+ * Both run under sdp_link.cm_lock, and may sleep.
+ */
+struct sdp_ask_ops {
+	bool (*prepare)(void *ctx, struct sdp_attach *attach);
+	bool (*answered)(void *ctx, struct sdp_link *link,
+			 const struct sdp_attach *reply, int error);
+};
+
+/* The two addresses of a link or a connection. Their ports do not count. */
+struct sdp_ends {
+	struct net *net;
 	union sdp_addr local;
 	union sdp_addr peer;
+	int ifindex;			/* of the interface that has @local */
+};
+
+/* What a connection needs of a link. */
+struct sdp_wish {
+	struct sdp_ends ends;
+	struct sdp_name name;
+	struct mem_cgroup *memcg;	/* pays for a new link; may be NULL */
+	u32 mtu;			/* of the IP path */
+	u8 tos;
+	bool strict;			/* it has no other way for its bytes */
+};
+
+/**
+ * struct sdp_service_ops - how the layer asks about a peer's connection
+ * @admit: May the connection of @wish->ends and @wish->name have a link? If so,
+ *	fill in the MTU, and the cgroup with a reference. @back is true if this
+ *	end has asked for it. Runs under rdma_cm's handler mutex.
+ * @attach: The peer has sent Attach. Borrow @link, and leave @reply without a
+ *	refusal; or fill one in. Runs under sdp_link.cm_lock.
+ */
+struct sdp_service_ops {
+	enum sdp_refusal (*admit)(struct sdp_wish *wish, bool back);
+	void (*attach)(struct sdp_link *link, const struct sdp_attach *theirs,
+		       struct sdp_attach *reply);
+};
+
+/* What a link's device can do. A copy stays valid when the device is gone. */
+struct sdp_path {
 	char device[IB_DEVICE_NAME_MAX];
 	u32 quirks;			/* enum sdp_quirk */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
@@ -82,11 +119,10 @@ struct sdp_path {
 	u8 read_depth;			/* Reads in flight, each way */
 	bool can_invalidate;		/* by Send with Invalidate */
 	bool infinite_retry;		/* it resends for minutes or more */
-	bool by_caller;			/* no worker can connect on it */
 };
 
 enum sdp_link_state {
-	SDP_LINK_IDLE,
+	SDP_LINK_IDLE,			/* active: no id yet */
 	SDP_LINK_RESOLVING,		/* active: finding the peer */
 	SDP_LINK_REQUESTED,		/* active: awaiting the reply */
 	SDP_LINK_INCOMING,		/* passive: no queue pair yet */
@@ -98,40 +134,60 @@ enum sdp_link_state {
 struct sdp_link {
 	struct kref ref;
 	u32 number;			/* names it in traces */
-	const struct sdp_link_ops *ops;
-	void *ctx;
 	struct mem_cgroup *memcg;	/* pays for what the work allocates */
+	struct sdp_ends ends;
+	struct sdp_peer *peer;
+	struct sdp_dial dial;		/* ours or the peer's */
 
-	/* Fixed once the link has its id. */
+	/* Fixed once the link is connected. */
 	struct sdp_device *dev;
 	struct sdp_path path;
+	struct sdp_hello theirs;
+	u32 mtu;			/* enum ib_mtu; 0 but on RoCE */
+
+	/* Under sdp_pool_lock. */
+	struct list_head all_node;
+	struct list_head free_node;	/* while it is free; oldest first */
+	struct list_head peer_node;	/* if this end may also attach it */
+	bool expired;			/* it is not to be kept */
 
 	struct work_struct cm_work;
-	struct mutex cm_lock;		/* guards changes to the next four */
+	struct delayed_work timer;	/* only queues @cm_work */
+	struct mutex cm_lock;		/* guards the rest of this group */
 	enum sdp_link_state state;
 	struct rdma_cm_id *id;
 	bool may_block;			/* the work may wait for a connect */
-	bool inline_cm;			/* the connecting task takes events */
+	const struct sdp_ask_ops *ask_ops;	/* while someone waits for it */
+	void *ask_ctx;
+	bool strict;			/* as their wish said */
+	bool kept;			/* it has been free, or lent */
+	unsigned long drained_at;	/* when its last request left, or 0 */
 
-	bool detaching;			/* set by the owner, once */
+	spinlock_t user_lock;		/* guards changes to the next two */
+	const struct sdp_link_ops *ops;	/* NULL unless it is lent */
+	void *ctx;
+	bool doomed;			/* set by the user, once */
 
 	/* Written by event handlers. */
 	unsigned long events;
+	unsigned long interrupted;	/* bit 0: the CQ needs polling */
 	int error;			/* the first; nothing is posted after */
 	bool qp_failed;			/* @error came from the queue pair */
 	bool established;
-	u8 reply[SDP_HELLO_LEN];	/* from the peer's accept or reject */
+	bool down;			/* the queue pair has been stopped */
+	u8 reply[SDP_DIAL_ACK_LEN];	/* from the peer's accept or reject */
 	u8 reply_len;
 
-	/*
-	 * The rest is the work's before ->hello() and once @detaching is set.
-	 * In between it is under the owner's lock.
-	 */
+	/* The rest is under the user's lock. */
 	struct ib_pd *pd;
 	struct ib_cq *cq;
+	struct sdp_lease lease;
+	unsigned long since;		/* when it asked, or became free */
+	unsigned long timer_due;	/* when @timer runs, if pending */
 
 	struct sdp_credit credit;
 	struct list_head ring;		/* posted buffers, oldest first */
+	struct list_head inbox;		/* received, and not yet handled */
 	struct list_head spare;		/* empty buffers of SDP_BUF_SIZE */
 	u8 ring_size;			/* buffers to keep posted */
 	bool rq_failed;			/* later successes prove nothing */
@@ -150,36 +206,6 @@ struct sdp_link {
 	struct list_head mrs_mapped;
 };
 
-/* A connection request, for as long as sdp_endpoint_ops.request() runs. */
-struct sdp_request {
-	struct rdma_cm_id *id;
-	struct sdp_device *dev;
-	struct sdp_path path;
-	int ifindex;
-	u8 len;
-	const u8 *data;
-};
-
-/* A listening address. */
-struct sdp_endpoint {
-	struct rdma_cm_id *id;
-	u32 quirks;			/* enum sdp_quirk */
-	u8 transport;			/* enum sdp_transport */
-};
-
-/**
- * struct sdp_endpoint_ops - how the layer calls those who listen
- * @request: Accept or reject @req. Returns true if it was accepted. Runs under
- *	rdma_cm's handler mutex.
- * @lost: @ep needs closing. A device that is leaving waits for that.
- * @devices_changed: More local addresses may have become usable.
- */
-struct sdp_endpoint_ops {
-	bool (*request)(struct sdp_endpoint *ep, struct sdp_request *req);
-	void (*lost)(struct sdp_endpoint *ep);
-	void (*devices_changed)(void);
-};
-
 /* Pages that hold a range without gaps. */
 struct sdp_span {
 	struct page **pages;
@@ -189,31 +215,29 @@ struct sdp_span {
 	struct sdp_dma_state dma_state;
 };
 
+/* service.c */
+int sdp_service_init(const struct sdp_service_ops *ops);
+void sdp_service_exit(void);
+void sdp_service_open(struct net *net);
+void sdp_service_hold(struct net *net);
+void sdp_service_put(struct net *net);
+void sdp_service_reconfigure(struct net *net);
+int sdp_service_find(struct sdp_ends *ends);
+int sdp_service_choose(struct net *net, union sdp_addr *addr);
+
+/* pool.c */
+int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
+		 void *ctx);
+
 /* device.c */
-int sdp_device_init(const struct sdp_endpoint_ops *ops);
-void sdp_device_exit(void);
 bool sdp_device_present(void);
 
-/* endpoint.c */
-int sdp_endpoint_probe(struct net *net, const union sdp_addr *addr);
-int sdp_endpoint_bind(struct sdp_endpoint *ep, struct net *net,
-		      const union sdp_addr *addr);
-int sdp_endpoint_listen(struct sdp_endpoint *ep);
-void sdp_endpoint_close(struct sdp_endpoint *ep);
-void sdp_request_reject(struct sdp_request *req, enum sdp_refusal why);
-
 /* link.c */
-int sdp_link_init(void);
-void sdp_link_exit(void);
-void sdp_link_put(struct sdp_link *link);
-void sdp_link_detach(struct sdp_link *link);
-
-/* cm.c */
-struct sdp_link *sdp_link_create(struct mem_cgroup *memcg);
-int sdp_link_bind(struct sdp_link *link, struct net *net,
-		  const union sdp_addr *local, const union sdp_addr *peer);
-int sdp_link_connect(struct sdp_link *link, u8 tos);
-void sdp_link_accept(struct sdp_link *link, struct sdp_request *req);
+void sdp_link_borrow(struct sdp_link *link, const struct sdp_link_ops *ops,
+		     void *ctx);
+void sdp_link_return(struct sdp_link *link);
+void sdp_link_destroy(struct sdp_link *link);
+bool sdp_link_reclaim(void);
 
 /* ring.c */
 struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size);
@@ -223,7 +247,6 @@ bool sdp_link_refill(struct sdp_link *link, u32 limit);
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 			 bool signal, const u32 *invalidate);
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf);
-void sdp_link_zero_write(struct sdp_link *link);
 void sdp_link_post_sends(struct sdp_link *link);
 int sdp_link_poll_batch(struct sdp_link *link);
 bool sdp_link_poll(struct sdp_link *link, int batches);
@@ -239,21 +262,6 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 		  u32 rkey, u64 va);
 bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
-/**
- * sdp_link_attach() - become the owner of a link
- * @link: a new link, on which nothing can happen yet
- * @ops: the owner's callbacks
- * @ctx: their first argument, which has to live until ->detached()
- *
- * Context: Any.
- */
-static inline void sdp_link_attach(struct sdp_link *link,
-				   const struct sdp_link_ops *ops, void *ctx)
-{
-	link->ops = ops;
-	link->ctx = ctx;
-}
-
 static inline int sdp_link_error(const struct sdp_link *link)
 {
 	return READ_ONCE(link->error);
@@ -265,7 +273,36 @@ static inline bool sdp_link_qp_failed(const struct sdp_link *link)
 	return READ_ONCE(link->qp_failed);
 }
 
-/* The rest need the owner's lock. */
+/* Has the link stopped? Then one more poll finds all that it has received. */
+static inline bool sdp_link_is_down(const struct sdp_link *link)
+{
+	/* Pairs with sdp_cm_disconnect(). */
+	return smp_load_acquire(&link->down);
+}
+
+static inline bool sdp_link_interrupted(const struct sdp_link *link)
+{
+	return test_bit(0, &link->interrupted);
+}
+
+/* The rest need the user's lock. */
+
+/* Return: true if the CQ needs polling, which the caller then has to do. */
+static inline bool sdp_link_take_interrupt(struct sdp_link *link)
+{
+	return sdp_link_interrupted(link) &&
+	       test_and_clear_bit(0, &link->interrupted);
+}
+
+/* Return: the oldest message that a poll has found, for the caller to keep. */
+static inline struct sdp_buf *sdp_link_receive(struct sdp_link *link)
+{
+	struct sdp_buf *buf = sdp_buf_first(&link->inbox);
+
+	if (buf)
+		list_del(&buf->node);
+	return buf;
+}
 
 /* How many more send requests can be queued now? */
 static inline u32 sdp_link_room(const struct sdp_link *link)

@@ -5,7 +5,7 @@
  *
  * Pages leave in a fixed order: the last request on them completes; a key that
  * the peer could use is seen to be invalid; the DMA mapping goes. If the link
- * fails first, they are free when it reports ->detached(). A key without remote
+ * fails first, they are free when it reports ->destroyed(). A key without remote
  * rights is harmless, and is invalidated only when it is next replaced.
  */
 
@@ -95,7 +95,7 @@ static bool sdp_mr_splits_cache_line(struct ib_device *device,
  *
  * Nothing is queued yet.
  *
- * Context: The owner's lock. May sleep.
+ * Context: The user's lock. May sleep.
  * Return: the region, or NULL.
  */
 struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
@@ -135,7 +135,7 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
  * @link: the link
  * @mr: the region
  *
- * Context: The owner's lock.
+ * Context: The user's lock.
  * Return: true if a Read, a Write or an invalidation is still to complete.
  */
 bool sdp_mr_busy(const struct sdp_link *link, const struct sdp_mr *mr)
@@ -192,7 +192,7 @@ static void sdp_mr_register(struct sdp_link *link, struct sdp_mr *mr,
  * @rkey: set to its key, which the next Send may name
  * @va: set to the address of its first byte
  *
- * Context: The owner's lock, and sdp_link_room() is SDP_MR_WRS or more.
+ * Context: The user's lock, and sdp_link_room() is SDP_MR_WRS or more.
  */
 void sdp_mr_expose(struct sdp_link *link, struct sdp_mr *mr, u32 *rkey, u64 *va)
 {
@@ -227,7 +227,7 @@ static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
  * @rkey: the peer's key
  * @va: the peer's address
  *
- * Context: The owner's lock, and sdp_link_room() is SDP_MR_WRS or more.
+ * Context: The user's lock, and sdp_link_room() is SDP_MR_WRS or more.
  */
 void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
 {
@@ -245,7 +245,7 @@ void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
  * @rkey: the peer's key
  * @va: the peer's address
  *
- * Context: The owner's lock, and sdp_link_room() is SDP_MR_WRS or more.
+ * Context: The user's lock, and sdp_link_room() is SDP_MR_WRS or more.
  */
 void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 		  u32 rkey, u64 va)
@@ -262,7 +262,7 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
  *
  * This may queue an invalidation.
  *
- * Context: The owner's lock.
+ * Context: The user's lock.
  * Return: true if the pages are free and @mr is gone. Otherwise ask again after
  * a completion.
  */

@@ -34,9 +34,7 @@ static struct sdp_slot *sdp_qp_slot(struct sdp_link *link, u32 seq)
 
 static void sdp_qp_cq_interrupt(struct ib_cq *cq, void *context)
 {
-	struct sdp_link *link = context;
-
-	link->ops->interrupt(link->ctx);
+	sdp_link_interrupt(context);
 }
 
 static void sdp_qp_async_event(struct ib_event *event, void *context)
@@ -155,13 +153,13 @@ static void sdp_qp_trace(const struct sdp_link *link,
  *
  * A failure takes the link down.
  *
- * Context: The owner's lock.
+ * Context: The user's lock.
  */
 void sdp_link_post_sends(struct sdp_link *link)
 {
 	struct ib_send_wr *first = &sdp_qp_slot(link, link->sq_posted)->req.wr;
 
-	DEBUG_NET_WARN_ON_ONCE(link->detaching);
+	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	if (link->sq_posted == link->sq_head)
 		return;
 	link->sq_posted = link->sq_head;
@@ -208,7 +206,7 @@ static struct ib_send_wr *sdp_qp_queue_send(struct sdp_link *link, void *data,
  * @signal: ask for a completion, so that sdp_link_busy() covers it
  * @invalidate: a key of the peer's to invalidate with it, or NULL
  *
- * Context: The owner's lock, and sdp_link_room() is not 0.
+ * Context: The user's lock, and sdp_link_room() is not 0.
  */
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 			 bool signal, const u32 *invalidate)
@@ -230,27 +228,13 @@ void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
  * @link: the link
  * @buf: the message, from its very first byte; the link's until ->sent()
  *
- * Context: The owner's lock, and sdp_link_room() is not 0.
+ * Context: The user's lock, and sdp_link_room() is not 0.
  */
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
 	sdp_qp_slot(link, link->sq_head)->buf = buf;
 	sdp_qp_queue_send(link, buf->data, buf->end, true);
 	sdp_dma_mapped(&buf->dma_state, DMA_TO_DEVICE);
-}
-
-/**
- * sdp_link_zero_write() - queue a zero-length RDMA Write, if there is room
- * @link: the link
- *
- * It puts something on the wire, and costs no credit.
- *
- * Context: The owner's lock.
- */
-void sdp_link_zero_write(struct sdp_link *link)
-{
-	if (sdp_link_room(link))
-		sdp_qp_queue(link, IB_WR_RDMA_WRITE, false);
 }
 
 /* Retire the oldest request. Return: the buffer that it held, if any. */
@@ -319,7 +303,7 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
 		buf = sdp_ring_pop(link);
 		buf->start = 0;
 		buf->end = wc->byte_len;
-		link->ops->received(link->ctx, buf);
+		list_add_tail(&buf->node, &link->inbox);
 	} else if (!recv && !link->sq_failed) {
 		sdp_qp_retire(link, wc->wr_id);
 	}
@@ -329,7 +313,9 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
  * sdp_link_poll_batch() - handle one batch of completions, without arming
  * @link: the link
  *
- * Context: The owner's lock. Calls ->received() and ->sent().
+ * Messages are left for sdp_link_receive().
+ *
+ * Context: The user's lock. Calls ->sent().
  * Return: how many there were.
  */
 int sdp_link_poll_batch(struct sdp_link *link)
@@ -337,7 +323,7 @@ int sdp_link_poll_batch(struct sdp_link *link)
 	struct ib_wc wcs[SDP_BATCH];
 	int i, n;
 
-	DEBUG_NET_WARN_ON_ONCE(link->detaching);
+	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	n = ib_poll_cq(link->cq, SDP_BATCH, wcs);
 	if (n < 0) {
 		sdp_qp_fail(link, -ECONNRESET);
@@ -353,8 +339,10 @@ int sdp_link_poll_batch(struct sdp_link *link)
  * @link: the link
  * @batches: the most to handle
  *
- * Context: The owner's lock. Calls ->received() and ->sent().
- * Return: true if none is left, and ->interrupt() will tell of the next.
+ * Messages are left for sdp_link_receive().
+ *
+ * Context: The user's lock. Calls ->sent().
+ * Return: true if none is left. Otherwise the link stays interrupted.
  */
 bool sdp_link_poll(struct sdp_link *link, int batches)
 {
@@ -364,6 +352,7 @@ bool sdp_link_poll(struct sdp_link *link, int batches)
 		if (sdp_link_poll_batch(link) < SDP_BATCH &&
 		    ib_req_notify_cq(link->cq, notify) <= 0)
 			return true;
+	set_bit(0, &link->interrupted);
 	return false;
 }
 
@@ -375,6 +364,7 @@ void sdp_qp_destroy(struct sdp_link *link)
 
 	while (!list_empty(&link->ring))
 		sdp_buf_free(sdp_ring_pop(link));
+	sdp_buf_free_list(&link->inbox);
 	while (link->sq_tail != link->sq_head) {
 		struct sdp_buf *buf = sdp_qp_take_send(link);
 

@@ -33,10 +33,9 @@ u32 sdp_quirks_of(const struct ib_device *device)
 		 * also lets a peer invalidate a key ahead of its registration,
 		 * or during a Read.
 		 */
-		return SDP_QUIRK_TASK_NETNS | SDP_QUIRK_BINDS_TCP_PORT |
-		       SDP_QUIRK_BLOCKING_CONNECT | SDP_QUIRK_ACCEPT_RACE |
-		       SDP_QUIRK_SIGNAL_SENDS | SDP_QUIRK_KEEPS_PAGES |
-		       SDP_QUIRK_NO_REMOTE_INV;
+		return SDP_QUIRK_TASK_NETNS | SDP_QUIRK_BLOCKING_CONNECT |
+		       SDP_QUIRK_ACCEPT_RACE | SDP_QUIRK_SIGNAL_SENDS |
+		       SDP_QUIRK_KEEPS_PAGES | SDP_QUIRK_NO_REMOTE_INV;
 	case RDMA_DRIVER_HFI1:
 	case RDMA_DRIVER_QIB:
 		/* rdmavt checks an lkey against the DMA address. */
@@ -64,16 +63,11 @@ static bool sdp_rxe_serves(const struct rdma_cm_id *id, const struct net *net)
 bool sdp_quirks_allow_netns(const struct rdma_cm_id *id)
 {
 	const struct net *net = id->route.addr.dev_addr.net;
+	u32 quirks = sdp_quirks_of(id->device);
 
-	if (sdp_quirks_of(id->device) & SDP_QUIRK_ONE_NETNS)
+	if (quirks & SDP_QUIRK_ONE_NETNS)
 		return sdp_rxe_serves(id, net);
+	if ((quirks & SDP_QUIRK_TASK_NETNS) && !net_eq(net, &init_net))
+		return false;
 	return rdma_dev_access_netns(id->device, net);
-}
-
-/* May a task of the namespace @callers make @id connect or listen? */
-bool sdp_quirks_allow_caller(const struct rdma_cm_id *id,
-			     const struct net *callers)
-{
-	return !(sdp_quirks_of(id->device) & SDP_QUIRK_TASK_NETNS) ||
-	       net_eq(id->route.addr.dev_addr.net, callers);
 }

@@ -9,8 +9,7 @@
  * enum sdp_quirk - faults of single drivers that we work around
  * @SDP_QUIRK_ONE_NETNS: It serves one network namespace.
  * @SDP_QUIRK_TASK_NETNS: It connects and listens in the namespace of the task
- *	that calls it, whatever the id's is.
- * @SDP_QUIRK_BINDS_TCP_PORT: It binds a TCP socket of its own to the id's port.
+ *	that calls it, which for our workers is the first.
  * @SDP_QUIRK_BLOCKING_CONNECT: rdma_connect() can block for minutes.
  * @SDP_QUIRK_ACCEPT_RACE: What arrives during an accept is not looked at until
  *	more arrives.
@@ -26,15 +25,14 @@
 enum sdp_quirk {
 	SDP_QUIRK_ONE_NETNS		= BIT(0),
 	SDP_QUIRK_TASK_NETNS		= BIT(1),
-	SDP_QUIRK_BINDS_TCP_PORT	= BIT(2),
-	SDP_QUIRK_BLOCKING_CONNECT	= BIT(3),
-	SDP_QUIRK_ACCEPT_RACE		= BIT(4),
-	SDP_QUIRK_INFINITE_RETRY	= BIT(5),
-	SDP_QUIRK_SIGNAL_SENDS		= BIT(6),
-	SDP_QUIRK_KEEPS_PAGES		= BIT(7),
-	SDP_QUIRK_REPLAYS_REG_MR	= BIT(8),
-	SDP_QUIRK_NO_REMOTE_INV		= BIT(9),
-	SDP_QUIRK_NO_FAST_REG		= BIT(10),
+	SDP_QUIRK_BLOCKING_CONNECT	= BIT(2),
+	SDP_QUIRK_ACCEPT_RACE		= BIT(3),
+	SDP_QUIRK_INFINITE_RETRY	= BIT(4),
+	SDP_QUIRK_SIGNAL_SENDS		= BIT(5),
+	SDP_QUIRK_KEEPS_PAGES		= BIT(6),
+	SDP_QUIRK_REPLAYS_REG_MR	= BIT(7),
+	SDP_QUIRK_NO_REMOTE_INV		= BIT(8),
+	SDP_QUIRK_NO_FAST_REG		= BIT(9),
 };
 
 #endif /* _SDP_LINK_QUIRKS_H */

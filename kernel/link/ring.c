@@ -15,14 +15,14 @@
  * @link: the link
  * @size: its size in bytes, SDP_BUF_SIZE at most
  *
- * Context: The owner's lock. May sleep.
+ * Context: The user's lock. May sleep.
  * Return: an empty buffer, or NULL.
  */
 struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size)
 {
 	struct sdp_buf *buf = sdp_buf_last(&link->spare);
 
-	DEBUG_NET_WARN_ON_ONCE(link->detaching);
+	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	if (!buf || size != SDP_BUF_SIZE)
 		return sdp_buf_alloc(size);
 
@@ -91,9 +91,9 @@ static bool sdp_ring_post(struct sdp_link *link, u32 count)
 /**
  * sdp_link_refill() - fill the receive ring
  * @link: the link
- * @limit: the most buffers that the owner has room for
+ * @limit: the most buffers that the user has room for
  *
- * Context: The owner's lock. May sleep.
+ * Context: The user's lock. May sleep.
  * Return: false if it fell short, for want of memory or because the link has
  * failed.
  */

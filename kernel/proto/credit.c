@@ -49,7 +49,6 @@ void sdp_credit_send(struct sdp_credit *c, struct sdp_msg *msg)
 	msg->mseq = ++c->tx_seq;
 	msg->mseq_ack = c->rx_seq;
 	msg->bufs = c->posted;
-	c->rx_acked = c->rx_seq;
 	c->rx_limit = c->rx_seq + c->posted;
 }
 

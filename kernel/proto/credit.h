@@ -18,7 +18,6 @@ struct sdp_credit {
 	u32 tx_acked;		/* the last MSeqAck received */
 	u32 tx_limit;		/* the last MSeq that we may send */
 	u32 rx_seq;		/* MSeq of the last message received */
-	u32 rx_acked;		/* the last MSeqAck sent */
 	u32 rx_limit;		/* the last MSeq granted to the peer */
 	u16 posted;		/* receive buffers that are still empty */
 	bool after_update;	/* the last received was a credit update */
@@ -39,12 +38,6 @@ static inline bool sdp_seq_before(u32 a, u32 b)
 static inline bool sdp_credit_tx_unacked(const struct sdp_credit *c, u32 seq)
 {
 	return c->tx_seq - seq < c->tx_seq - c->tx_acked;
-}
-
-/* Do we owe an MSeqAck for @seq? Right even 2^31 messages later. */
-static inline bool sdp_credit_rx_unacked(const struct sdp_credit *c, u32 seq)
-{
-	return c->rx_seq - seq < c->rx_seq - c->rx_acked;
 }
 
 static inline u32 sdp_credit_ours(const struct sdp_credit *c)

@@ -1,65 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The engine: handshake, dispatch, the order of messages, close. */
+/* The engine: dispatch, the order of messages, and Detach. */
 
 #include <linux/string.h>
 
 #include "engine.h"
 
 /**
- * sdp_engine_init() - Set up an engine for a new connection
+ * sdp_engine_init() - Set up an engine for a link that is being attached
  * @e: the engine
- * @credit: the credits to use, which must outlive @e; they are not reset
+ * @credit: the link's credits, which run on from one attachment to the next
  * @buf_size: the size of our receive buffers
+ * @theirs: what the peer said of its end when the link was made
  *
- * Context: Before anyone else can reach @e.
+ * Context: Under the connection's lock.
  */
 void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
-		     u32 buf_size)
+		     u32 buf_size, const struct sdp_hello *theirs)
 {
 	memset(e, 0, sizeof(*e));
 	e->credit = credit;
 	e->buf_size = buf_size;
+	e->data_seq = credit->tx_acked;
+	e->asked_seq = credit->tx_acked;
 	e->source.mode = SDP_MODE_COMBINED;
-	e->sink.mode = SDP_MODE_COMBINED;
-	e->await_peer = true;
-}
-
-/**
- * sdp_engine_hello() - Describe this end for a Hello or HelloAck
- * @e: the engine
- * @ours: filled in, but for the port, IP version and capabilities
- *
- * Post the first buffers before this: it grants them to the peer.
- *
- * Context: Under the connection's lock.
- */
-void sdp_engine_hello(struct sdp_engine *e, struct sdp_hello *ours)
-{
-	memset(ours, 0, sizeof(*ours));
-	ours->buf_size = e->buf_size;
-	ours->bufs = e->credit->posted;
-	ours->max_adverts = SDP_MAX_ADVERTS;
-	e->credit->rx_limit = e->credit->rx_seq + ours->bufs;
-}
-
-/**
- * sdp_engine_start() - Take in the peer's Hello or HelloAck
- * @e: the engine
- * @theirs: as accepted by sdp_hello_decode()
- * @active: true at the end that connected
- *
- * Context: Under the connection's lock, or before anyone else can reach @e.
- */
-void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
-		      bool active)
-{
-	e->credit->tx_limit = e->credit->tx_seq + theirs->bufs;
 	e->source.max_payload = theirs->buf_size - SDP_BSDH_LEN;
 	e->source.max = theirs->max_adverts < SDP_MAX_ADVERTS ?
 			theirs->max_adverts : SDP_MAX_ADVERTS;
-	/* iWARP demands that the active side sends first. */
-	e->await_peer = !active;
-	e->update_due = active;
+	e->sink.mode = SDP_MODE_COMBINED;
 }
 
 static void sdp_engine_note_urgent(struct sdp_engine *e, u8 flags,
@@ -92,11 +59,12 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 	memset(event, 0, sizeof(*event));
 	if (fault)
 		return fault;
-	if (e->peer_disconn && (msg->payload || msg->mid == SDP_MID_DISCONN ||
-				msg->mid == SDP_MID_SRC_AVAIL))
+	if (e->peer_detached && (msg->payload || msg->mid == SDP_MID_DETACH ||
+				 msg->mid == SDP_MID_SRC_AVAIL))
 		return SDP_FAULT_STATE;
 
-	e->await_peer = false;
+	if (msg->flags & SDP_FLAG_ACK_REQ)
+		e->update_due = true;
 	sdp_engine_note_urgent(e, msg->flags, event);
 	fault = sdp_sink_receive(&e->sink, msg, event);
 	if (fault)
@@ -104,22 +72,21 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 
 	switch (msg->mid) {
 	case SDP_MID_SINK_AVAIL:
-		/* It crossed our DisConn, which retires it. */
-		if (e->disconn == SDP_STEP_SENT)
+		/* It crossed our Detach, which retires it. */
+		if (e->detach == SDP_STEP_SENT)
 			return SDP_FAULT_NONE;
 		fallthrough;
 	case SDP_MID_SINK_AVAIL_CANCEL:
 	case SDP_MID_RDMA_RD_COMPL:
 	case SDP_MID_SEND_SM:
 		return sdp_source_receive(&e->source, msg, event);
-	case SDP_MID_DISCONN:
-		e->peer_disconn = true;
-		e->peer_disconn_seq = msg->mseq;
-		event->eof = true;
+	case SDP_MID_DETACH:
+		e->peer_detached = true;
+		event->detach = true;
 		return SDP_FAULT_NONE;
-	case SDP_MID_ABORT_CONN:
-		event->reset = true;
-		return SDP_FAULT_NONE;
+	case SDP_MID_ATTACH:
+	case SDP_MID_ATTACH_REPLY:
+		return SDP_FAULT_STATE;
 	case SDP_MID_CH_RCV_BUF:
 		e->size_ack_due = true;
 		return SDP_FAULT_NONE;
@@ -133,7 +100,8 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 	}
 }
 
-static void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
+/* Fill in the header of @msg, for which there is a credit. It counts as sent. */
+void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 {
 	if (msg->flags & SDP_FLAG_OOB_PRES) {
 		msg->flags |= SDP_FLAG_OOB_PEND;
@@ -145,12 +113,14 @@ static void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 	e->update_due = false;
 	sdp_credit_send(e->credit, msg);
 	sdp_source_sent(&e->source, msg);
-}
 
-static bool sdp_engine_may_control(const struct sdp_engine *e)
-{
-	return !e->await_peer && e->abort != SDP_STEP_SENT &&
-	       sdp_credit_for_control(e->credit);
+	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL)
+		e->data_seq = msg->mseq;
+	if (e->ack_req_due) {
+		e->ack_req_due = false;
+		e->asked_seq = msg->mseq;
+		msg->flags |= SDP_FLAG_ACK_REQ;
+	}
 }
 
 /**
@@ -163,14 +133,11 @@ static bool sdp_engine_may_control(const struct sdp_engine *e)
  */
 bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
 {
-	if (!sdp_engine_may_control(e))
+	if (!sdp_credit_for_control(e->credit))
 		return false;
 
 	memset(msg, 0, sizeof(*msg));
-	if (e->abort == SDP_STEP_DUE) {
-		e->abort = SDP_STEP_SENT;
-		msg->mid = SDP_MID_ABORT_CONN;
-	} else if (e->size_ack_due) {
+	if (e->size_ack_due) {
 		/* Answering with the old size refuses the change. */
 		e->size_ack_due = false;
 		msg->mid = SDP_MID_CH_RCV_BUF_ACK;
@@ -188,25 +155,14 @@ bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg)
 	return true;
 }
 
-static bool sdp_engine_both_disconn(const struct sdp_engine *e)
-{
-	return e->peer_disconn && e->disconn == SDP_STEP_SENT;
-}
-
 static bool sdp_engine_wants_update(const struct sdp_engine *e)
 {
-	if (sdp_engine_finished(e))
-		return false;
-	/* When the DisConns cross, neither acknowledges the other. */
-	if (sdp_engine_both_disconn(e) &&
-	    sdp_credit_rx_unacked(e->credit, e->peer_disconn_seq))
-		return true;
-	return e->update_due || e->urgent == SDP_STEP_DUE ||
+	return e->update_due || e->ack_req_due || e->urgent == SDP_STEP_DUE ||
 	       sdp_credit_update(e->credit) == SDP_UPDATE_NOW;
 }
 
 /**
- * sdp_engine_next_idle() - Fetch a DisConn or a credit update
+ * sdp_engine_next_idle() - Fetch a Detach or a credit update
  * @e: the engine
  * @msg: filled in with the message to post
  *
@@ -217,14 +173,15 @@ static bool sdp_engine_wants_update(const struct sdp_engine *e)
  */
 bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 {
-	if (!sdp_engine_may_control(e))
+	if (!sdp_credit_for_control(e->credit))
 		return false;
 
 	memset(msg, 0, sizeof(*msg));
-	if (e->disconn == SDP_STEP_DUE && sdp_source_is_quiet(&e->source)) {
-		e->disconn = SDP_STEP_SENT;
-		e->disconn_seq = e->credit->tx_seq + 1;
-		msg->mid = SDP_MID_DISCONN;
+	if (e->detach == SDP_STEP_DUE && sdp_source_is_quiet(&e->source)) {
+		e->detach = SDP_STEP_SENT;
+		msg->mid = SDP_MID_DETACH;
+		msg->refusal = e->refusal;
+		sdp_engine_want_ack(e);
 	} else if (sdp_engine_wants_update(e)) {
 		msg->mid = SDP_MID_DATA;
 	} else {
@@ -236,7 +193,7 @@ bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg)
 
 static bool sdp_engine_may_stream(const struct sdp_engine *e)
 {
-	return !e->await_peer && !e->abort && sdp_credit_for_payload(e->credit);
+	return !e->detach && sdp_credit_for_payload(e->credit);
 }
 
 /**
@@ -314,8 +271,8 @@ void sdp_engine_src_avail(struct sdp_engine *e,
  */
 bool sdp_engine_may_sink_avail(const struct sdp_engine *e)
 {
-	return sdp_engine_may_control(e) && !e->peer_disconn &&
-	       sdp_sink_may_advertise(&e->sink);
+	return sdp_credit_for_control(e->credit) && !e->detach &&
+	       !e->peer_detached && sdp_sink_may_advertise(&e->sink);
 }
 
 /**
@@ -341,17 +298,17 @@ void sdp_engine_sink_avail(struct sdp_engine *e,
 }
 
 /**
- * sdp_engine_finished() - Ask whether the queue pair may go
+ * sdp_engine_finished() - Ask whether the link may be given back
  * @e: the engine
  *
- * Only the peer's MSeqAck shows that it has our DisConn: on iWARP a completion
- * means no more than "handed to TCP".
+ * Only the peer's MSeqAck shows that it has the stream: on iWARP a completion
+ * means no more than "handed to TCP". From here on, messages are the link's.
  *
  * Context: Under the connection's lock.
- * Return: true if both ends have sent DisConn, and ours is acknowledged.
+ * Return: true if Detach has gone both ways, and neither end awaits an MSeqAck.
  */
 bool sdp_engine_finished(const struct sdp_engine *e)
 {
-	return sdp_engine_both_disconn(e) &&
-	       !sdp_credit_tx_unacked(e->credit, e->disconn_seq);
+	return e->detach == SDP_STEP_SENT && e->peer_detached &&
+	       !sdp_engine_unacked(e) && !e->update_due;
 }

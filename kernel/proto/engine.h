@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The protocol state of one end of a connection. The engine moves no bytes,
- * takes no lock and allocates nothing: its user reports what arrived and what
- * it would like, and asks which message to send next. A message that the
- * engine has handed out counts as sent. The connection's lock serialises all
- * calls, and with them the use of the credits.
+ * The protocol state of one end of a link, for as long as it is attached to a
+ * connection. The engine moves no bytes, takes no lock and allocates nothing:
+ * its user reports what arrived and what it would like, and asks which message
+ * to send next. A message that the engine has handed out counts as sent. The
+ * connection's lock serialises all calls, and with them the use of the credits.
  */
 #ifndef _SDP_PROTO_ENGINE_H
 #define _SDP_PROTO_ENGINE_H
@@ -73,15 +73,15 @@ struct sdp_engine {
 	struct sdp_source source;
 	struct sdp_sink sink;
 	u32 buf_size;		/* of our receive buffers */
-	u32 disconn_seq;	/* MSeq of our DisConn */
-	u32 peer_disconn_seq;	/* MSeq of the peer's DisConn */
-	u8 disconn;		/* enum sdp_step: DisConn */
-	u8 abort;		/* enum sdp_step: AbortConn */
+	u32 data_seq;		/* MSeq of our last message to move bytes */
+	u32 asked_seq;		/* MSeq of our last message with ACK_REQ */
+	u8 detach;		/* enum sdp_step: Detach */
+	u8 refusal;		/* enum sdp_refusal: why, for our Detach */
 	u8 probe;		/* enum sdp_step: ChRcvBuf, as a keepalive */
 	u8 urgent;		/* enum sdp_step: the OOB_PEND flag */
-	bool peer_disconn;
+	bool peer_detached;
 	bool peer_urgent;	/* an urgent byte is announced, but not here */
-	bool await_peer;	/* send nothing: the active side sends first */
+	bool ack_req_due;	/* the next message is to have ACK_REQ */
 	bool update_due;	/* a credit update is to be sent */
 	bool size_ack_due;	/* a ChRcvBufAck is to be sent */
 };
@@ -96,19 +96,16 @@ struct sdp_event {
 	bool returned;		/* our SinkAvail is retired */
 	u32 filled;		/* bytes written into the retired SinkAvail */
 	bool urgent;		/* a new urgent byte is here or coming */
-	bool eof;		/* DisConn */
-	bool reset;		/* AbortConn */
+	bool detach;		/* the peer is giving the link back */
 };
 
 /* engine.c */
 void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
-		     u32 buf_size);
-void sdp_engine_hello(struct sdp_engine *e, struct sdp_hello *ours);
-void sdp_engine_start(struct sdp_engine *e, const struct sdp_hello *theirs,
-		      bool active);
+		     u32 buf_size, const struct sdp_hello *theirs);
 enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 				  const struct sdp_msg *msg,
 				  struct sdp_event *event);
+void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg);
 bool sdp_engine_next_control(struct sdp_engine *e, struct sdp_msg *msg);
 bool sdp_engine_next_idle(struct sdp_engine *e, struct sdp_msg *msg);
 bool sdp_engine_may_send_data(const struct sdp_engine *e);
@@ -151,7 +148,7 @@ static inline void sdp_step_request(u8 *step)
 		*step = SDP_STEP_DUE;
 }
 
-/* May Data or DisConn follow? */
+/* May Data or Detach follow? */
 static inline bool sdp_source_is_quiet(const struct sdp_source *s)
 {
 	return !s->count && !s->written && !s->cancel_ack_due;
@@ -178,15 +175,33 @@ static inline bool sdp_sink_may_advertise(const struct sdp_sink *s)
 	       (!s->count || s->offers[0].reported == s->offers[0].claimed);
 }
 
-/* The last byte of the stream has been handed to the engine. */
-static inline void sdp_engine_shutdown(struct sdp_engine *e)
+/* Has the peer yet to acknowledge some of the stream? */
+static inline bool sdp_engine_unacked(const struct sdp_engine *e)
 {
-	sdp_step_request(&e->disconn);
+	return sdp_credit_tx_unacked(e->credit, e->data_seq);
 }
 
-static inline void sdp_engine_abort(struct sdp_engine *e)
+/* Would some of the stream be in doubt if the link were lost now? */
+static inline bool sdp_engine_in_flight(const struct sdp_engine *e)
 {
-	sdp_step_request(&e->abort);
+	return sdp_engine_unacked(e) || e->source.count || e->source.written;
+}
+
+/* Have the peer acknowledge the stream so far, unless it has been asked to. */
+static inline void sdp_engine_want_ack(struct sdp_engine *e)
+{
+	u32 last = e->credit->tx_seq;
+
+	if (sdp_engine_unacked(e) && last - e->asked_seq > last - e->data_seq)
+		e->ack_req_due = true;
+}
+
+/* Send no more of the stream. Detach follows once no SrcAvail is out. */
+static inline void sdp_engine_detach(struct sdp_engine *e, enum sdp_refusal why)
+{
+	if (!e->detach)
+		e->refusal = why;
+	sdp_step_request(&e->detach);
 }
 
 /* Ask the peer for a sign of life, unless it still owes one. */

@@ -221,7 +221,7 @@ enum sdp_fault sdp_sink_receive(struct sdp_sink *s, const struct sdp_msg *msg,
 		return SDP_FAULT_NONE;
 	}
 
-	if (!msg->payload && msg->mid != SDP_MID_DISCONN)
+	if (!msg->payload && msg->mid != SDP_MID_DETACH)
 		return SDP_FAULT_NONE;
 	/* Nothing may overtake advertised bytes. */
 	if (s->count)

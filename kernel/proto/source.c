@@ -20,7 +20,7 @@ void sdp_source_sent(struct sdp_source *s, const struct sdp_msg *msg)
 	else if (msg->payload)
 		s->non_discards++;
 
-	if (msg->mid == SDP_MID_DISCONN) {
+	if (msg->mid == SDP_MID_DETACH) {
 		s->target_count = 0;
 	} else if (msg->mid == SDP_MID_SRC_AVAIL) {
 		s->adverts[s->count].mseq = msg->mseq;

@@ -5,8 +5,15 @@
 
 #include "wire.h"
 
-#define SDP_VERSION		0x22
-#define SDP_CAP_INVALIDATE	0x01
+#define SDP_VERSION		0x30
+
+#define SDP_HELLO_INVALIDATE	0x01
+#define SDP_HELLO_BACK		0x02
+
+#define SDP_ATTACH_STRICT	0x01
+#define SDP_ATTACH_READY	0x02
+
+#define SDP_RECORD_RESUME	1
 
 struct sdp_wire_bsdh {
 	u8 mid;
@@ -17,6 +24,13 @@ struct sdp_wire_bsdh {
 	__be32 mseq_ack;
 } __packed;
 
+struct sdp_wire_name {
+	__be16 port;
+	__be16 peer_port;
+	__be32 seq;
+	__be32 peer_seq;
+} __packed;
+
 struct sdp_wire_msg {
 	struct sdp_wire_bsdh bsdh;
 	__be32 word;
@@ -25,17 +39,44 @@ struct sdp_wire_msg {
 	__be32 non_discards;
 } __packed;
 
-/* HelloAck ends after @size, which there describes the sender's buffers. */
-struct sdp_wire_hello {
+/* AttachReply ends before @name. */
+struct sdp_wire_attach {
 	struct sdp_wire_bsdh bsdh;
+	__be32 number;
+	u8 flags;
+	u8 refusal;
+	__be16 reserved;
+	struct sdp_wire_name name;
+} __packed;
+
+struct sdp_wire_switch {
+	struct sdp_wire_bsdh bsdh;
+	__be32 seq;
+	u8 mark;
+	u8 reserved[3];
+} __packed;
+
+/* DialAck ends before @name. */
+struct sdp_wire_dial {
+	u8 mid;
 	u8 version;
-	u8 caps;			/* the high 4 bits: the IP version */
-	u8 reserved;
+	u8 flags;
 	u8 max_adverts;
-	__be32 size;
-	__be32 local_size;
-	__be16 port;
-	__be16 reserved2;
+	__be16 bufs;
+	u8 tos;
+	u8 reserved;
+	__be32 buf_size;
+	struct sdp_wire_name name;
+	struct sdp_token token;
+	struct sdp_token peer_token;
+} __packed;
+
+struct sdp_wire_record {
+	u8 mark;
+	u8 type;
+	__be16 zero;
+	__be32 zero2;
+	__be64 offset;
 } __packed;
 
 static const u8 sdp_refusal_magic[SDP_REFUSAL_LEN - 1] = { 'S', 'D', 'P' };
@@ -45,8 +86,6 @@ static u32 sdp_header_len(u8 mid)
 {
 	switch (mid) {
 	case SDP_MID_DATA:
-	case SDP_MID_DISCONN:
-	case SDP_MID_ABORT_CONN:
 	case SDP_MID_SEND_SM:
 	case SDP_MID_SRC_AVAIL_CANCEL:
 	case SDP_MID_SINK_AVAIL_CANCEL:
@@ -57,7 +96,15 @@ static u32 sdp_header_len(u8 mid)
 	case SDP_MID_MODE_CHANGE:
 	case SDP_MID_CH_RCV_BUF:
 	case SDP_MID_CH_RCV_BUF_ACK:
+	case SDP_MID_READY:
+	case SDP_MID_DETACH:
 		return offsetofend(struct sdp_wire_msg, word);
+	case SDP_MID_ATTACH:
+		return sizeof(struct sdp_wire_attach);
+	case SDP_MID_ATTACH_REPLY:
+		return offsetof(struct sdp_wire_attach, name);
+	case SDP_MID_SWITCH:
+		return sizeof(struct sdp_wire_switch);
 	case SDP_MID_SRC_AVAIL:
 		return offsetofend(struct sdp_wire_msg, va);
 	case SDP_MID_SINK_AVAIL:
@@ -70,6 +117,65 @@ static u32 sdp_header_len(u8 mid)
 static bool sdp_mid_is_advert(u8 mid)
 {
 	return mid == SDP_MID_SRC_AVAIL || mid == SDP_MID_SINK_AVAIL;
+}
+
+static bool sdp_mid_is_attach(u8 mid)
+{
+	return mid == SDP_MID_ATTACH || mid == SDP_MID_ATTACH_REPLY;
+}
+
+static void sdp_name_encode(const struct sdp_name *name,
+			    struct sdp_wire_name *w)
+{
+	w->port = cpu_to_be16(name->port);
+	w->peer_port = cpu_to_be16(name->peer_port);
+	w->seq = cpu_to_be32(name->seq);
+	w->peer_seq = cpu_to_be32(name->peer_seq);
+}
+
+static void sdp_name_decode(struct sdp_name *name,
+			    const struct sdp_wire_name *w)
+{
+	name->port = be16_to_cpu(w->port);
+	name->peer_port = be16_to_cpu(w->peer_port);
+	name->seq = be32_to_cpu(w->seq);
+	name->peer_seq = be32_to_cpu(w->peer_seq);
+}
+
+static void sdp_attach_encode(const struct sdp_msg *msg,
+			      struct sdp_wire_attach *w)
+{
+	const struct sdp_attach *attach = &msg->attach;
+
+	w->number = cpu_to_be32(attach->number);
+	w->flags = (attach->strict ? SDP_ATTACH_STRICT : 0) |
+		   (attach->ready ? SDP_ATTACH_READY : 0);
+	w->refusal = attach->refusal;
+	w->reserved = 0;
+	if (msg->mid == SDP_MID_ATTACH)
+		sdp_name_encode(&attach->name, &w->name);
+}
+
+static void sdp_attach_decode(struct sdp_msg *msg,
+			      const struct sdp_wire_attach *w)
+{
+	struct sdp_attach *attach = &msg->attach;
+
+	attach->number = be32_to_cpu(w->number);
+	attach->strict = w->flags & SDP_ATTACH_STRICT;
+	attach->ready = w->flags & SDP_ATTACH_READY;
+	if (msg->mid == SDP_MID_ATTACH)
+		sdp_name_decode(&attach->name, &w->name);
+	else
+		attach->refusal = w->refusal;
+}
+
+static void sdp_switch_encode(const struct sdp_msg *msg,
+			      struct sdp_wire_switch *w)
+{
+	w->seq = cpu_to_be32(msg->seq);
+	w->mark = msg->mark;
+	memset(w->reserved, 0, sizeof(w->reserved));
 }
 
 /**
@@ -91,6 +197,8 @@ u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire)
 	w->bsdh.len = cpu_to_be32(len + msg->payload);
 	w->bsdh.mseq = cpu_to_be32(msg->mseq);
 	w->bsdh.mseq_ack = cpu_to_be32(msg->mseq_ack);
+	if (len == SDP_BSDH_LEN)
+		return len;
 
 	if (sdp_mid_is_advert(msg->mid)) {
 		w->word = cpu_to_be32(msg->advert.len);
@@ -100,7 +208,11 @@ u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire)
 			w->non_discards = cpu_to_be32(msg->non_discards);
 	} else if (msg->mid == SDP_MID_MODE_CHANGE) {
 		w->word = cpu_to_be32(msg->mode << 28);
-	} else if (len > SDP_BSDH_LEN) {
+	} else if (sdp_mid_is_attach(msg->mid)) {
+		sdp_attach_encode(msg, (struct sdp_wire_attach *)wire);
+	} else if (msg->mid == SDP_MID_SWITCH) {
+		sdp_switch_encode(msg, (struct sdp_wire_switch *)wire);
+	} else {
 		w->word = cpu_to_be32(msg->count);
 	}
 	return len;
@@ -156,91 +268,125 @@ enum sdp_fault sdp_msg_decode(struct sdp_msg *msg, const u8 *wire, u32 len)
 	if ((msg->flags & SDP_FLAG_OOB_PRES) &&
 	    (msg->mid != SDP_MID_DATA || !msg->payload))
 		return SDP_FAULT_FLAGS;
+	if (msg->mid == SDP_MID_DATA)
+		return SDP_FAULT_NONE;
 	if (sdp_mid_is_advert(msg->mid))
 		return sdp_advert_decode(msg, w);
-	if (msg->payload && msg->mid != SDP_MID_DATA)
+	if (msg->payload)
 		return SDP_FAULT_LENGTH;
 
 	if (msg->mid == SDP_MID_MODE_CHANGE)
 		msg->mode = be32_to_cpu(w->word) >> 28;
+	else if (sdp_mid_is_attach(msg->mid))
+		sdp_attach_decode(msg, (const struct sdp_wire_attach *)wire);
 	else if (header > SDP_BSDH_LEN)
 		msg->count = be32_to_cpu(w->word);
+	if (msg->mid == SDP_MID_SWITCH)
+		msg->mark = ((const struct sdp_wire_switch *)wire)->mark;
 	return SDP_FAULT_NONE;
 }
 
-static u32 sdp_hello_len(u8 mid)
+static void sdp_hello_encode(const struct sdp_hello *hello, u8 mid,
+			     struct sdp_wire_dial *w)
 {
-	return mid == SDP_MID_HELLO ? SDP_HELLO_LEN : SDP_HELLO_ACK_LEN;
+	memset(w, 0, SDP_DIAL_ACK_LEN);
+	w->mid = mid;
+	w->version = SDP_VERSION;
+	w->flags = hello->can_invalidate ? SDP_HELLO_INVALIDATE : 0;
+	w->max_adverts = hello->max_adverts;
+	w->bufs = cpu_to_be16(hello->bufs);
+	w->buf_size = cpu_to_be32(hello->buf_size);
+}
+
+/* Other protocols can reach the port, so the checks double as a signature. */
+static enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
+				       const struct sdp_wire_dial *w)
+{
+	hello->bufs = be16_to_cpu(w->bufs);
+	hello->max_adverts = w->max_adverts;
+	hello->can_invalidate = w->flags & SDP_HELLO_INVALIDATE;
+	hello->buf_size = be32_to_cpu(w->buf_size);
+
+	if (w->mid != mid || w->version >> 4 != SDP_VERSION >> 4 ||
+	    hello->bufs < SDP_MIN_BUFS || !hello->max_adverts ||
+	    hello->buf_size < SDP_MIN_BUF_SIZE)
+		return SDP_FAULT_DIAL;
+	return SDP_FAULT_NONE;
 }
 
 /**
- * sdp_hello_encode() - Write a Hello or a HelloAck
- * @hello: what to say of this end
- * @mid: SDP_MID_HELLO or SDP_MID_HELLO_ACK
- * @wire: room for the message, which takes at most SDP_HELLO_LEN bytes
+ * sdp_dial_encode() - Write the private data of a connection request
+ * @dial: what to say
+ * @wire: room for SDP_DIAL_LEN bytes
  *
  * Context: Any context.
- * Return: its length.
  */
-u32 sdp_hello_encode(const struct sdp_hello *hello, u8 mid, u8 *wire)
+void sdp_dial_encode(const struct sdp_dial *dial, u8 *wire)
 {
-	struct sdp_wire_hello *w = (struct sdp_wire_hello *)wire;
-	u32 len = sdp_hello_len(mid);
+	struct sdp_wire_dial *w = (struct sdp_wire_dial *)wire;
 
-	memset(wire, 0, len);
-	w->bsdh.mid = mid;
-	w->bsdh.bufs = cpu_to_be16(hello->bufs);
-	w->bsdh.len = cpu_to_be32(len);
-	w->version = SDP_VERSION;
-	w->caps = hello->can_invalidate ? SDP_CAP_INVALIDATE : 0;
-	w->max_adverts = hello->max_adverts;
-	w->size = cpu_to_be32(hello->buf_size);
-	if (mid == SDP_MID_HELLO) {
-		w->caps |= hello->ip_version << 4;
-		w->local_size = w->size;
-		w->port = cpu_to_be16(hello->port);
-	}
-	return len;
+	sdp_hello_encode(&dial->hello, SDP_MID_DIAL, w);
+	if (dial->back)
+		w->flags |= SDP_HELLO_BACK;
+	w->tos = dial->tos;
+	sdp_name_encode(&dial->name, &w->name);
+	w->token = dial->token;
+	w->peer_token = dial->peer_token;
 }
 
 /**
- * sdp_hello_decode() - Decode and check a Hello or a HelloAck
- * @hello: filled in
- * @mid: SDP_MID_HELLO or SDP_MID_HELLO_ACK
- * @wire: the connection manager's private data
+ * sdp_dial_decode() - Decode and check the private data of a request
+ * @dial: filled in
+ * @wire: the private data
  * @len: its length, which may include padding
  *
- * Other protocols can reach the port, so the checks double as a signature.
+ * Context: Any context.
+ * Return: SDP_FAULT_NONE or SDP_FAULT_DIAL.
+ */
+enum sdp_fault sdp_dial_decode(struct sdp_dial *dial, const u8 *wire, u32 len)
+{
+	const struct sdp_wire_dial *w = (const struct sdp_wire_dial *)wire;
+
+	memset(dial, 0, sizeof(*dial));
+	if (len < SDP_DIAL_LEN)
+		return SDP_FAULT_DIAL;
+	dial->back = w->flags & SDP_HELLO_BACK;
+	dial->tos = w->tos;
+	sdp_name_decode(&dial->name, &w->name);
+	dial->token = w->token;
+	dial->peer_token = w->peer_token;
+	return sdp_hello_decode(&dial->hello, SDP_MID_DIAL, w);
+}
+
+/**
+ * sdp_dial_ack_encode() - Write the private data of an accept
+ * @hello: what to say of this end
+ * @wire: room for SDP_DIAL_ACK_LEN bytes
  *
  * Context: Any context.
- * Return: SDP_FAULT_NONE or SDP_FAULT_HELLO.
  */
-enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
-				const u8 *wire, u32 len)
+void sdp_dial_ack_encode(const struct sdp_hello *hello, u8 *wire)
 {
-	const struct sdp_wire_hello *w = (const struct sdp_wire_hello *)wire;
-	u32 need = sdp_hello_len(mid);
+	sdp_hello_encode(hello, SDP_MID_DIAL_ACK, (struct sdp_wire_dial *)wire);
+}
 
+/**
+ * sdp_dial_ack_decode() - Decode and check the private data of an accept
+ * @hello: filled in
+ * @wire: the private data
+ * @len: its length, which may include padding
+ *
+ * Context: Any context.
+ * Return: SDP_FAULT_NONE or SDP_FAULT_DIAL.
+ */
+enum sdp_fault sdp_dial_ack_decode(struct sdp_hello *hello, const u8 *wire,
+				   u32 len)
+{
 	memset(hello, 0, sizeof(*hello));
-	if (len < need || w->bsdh.mid != mid ||
-	    be32_to_cpu(w->bsdh.len) < need || w->bsdh.mseq ||
-	    w->bsdh.mseq_ack || w->version >> 4 != SDP_VERSION >> 4)
-		return SDP_FAULT_HELLO;
-
-	hello->bufs = be16_to_cpu(w->bsdh.bufs);
-	hello->max_adverts = w->max_adverts;
-	hello->can_invalidate = w->caps & SDP_CAP_INVALIDATE;
-	hello->buf_size = be32_to_cpu(w->size);
-	if (mid == SDP_MID_HELLO) {
-		hello->ip_version = w->caps >> 4;
-		hello->buf_size = be32_to_cpu(w->local_size);
-		hello->port = be16_to_cpu(w->port);
-	}
-
-	if (hello->bufs < SDP_MIN_BUFS || !hello->max_adverts ||
-	    hello->buf_size < SDP_MIN_BUF_SIZE)
-		return SDP_FAULT_HELLO;
-	return SDP_FAULT_NONE;
+	if (len < SDP_DIAL_ACK_LEN)
+		return SDP_FAULT_DIAL;
+	return sdp_hello_decode(hello, SDP_MID_DIAL_ACK,
+				(const struct sdp_wire_dial *)wire);
 }
 
 /**
@@ -275,4 +421,32 @@ enum sdp_refusal sdp_refusal_decode(const u8 *wire, u32 len)
 			    sizeof(sdp_refusal_magic)))
 			return wire[at + sizeof(sdp_refusal_magic)];
 	return SDP_REFUSAL_NONE;
+}
+
+/**
+ * sdp_resume_encode() - Write the record that takes a stream back to TCP
+ * @mark: the direction's mark
+ * @offset: the bytes that links have carried in this direction
+ * @wire: room for SDP_RECORD_LEN bytes
+ *
+ * Context: Any context.
+ */
+void sdp_resume_encode(u8 mark, u64 offset, u8 *wire)
+{
+	*(struct sdp_wire_record *)wire = (struct sdp_wire_record) {
+		.mark = mark,
+		.type = SDP_RECORD_RESUME,
+		.offset = cpu_to_be64(offset),
+	};
+}
+
+/* @wire has SDP_RECORD_LEN bytes, of which the first is the mark. */
+enum sdp_fault sdp_resume_decode(const u8 *wire, u64 *offset)
+{
+	const struct sdp_wire_record *w = (const struct sdp_wire_record *)wire;
+
+	*offset = be64_to_cpu(w->offset);
+	if (w->type != SDP_RECORD_RESUME || w->zero || w->zero2)
+		return SDP_FAULT_RECORD;
+	return SDP_FAULT_NONE;
 }

@@ -1,0 +1,466 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The pool: getting a link for a connection, taking the peer's Dials, and
+ * running each link for as long as it is not lent.
+ */
+
+#include <rdma/ib_addr.h>
+
+#include "internal.h"
+
+/* For a new link's first message, and for an old one's last to leave. */
+#define SDP_GREET_TIMEOUT	(20 * HZ)
+#define SDP_DRAIN_TIMEOUT	(5 * HZ)
+
+/* A kept link that leaves Attach unanswered for this long has died. */
+#define SDP_KEPT_TIMEOUT	HZ
+
+/* The owner is the one to give a free link up, so the other end waits more. */
+#define SDP_KEEP_MARGIN		(5 * HZ)
+
+#define SDP_ZERO_WRITE_DELAY	(HZ / 100)
+
+/* From sdp_pool_run(), when the link has a user again. */
+#define SDP_LENT		1
+
+static const struct sdp_service_ops *sdp_sockets;
+
+/* Return: true if the one who asked has borrowed the link. */
+static bool sdp_pool_answer(struct sdp_link *link,
+			    const struct sdp_attach *reply, int error)
+{
+	const struct sdp_ask_ops *ops = link->ask_ops;
+	bool accepted = reply && !reply->refusal;
+
+	link->ask_ops = NULL;
+	link->since = jiffies;
+	return ops->answered(link->ask_ctx, accepted ? link : NULL, reply,
+			     error);
+}
+
+static void sdp_pool_send(struct sdp_link *link, const struct sdp_msg *msg)
+{
+	u8 wire[SDP_HEADER_MAX];
+
+	trace_sdp_msg_tx(link->number, msg);
+	sdp_stat_inc(sdp_net(link->ends.net), SDP_STAT_MESSAGES_TX);
+	sdp_link_send_short(link, wire, sdp_msg_encode(msg, wire), false, NULL);
+}
+
+/* Return: 0, SDP_LENT or an error. */
+static int sdp_pool_dispatch(struct sdp_link *link, const struct sdp_msg *msg)
+{
+	struct sdp_attach reply = {};
+
+	if (msg->mid == SDP_MID_ATTACH_REPLY) {
+		sdp_peer_note(link->peer, link->ends.net, true);
+		if (sdp_pool_answer(link, &msg->attach, 0))
+			return SDP_LENT;
+		/* Nothing else tells the peer that we no longer want it. */
+		return msg->attach.refusal ? 0 : -ECONNABORTED;
+	}
+	if (msg->mid != SDP_MID_ATTACH)
+		return 0;
+
+	sdp_link_unlist(link);
+	if (READ_ONCE(link->expired))
+		reply.refusal = SDP_REFUSAL_LATER;
+	else
+		sdp_sockets->attach(link, &msg->attach, &reply);
+	if (!reply.refusal)
+		return SDP_LENT;
+	sdp_lease_refuse(&link->lease, &reply);
+	link->since = jiffies;
+	return 0;
+}
+
+/* Return: 0, SDP_LENT or an error. */
+static int sdp_pool_receive(struct sdp_link *link)
+{
+	struct sdp_net *sn = sdp_net(link->ends.net);
+	enum sdp_fault fault;
+	struct sdp_buf *buf;
+	struct sdp_msg msg;
+	int ret = 0;
+
+	while (!ret && (buf = sdp_link_receive(link))) {
+		fault = sdp_msg_decode(&msg, sdp_buf_data(buf), buf->end);
+		sdp_link_put_buf(link, buf);
+		trace_sdp_msg_rx(link->number, &msg);
+		sdp_stat_inc(sn, SDP_STAT_MESSAGES_RX);
+		fault = fault ?: sdp_lease_receive(&link->lease, &msg);
+		if (fault) {
+			sdp_note_fault(sn, link->number, fault);
+			return -EPROTO;
+		}
+		ret = sdp_pool_dispatch(link, &msg);
+	}
+	return ret;
+}
+
+static void sdp_pool_transmit(struct sdp_link *link)
+{
+	struct sdp_attach attach;
+	struct sdp_msg msg;
+
+	if (link->ask_ops && sdp_link_room(link) &&
+	    sdp_lease_may_attach(&link->lease)) {
+		if (link->ask_ops->prepare(link->ask_ctx, &attach)) {
+			sdp_lease_attach(&link->lease, &attach, &msg);
+			sdp_pool_send(link, &msg);
+		} else {
+			sdp_pool_answer(link, NULL, 0);
+		}
+	}
+	if (sdp_link_room(link) && sdp_lease_next(&link->lease, &msg))
+		sdp_pool_send(link, &msg);
+}
+
+/* Return: when a link that somebody waits for has been silent for too long. */
+static unsigned long sdp_pool_ask_deadline(const struct sdp_link *link)
+{
+	const struct sdp_net *sn = sdp_net(link->ends.net);
+	long limit = msecs_to_jiffies(READ_ONCE(sn->connect_timeout_ms));
+	long quick = msecs_to_jiffies(READ_ONCE(sn->fallback_timeout_ms));
+	long answered = READ_ONCE(link->peer->answered_at) - link->since;
+
+	/* A host that answers others is busy, not silent. */
+	answered = max(answered, 0L);
+	if (link->kept)
+		limit = min(limit, answered + SDP_KEPT_TIMEOUT);
+	else if (!link->strict)
+		limit = min(max(limit, quick), answered + quick);
+	return link->since + limit + 1;
+}
+
+/* Return: when a link that nobody waits for is to be given up. */
+static unsigned long sdp_pool_free_deadline(const struct sdp_link *link)
+{
+	int keep_ms = READ_ONCE(sdp_net(link->ends.net)->keep_ms);
+
+	if (READ_ONCE(link->expired) || (link->kept && sdp_memory_pressure()))
+		return link->since;
+	if (!link->lease.heard)
+		return link->since + SDP_GREET_TIMEOUT;
+	return link->since + msecs_to_jiffies(keep_ms) +
+	       (link->lease.owner ? 0 : SDP_KEEP_MARGIN);
+}
+
+/*
+ * The peer may still be waiting for our last message, which a disconnect could
+ * overtake. A Write of no bytes completes after it, and costs no credit.
+ * Return: true once the link can go.
+ */
+static bool sdp_pool_drain(struct sdp_link *link)
+{
+	if (!link->drained_at) {
+		link->drained_at = jiffies | 1;
+		WRITE_ONCE(link->expired, true);
+		sdp_link_unlist(link);
+		if (link->sq_head != link->sq_tail && sdp_link_room(link))
+			sdp_qp_queue(link, IB_WR_RDMA_WRITE, true);
+	}
+	sdp_link_schedule_at(link, link->drained_at + SDP_DRAIN_TIMEOUT);
+	return !sdp_link_busy(link) ||
+	       time_is_before_eq_jiffies(link->drained_at + SDP_DRAIN_TIMEOUT);
+}
+
+/* Return: 0, or the error that ends a link whose time is up. */
+static int sdp_pool_watch(struct sdp_link *link)
+{
+	unsigned long deadline;
+
+	/* rdma_cm has time-outs of its own for finding the peer. */
+	if (link->state < SDP_LINK_REQUESTED)
+		return 0;
+	deadline = link->ask_ops ? sdp_pool_ask_deadline(link) :
+				   sdp_pool_free_deadline(link);
+	if (time_is_after_jiffies(deadline)) {
+		sdp_link_schedule_at(link, deadline);
+		if (!link->ask_ops && link->lease.heard) {
+			link->kept |= link->lease.owner;
+			sdp_link_list(link);
+		}
+		return 0;
+	}
+	if (link->ask_ops || !link->lease.heard)
+		return -ETIMEDOUT;
+	return sdp_pool_drain(link) ? -ECONNABORTED : 0;
+}
+
+/* The peer probably has our driver, so send more until it answers. */
+static void sdp_pool_prod(struct sdp_link *link)
+{
+	unsigned long waited = jiffies - link->since;
+
+	if (!(link->path.quirks & SDP_QUIRK_ACCEPT_RACE) ||
+	    !link->lease.active || link->lease.heard)
+		return;
+	if (waited >= SDP_ZERO_WRITE_DELAY && sdp_link_room(link) &&
+	    !delayed_work_pending(&link->timer))
+		sdp_qp_queue(link, IB_WR_RDMA_WRITE, false);
+	sdp_link_schedule_at(link, jiffies + clamp_t(unsigned long, waited,
+						     SDP_ZERO_WRITE_DELAY, HZ));
+}
+
+/* Run a link that is not lent. Return: 0, SDP_LENT or an error. */
+static int sdp_pool_run(struct sdp_link *link)
+{
+	bool heard = link->lease.heard;
+	int ret;
+
+	if (link->state != SDP_LINK_CONNECTED)
+		return sdp_pool_watch(link);
+
+	if (sdp_link_take_interrupt(link) && !sdp_link_poll(link, SDP_BATCH))
+		sdp_link_schedule(link);
+	ret = sdp_pool_receive(link);
+	if (ret)
+		return ret;
+	if (!heard && link->lease.heard && !link->ask_ops)
+		link->since = jiffies;
+	if (!sdp_link_refill(link, SDP_RING_MIN))
+		return -ENOBUFS;
+	sdp_link_free_spares(link);
+	sdp_pool_transmit(link);
+	sdp_pool_prod(link);
+	ret = sdp_pool_watch(link);
+	sdp_link_post_sends(link);
+	return ret;
+}
+
+/* Only the peer's service can accept a Dial, and only one with its token. */
+static void sdp_pool_connected(struct sdp_link *link)
+{
+	sdp_stat_inc(sdp_net(link->ends.net), SDP_STAT_LINKS_MADE);
+	sdp_peer_note(link->peer, link->ends.net, true);
+	if (!link->lease.active)
+		return;
+	spin_lock(&sdp_pool_lock);
+	link->peer->peer_token = link->dial.peer_token;
+	spin_unlock(&sdp_pool_lock);
+}
+
+/* A link that is not lent has ended by @error. */
+static void sdp_pool_failed(struct sdp_link *link, int error)
+{
+	struct sdp_attach reply = {};
+
+	sdp_link_unlist(link);
+	if (!link->ask_ops)
+		return;
+
+	if (link->kept) {
+		/* Its like will have died with it. */
+		if (error == -ETIMEDOUT)
+			sdp_link_expire_all(link->peer);
+		error = -EAGAIN;
+	} else if (error == -ETIMEDOUT) {
+		sdp_stat_inc(sdp_net(link->ends.net), SDP_STAT_TIMEOUTS);
+		sdp_peer_note(link->peer, link->ends.net, false);
+	} else if (error == -ECONNREFUSED) {
+		sdp_peer_note(link->peer, link->ends.net, true);
+		/* Only the event's error vouches for a reply. */
+		if (sdp_link_error(link) == error && !link->established)
+			reply.refusal = sdp_refusal_decode(link->reply,
+							   link->reply_len);
+	}
+	sdp_pool_answer(link, reply.refusal ? &reply : NULL, error);
+}
+
+/* Act on whatever has happened to the link. */
+static void sdp_pool_step(struct sdp_link *link)
+{
+	bool connected = link->state >= SDP_LINK_CONNECTED;
+	int err = sdp_link_error(link);
+
+	lockdep_assert_held(&link->cm_lock);
+	if (link->state == SDP_LINK_DESTROYED)
+		return;
+
+	/* Pairs with sdp_link_destroy(). */
+	if (smp_load_acquire(&link->doomed)) {
+		sdp_cm_destroy(link);
+		link->ops->destroyed(link->ctx);
+		sdp_link_forget(link);
+		return;
+	}
+	if (sdp_link_is_lent(link)) {
+		if (err && link->state != SDP_LINK_DISCONNECTED) {
+			sdp_cm_disconnect(link);
+			sdp_link_interrupt(link);
+		}
+		return;
+	}
+
+	err = err ?: sdp_cm_advance(link);
+	if (!connected && link->state == SDP_LINK_CONNECTED)
+		sdp_pool_connected(link);
+	err = err ?: sdp_pool_run(link);
+	if (err < 0) {
+		sdp_pool_failed(link, err);
+		sdp_cm_destroy(link);
+		sdp_link_forget(link);
+	}
+}
+
+static void sdp_pool_work(struct work_struct *work)
+{
+	struct sdp_link *link = container_of(work, struct sdp_link, cm_work);
+	struct mem_cgroup *old = set_active_memcg(link->memcg);
+
+	mutex_lock(&link->cm_lock);
+	sdp_pool_step(link);
+	mutex_unlock(&link->cm_lock);
+	set_active_memcg(old);
+	sdp_link_put(link);
+}
+
+/* Return: the largest RoCE packet that fits an IP path, as enum ib_mtu. */
+static u32 sdp_pool_mtu(const struct sdp_wish *wish)
+{
+	return iboe_get_mtu(wish->mtu) ?: IB_MTU_256;
+}
+
+/* Return: true if a free link is now asking for @ctx. */
+static bool sdp_pool_reuse(struct sdp_peer *peer, const struct sdp_wish *wish,
+			   const struct sdp_ask_ops *ops, void *ctx)
+{
+	struct sdp_link *link;
+	bool usable = false;
+
+	while (!usable && (link = sdp_link_find_free(peer, wish->tos,
+						     sdp_pool_mtu(wish)))) {
+		mutex_lock(&link->cm_lock);
+		/* Its work may have listed it again, for another to find. */
+		usable = link->state == SDP_LINK_CONNECTED && !link->ask_ops &&
+			 !READ_ONCE(link->expired) && !sdp_link_is_lent(link);
+		if (usable) {
+			sdp_link_unlist(link);
+			link->ask_ops = ops;
+			link->ask_ctx = ctx;
+			link->since = jiffies;
+			sdp_pool_step(link);
+		}
+		mutex_unlock(&link->cm_lock);
+		sdp_link_put(link);
+	}
+	return usable;
+}
+
+/* Return: a link that dials once it is scheduled; or as sdp_link_create(). */
+static struct sdp_link *sdp_pool_dial(struct sdp_peer *peer,
+				      const struct sdp_wish *wish)
+{
+	struct sdp_link *link = sdp_link_create(wish, peer, sdp_pool_work);
+
+	if (IS_ERR(link))
+		return link;
+	link->mtu = sdp_pool_mtu(wish);
+	link->strict = wish->strict;
+	link->dial.name = wish->name;
+	link->dial.tos = wish->tos;
+	spin_lock(&sdp_pool_lock);
+	link->dial.token = peer->token;
+	link->dial.peer_token = peer->peer_token;
+	spin_unlock(&sdp_pool_lock);
+	return link;
+}
+
+/**
+ * sdp_pool_ask() - have a link attached to a connection
+ * @wish: what the connection needs
+ * @ops: how it hears of the outcome, perhaps before this returns
+ * @ctx: their argument, which has to live until ->answered()
+ *
+ * A free link is used if there is one, and otherwise a new one is dialled.
+ *
+ * Context: Process context, without a lock that the callbacks take.
+ * Return: 0 if ->answered() will be called; -EHOSTDOWN if the peer was silent a
+ * short while ago; -EAGAIN if there will be room shortly; or -ENOBUFS.
+ */
+int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
+		 void *ctx)
+{
+	struct sdp_peer *peer = sdp_peer_get(&wish->ends);
+	struct sdp_link *link;
+
+	if (!peer)
+		return -ENOBUFS;
+	if (sdp_pool_reuse(peer, wish, ops, ctx))
+		link = NULL;
+	else if (!wish->strict && sdp_peer_is_silent(peer, wish->ends.net))
+		link = ERR_PTR(-EHOSTDOWN);
+	else
+		link = sdp_pool_dial(peer, wish);
+	if (IS_ERR_OR_NULL(link)) {
+		sdp_peer_put(peer);
+		return PTR_ERR_OR_ZERO(link);
+	}
+
+	link->ask_ops = ops;
+	link->ask_ctx = ctx;
+	sdp_link_schedule(link);
+	return 0;
+}
+
+/* Accept a Dial that has our token, and answer any other by one of our own. */
+static enum sdp_refusal sdp_pool_take(struct sdp_request *req,
+				      const struct sdp_dial *dial,
+				      const struct sdp_wish *wish)
+{
+	struct sdp_peer *peer = sdp_peer_get(&wish->ends);
+	struct sdp_link *link = ERR_PTR(-EAGAIN);
+	bool genuine, dial_back;
+
+	if (!peer)
+		return SDP_REFUSAL_RESOURCES;
+	genuine = sdp_peer_verify(peer, dial, &dial_back);
+	if (genuine)
+		link = sdp_link_create(wish, peer, sdp_pool_work);
+	else if (dial_back)
+		link = sdp_pool_dial(peer, wish);
+	if (IS_ERR(link)) {
+		sdp_peer_put(peer);
+		return PTR_ERR(link) == -EAGAIN ? SDP_REFUSAL_LATER :
+						  SDP_REFUSAL_RESOURCES;
+	}
+
+	if (genuine) {
+		link->dial = *dial;
+		sdp_cm_accept(link, req);
+		return SDP_REFUSAL_NONE;
+	}
+	sdp_stat_inc(sdp_net(wish->ends.net), SDP_STAT_DIAL_BACKS);
+	link->dial.back = true;
+	link->dial.peer_token = dial->token;
+	sdp_link_schedule(link);
+	return SDP_REFUSAL_LATER;
+}
+
+/* A request has come to the service. Return: why it is refused, if it is. */
+enum sdp_refusal sdp_pool_request(struct sdp_request *req)
+{
+	struct sdp_wish wish = { .ends = req->ends };
+	enum sdp_refusal why;
+	struct sdp_dial dial;
+
+	if (sdp_dial_decode(&dial, req->data, req->len)) {
+		sdp_note_fault(sdp_net(req->ends.net), 0, SDP_FAULT_DIAL);
+		return SDP_REFUSAL_PROTOCOL;
+	}
+	/* So a host that the firewall keeps out costs us nothing more. */
+	wish.name = sdp_name_reverse(&dial.name);
+	wish.tos = dial.tos;
+	why = sdp_sockets->admit(&wish, dial.back);
+	if (why)
+		return why;
+	why = sdp_pool_take(req, &dial, &wish);
+	mem_cgroup_put(wish.memcg);
+	return why;
+}
+
+void __init sdp_pool_init(const struct sdp_service_ops *ops)
+{
+	sdp_sockets = ops;
+}

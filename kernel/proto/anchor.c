@@ -1,0 +1,329 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Attaching a link, and moving each direction between it and TCP. */
+
+#include <linux/string.h>
+
+#include "anchor.h"
+
+/* A strict sender has no next byte on TCP, so any mark will do. */
+#define SDP_STRICT_MARK		1
+
+/**
+ * sdp_anchor_init() - Set up the state of a connection that has had no link
+ * @a: the state
+ * @client: this end called connect()
+ * @strict: this end sends no stream byte by TCP
+ *
+ * Context: Before anyone else can reach @a.
+ */
+void sdp_anchor_init(struct sdp_anchor *a, bool client, bool strict)
+{
+	memset(a, 0, sizeof(*a));
+	a->client = client;
+	a->strict = strict;
+	if (strict) {
+		a->tx.state = SDP_SENDER_WAITING;
+		a->tx.mark = SDP_STRICT_MARK;
+	}
+}
+
+/**
+ * sdp_anchor_ask() - Say what an Attach that leaves now has to
+ * @a: the state of a connection that has no link, and no other Attach out
+ * @room: the receive queue can take more
+ * @ours: filled in, but for the name
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_anchor_ask(struct sdp_anchor *a, bool room, struct sdp_attach *ours)
+{
+	a->clients = a->client;
+	a->asked_ready = room;
+	ours->number = ++a->number;
+	ours->refusal = SDP_REFUSAL_NONE;
+	ours->strict = a->strict;
+	ours->ready = room;
+}
+
+/**
+ * sdp_anchor_supersedes() - Judge the peer's Attach by its number
+ * @a: the state
+ * @theirs: the Attach
+ *
+ * The higher number wins, and the client's on a tie. A winner also tells that
+ * the peer has given up any link that this end still has attached.
+ *
+ * Context: Under the connection's lock.
+ * Return: true if it beats every Attach so far, of either end.
+ */
+bool sdp_anchor_supersedes(struct sdp_anchor *a,
+			   const struct sdp_attach *theirs)
+{
+	bool wins_tie = !a->client && !a->clients;
+
+	if (theirs->number == a->number ? !wins_tie :
+	    sdp_seq_before(theirs->number, a->number))
+		return false;
+	a->number = theirs->number;
+	a->clients = !a->client;
+	return true;
+}
+
+/**
+ * sdp_anchor_attached() - Record that a link is attached
+ * @a: the state of a connection that had none
+ * @theirs: the peer's Attach, which this end accepts, or its AttachReply
+ * @ours: it is the AttachReply
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_anchor_attached(struct sdp_anchor *a, const struct sdp_attach *theirs,
+			 bool ours)
+{
+	struct sdp_receiver *r = &a->rx;
+
+	if (theirs->strict && !a->peer_strict && !r->fenced && !r->ended) {
+		r->fenced = true;
+		r->mark = SDP_STRICT_MARK;
+	}
+	a->peer_strict |= theirs->strict;
+	a->reply_due = !ours;
+	r->ready = ours && a->asked_ready && r->fenced;
+	if (theirs->ready && a->tx.state == SDP_SENDER_WAITING)
+		a->tx.state = SDP_SENDER_LINK;
+}
+
+/**
+ * sdp_anchor_detached() - Record that the link is gone
+ * @a: the state
+ *
+ * The stream can go on only if the peer has all that was sent on the link.
+ *
+ * Context: Under the connection's lock.
+ */
+void sdp_anchor_detached(struct sdp_anchor *a)
+{
+	if (a->tx.state == SDP_SENDER_LINK)
+		a->tx.state = SDP_SENDER_WAITING;
+	else if (a->tx.state == SDP_SENDER_ASKING)
+		a->tx.state = SDP_SENDER_RETURNING;
+	a->reply_due = false;
+	a->rx.pending = false;
+	a->rx.switched = false;
+	a->rx.answer = false;
+	a->rx.ready = false;
+}
+
+/**
+ * sdp_anchor_next() - Fetch an AttachReply, a Ready or a Switch
+ * @a: the state
+ * @e: the engine of the attached link
+ * @room: the receive queue can take more
+ * @msg: filled in with the message to post
+ *
+ * Ask for these before the engine's own, so that AttachReply is the first.
+ *
+ * Context: Under the connection's lock.
+ * Return: true if one was due and had a credit. It then counts as sent.
+ */
+bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
+		     struct sdp_msg *msg)
+{
+	struct sdp_receiver *r = &a->rx;
+	struct sdp_sender *s = &a->tx;
+
+	if (!sdp_credit_for_control(e->credit))
+		return false;
+
+	memset(msg, 0, sizeof(*msg));
+	if (a->reply_due) {
+		a->reply_due = false;
+		r->ready = r->fenced && room;
+		msg->mid = SDP_MID_ATTACH_REPLY;
+		msg->attach.number = a->number;
+		msg->attach.strict = a->strict;
+		msg->attach.ready = r->ready;
+	} else if (e->detach) {
+		return false;
+	} else if (r->fenced && !r->ready && room) {
+		r->ready = true;
+		msg->mid = SDP_MID_READY;
+		msg->answer = r->answer;
+	} else if (s->state == SDP_SENDER_ASKING && s->step == SDP_STEP_DUE) {
+		s->step = SDP_STEP_SENT;
+		msg->mid = SDP_MID_SWITCH;
+		msg->seq = s->seq;
+		msg->mark = s->mark;
+	} else {
+		return false;
+	}
+	sdp_engine_stamp(e, msg);
+	return true;
+}
+
+static enum sdp_fault sdp_sender_ready(struct sdp_sender *s, u32 answer)
+{
+	bool asked = s->state == SDP_SENDER_ASKING && s->step == SDP_STEP_SENT;
+
+	if (answer > asked)
+		return SDP_FAULT_STATE;
+	/* One that answers nothing may be about a fence that we have left. */
+	if (answer || s->state == SDP_SENDER_WAITING)
+		s->state = SDP_SENDER_LINK;
+	return SDP_FAULT_NONE;
+}
+
+/**
+ * sdp_anchor_receive() - Check a message against the state of the directions
+ * @a: the state
+ * @e: the engine, which has accepted the message
+ * @msg: the message
+ *
+ * Context: Under the connection's lock.
+ * Return: SDP_FAULT_NONE, or how the peer broke the protocol.
+ */
+enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
+				  const struct sdp_engine *e,
+				  const struct sdp_msg *msg)
+{
+	struct sdp_receiver *r = &a->rx;
+
+	switch (msg->mid) {
+	case SDP_MID_READY:
+		if (e->peer_detached)
+			return SDP_FAULT_STATE;
+		return sdp_sender_ready(&a->tx, msg->answer);
+	case SDP_MID_SWITCH:
+		if (a->peer_strict || r->switched || e->peer_detached)
+			return SDP_FAULT_STATE;
+		/* It has left any fence that is up, which needs no Ready. */
+		r->ready = r->fenced;
+		r->switched = true;
+		r->pending = !r->ended;
+		r->seq = msg->seq;
+		r->next_mark = msg->mark;
+		return SDP_FAULT_NONE;
+	case SDP_MID_DATA:
+		if (!msg->payload)
+			return SDP_FAULT_NONE;
+		fallthrough;
+	case SDP_MID_SRC_AVAIL:
+		return r->ready && !r->pending ? SDP_FAULT_NONE :
+						 SDP_FAULT_STATE;
+	case SDP_MID_RDMA_WR_COMPL:
+		return !msg->count || (r->ready && !r->pending) ?
+		       SDP_FAULT_NONE : SDP_FAULT_STATE;
+	default:
+		return SDP_FAULT_NONE;
+	}
+}
+
+/**
+ * sdp_receiver_wants() - Ask how much to take out of TCP
+ * @r: the receiver
+ * @seq: the sequence number of TCP's first unread byte
+ *
+ * If that is where a Switch points, this raises the fence. So nobody else may
+ * be reading from TCP.
+ *
+ * Context: Under the connection's lock.
+ * Return: the most bytes for sdp_anchor_input(), or 0 if it needs none.
+ */
+u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq)
+{
+	if (r->pending && !r->fenced) {
+		if (sdp_seq_before(seq, r->seq))
+			return r->seq - seq;
+		/* If TCP is past that point, the sender has given up. */
+		r->pending = false;
+		r->fenced = seq == r->seq;
+		r->answer = r->fenced;
+		r->mark = r->next_mark;
+	}
+	return r->fenced && !r->broken ? SDP_RECORD_LEN - r->record_len : 0;
+}
+
+static enum sdp_fault sdp_receiver_lower(struct sdp_receiver *r, bool valid)
+{
+	if (!valid) {
+		r->broken = true;
+		return SDP_FAULT_RECORD;
+	}
+	r->fenced = false;
+	r->fed = false;
+	r->ready = false;
+	r->answer = false;
+	r->record_len = 0;
+	return SDP_FAULT_NONE;
+}
+
+/**
+ * sdp_anchor_unmarked() - Record that TCP's next byte is the stream's
+ * @a: the state
+ *
+ * For an urgent byte, which is never ours, and which TCP will not hand over.
+ *
+ * Context: Under the connection's lock.
+ * Return: SDP_FAULT_NONE, or SDP_FAULT_RECORD if a record was due.
+ */
+enum sdp_fault sdp_anchor_unmarked(struct sdp_anchor *a)
+{
+	struct sdp_receiver *r = &a->rx;
+
+	if (!r->fenced)
+		return SDP_FAULT_NONE;
+	return sdp_receiver_lower(r, !a->peer_strict && !r->fed &&
+				     !r->record_len && !r->broken);
+}
+
+/**
+ * sdp_anchor_input() - Take in bytes that have come by TCP
+ * @a: the state
+ * @data: the bytes
+ * @len: how many: at least one, and with the fence up no more than it wants
+ * @ours: set to the number of those that are not the stream's, which come first
+ *
+ * Context: Under the connection's lock.
+ * Return: SDP_FAULT_NONE; or SDP_FAULT_RECORD, after which nothing that TCP has
+ * may reach the program.
+ */
+enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
+				u32 *ours)
+{
+	struct sdp_receiver *r = &a->rx;
+	u64 offset;
+
+	*ours = 0;
+	if (!r->fenced || (!r->record_len && data[0] != r->mark))
+		return sdp_anchor_unmarked(a);
+	/* A strict peer's fence can go up while its bytes are being fetched. */
+	if (r->broken || len > SDP_RECORD_LEN - r->record_len)
+		return sdp_receiver_lower(r, false);
+
+	*ours = len;
+	memcpy(r->record + r->record_len, data, len);
+	r->record_len += len;
+	if (r->record_len < SDP_RECORD_LEN)
+		return SDP_FAULT_NONE;
+	return sdp_receiver_lower(r, !sdp_resume_decode(r->record, &offset) &&
+				     offset == r->offset && !a->peer_strict);
+}
+
+/**
+ * sdp_receiver_end() - Record that TCP has nothing left, and will get no more
+ * @r: the receiver
+ *
+ * A sender's FIN follows the acknowledgement of all its bytes, so the fence
+ * comes down, and TCP tells the program how the stream has ended.
+ *
+ * Context: Under the connection's lock.
+ * Return: SDP_FAULT_NONE, or SDP_FAULT_RECORD if a record was cut short.
+ */
+enum sdp_fault sdp_receiver_end(struct sdp_receiver *r)
+{
+	if (r->record_len && !r->broken)
+		return sdp_receiver_lower(r, false);
+	r->ended = true;
+	r->pending = false;
+	return sdp_receiver_lower(r, true);
+}

@@ -1,0 +1,145 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Which path each direction of a connection takes: its TCP connection, the
+ * anchor, or the link that is attached to it. This state lasts from one link to
+ * the next. The rules are those of engine.h.
+ *
+ * A receiver raises its fence where the stream leaves TCP. While that is up the
+ * anchor brings no stream bytes, but for one case: a sender that loses the link
+ * before Ready cannot know of the fence, and goes on by TCP. The mark tells the
+ * two apart. A record begins with it, and that sender's next byte does not.
+ */
+#ifndef _SDP_PROTO_ANCHOR_H
+#define _SDP_PROTO_ANCHOR_H
+
+#include "engine.h"
+
+enum sdp_sender_state {
+	SDP_SENDER_PLAIN,	/* calls go to TCP */
+	SDP_SENDER_ASKING,	/* writes queue, and a Switch awaits Ready */
+	SDP_SENDER_WAITING,	/* the fence is up, but no link takes bytes */
+	SDP_SENDER_LINK,
+	SDP_SENDER_RETURNING,	/* what is queued goes to TCP */
+};
+
+struct sdp_sender {
+	u32 seq;		/* of TCP, where its share ends */
+	u8 state;		/* enum sdp_sender_state */
+	u8 step;		/* enum sdp_step: Switch */
+	u8 mark;
+	bool resume_due;	/* a record is to go ahead of the queue */
+};
+
+struct sdp_receiver {
+	u64 offset;		/* stream bytes that links have brought */
+	u32 seq;		/* of TCP, from a Switch that is @pending */
+	u8 next_mark;		/* likewise */
+	u8 mark;
+	u8 record[SDP_RECORD_LEN];
+	u8 record_len;
+	bool pending;		/* a Switch waits for the bytes before it */
+	bool switched;		/* this link has brought a Switch */
+	bool answer;		/* and the fence that is up is that one's */
+	bool fenced;
+	bool fed;		/* a link has brought bytes behind this fence */
+	bool ready;		/* this link may bring some */
+	bool ended;		/* TCP will bring nothing more */
+	bool broken;		/* what TCP has is not the stream */
+};
+
+struct sdp_anchor {
+	struct sdp_sender tx;
+	struct sdp_receiver rx;
+	u32 number;		/* the highest attach number so far */
+	bool clients;		/* the client has used that number */
+	bool client;		/* this end called connect() */
+	bool strict;		/* this end sends no stream byte by TCP */
+	bool peer_strict;
+	bool asked_ready;	/* as our last Attach said */
+	bool reply_due;		/* an AttachReply is to be sent */
+};
+
+void sdp_anchor_init(struct sdp_anchor *a, bool client, bool strict);
+
+void sdp_anchor_ask(struct sdp_anchor *a, bool room, struct sdp_attach *ours);
+bool sdp_anchor_supersedes(struct sdp_anchor *a,
+			   const struct sdp_attach *theirs);
+void sdp_anchor_attached(struct sdp_anchor *a, const struct sdp_attach *theirs,
+			 bool ours);
+void sdp_anchor_detached(struct sdp_anchor *a);
+
+bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
+		     struct sdp_msg *msg);
+enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
+				  const struct sdp_engine *e,
+				  const struct sdp_msg *msg);
+
+u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq);
+enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
+				u32 *ours);
+enum sdp_fault sdp_anchor_unmarked(struct sdp_anchor *a);
+enum sdp_fault sdp_receiver_end(struct sdp_receiver *r);
+
+/* Say what a refusal of an Attach has to. */
+static inline void sdp_anchor_refuse(const struct sdp_anchor *a,
+				     enum sdp_refusal why,
+				     struct sdp_attach *reply)
+{
+	*reply = (struct sdp_attach) { .number = a->number, .refusal = why };
+}
+
+/* Our Attach has been refused. The next has to beat the peer's number. */
+static inline void sdp_anchor_refused(struct sdp_anchor *a,
+				      const struct sdp_attach *reply)
+{
+	if (sdp_seq_before(a->number, reply->number)) {
+		a->number = reply->number;
+		a->clients = !a->client;
+	}
+}
+
+/* A PLAIN sender on an attached link leaves TCP, which has bytes up to @seq. */
+static inline void sdp_sender_switch(struct sdp_sender *s, u32 seq)
+{
+	s->state = SDP_SENDER_ASKING;
+	s->step = SDP_STEP_NONE;
+	s->seq = seq;
+}
+
+/* Does the Switch have to wait for sdp_sender_first_byte()? */
+static inline bool sdp_sender_needs_byte(const struct sdp_sender *s)
+{
+	return s->state == SDP_SENDER_ASKING && !s->step;
+}
+
+/* @byte is queued, can no longer change, and is the stream's next. */
+static inline void sdp_sender_first_byte(struct sdp_sender *s, u8 byte)
+{
+	s->mark = ~byte;
+	s->step = SDP_STEP_DUE;
+}
+
+/*
+ * A lenient sender that is WAITING without a link has bytes to send. The record
+ * is put off until then, since a peer that has closed would answer it by reset.
+ */
+static inline void sdp_sender_resume(struct sdp_sender *s)
+{
+	s->state = SDP_SENDER_RETURNING;
+	s->resume_due = true;
+}
+
+/* TCP has the record, if one was due, and all that was queued. */
+static inline void sdp_sender_returned(struct sdp_sender *s)
+{
+	s->state = SDP_SENDER_PLAIN;
+}
+
+/* A link has brought @len more bytes of the stream. */
+static inline void sdp_receiver_fed(struct sdp_receiver *r, u32 len)
+{
+	r->offset += len;
+	r->fed |= len > 0;
+}
+
+#endif /* _SDP_PROTO_ANCHOR_H */
