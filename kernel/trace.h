@@ -12,11 +12,13 @@
 #include "proto/wire.h"
 
 #define SDP_TRACE_MIDS							\
-	{ 0x02, "DisConn" }, { 0x03, "AbortConn" }, { 0x04, "SendSm" },	\
+	{ 0x04, "SendSm" },						\
 	{ 0x05, "RdmaWrCompl" }, { 0x06, "RdmaRdCompl" },		\
 	{ 0x07, "ModeChange" }, { 0x08, "SrcAvailCancel" },		\
 	{ 0x09, "SinkAvailCancel" }, { 0x0a, "SinkCancelAck" },		\
 	{ 0x0b, "ChRcvBuf" }, { 0x0c, "ChRcvBufAck" },			\
+	{ 0x12, "Attach" }, { 0x13, "AttachReply" },			\
+	{ 0x14, "Switch" }, { 0x15, "Ready" }, { 0x16, "Detach" },	\
 	{ 0xfd, "SinkAvail" }, { 0xfe, "SrcAvail" }, { 0xff, "Data" }
 
 TRACE_DEFINE_ENUM(IB_WR_SEND);

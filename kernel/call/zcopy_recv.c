@@ -156,7 +156,7 @@ static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
 /* May a call that has nothing to copy let the peer write into its buffer? */
 bool sdp_zcopy_should_advertise(struct sdp_conn *conn, struct sdp_call *call)
 {
-	return call->timeo && call->mode != SDP_ZCOPY_READ &&
+	return call->timeo && call->mode == SDP_ZCOPY_WRITE &&
 	       !call->sink_avail_failed && sdp_zcopy_direct(call) &&
 	       conn->path.mr_pages > SDP_BUF_SIZE / PAGE_SIZE &&
 	       sdp_call_segment(call) >= SDP_BUF_SIZE &&

@@ -14,7 +14,7 @@ enum sdp_failure {
 	SDP_FAIL_COUNT,
 };
 
-/* Lowers what new connections see of a device's capabilities. */
+/* Lowers what new links see of a device's capabilities. */
 struct sdp_override {
 	u32 max_mr_pages;		/* 0: the device's own */
 	bool no_inline;
@@ -25,12 +25,16 @@ struct sdp_override {
 extern struct sdp_override sdp_override;
 
 bool sdp_should_fail(enum sdp_failure what);
+bool sdp_should_switch(void);
+unsigned long sdp_switch_delay(void);
 void sdp_debug_init(void);
 void sdp_debug_exit(void);
 #else
 #define sdp_override	((struct sdp_override) {})
 
 static inline bool sdp_should_fail(enum sdp_failure what) { return false; }
+static inline bool sdp_should_switch(void) { return false; }
+static inline unsigned long sdp_switch_delay(void) { return 0; }
 static inline void sdp_debug_init(void) {}
 static inline void sdp_debug_exit(void) {}
 #endif

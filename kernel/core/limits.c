@@ -7,14 +7,15 @@
 
 #include "limits.h"
 
-/* Roughly what a connection's own state and the device's queues take. */
-#define SDP_CONN_OVERHEAD	SZ_32K
+/* Roughly what a link's own state and the device's queues take. */
+#define SDP_LINK_OVERHEAD	SZ_32K
 
 #define SDP_MEMORY_BATCH	SZ_256K
 #define SDP_MB_PAGES		(SZ_1M / PAGE_SIZE)
 
 static struct percpu_counter sdp_memory;
 static atomic_t sdp_connections;
+static atomic_t sdp_links;
 static atomic_long_t sdp_used[SDP_QUOTA_COUNT];
 
 static int sdp_max_buffer_mb __read_mostly;
@@ -74,43 +75,54 @@ void sdp_memory_add(long bytes)
 }
 
 /**
- * sdp_memory_pressure() - Ask whether buffer memory is at its limit
+ * sdp_memory_pressure() - Ask whether buffer memory is getting short
  *
  * This is cheap, but can be out by SDP_MEMORY_BATCH for each CPU.
  *
  * Context: Any context.
- * Return: true if net.sdp.max_buffer_mb is reached.
+ * Return: true if half of net.sdp.max_buffer_mb is reached.
  */
 bool sdp_memory_pressure(void)
 {
-	return percpu_counter_read(&sdp_memory) >= sdp_memory_max();
+	return percpu_counter_read(&sdp_memory) >= sdp_memory_max() / 2;
 }
 
 /**
- * sdp_memory_charge_conn() - Count a new connection, if there is room
+ * sdp_memory_charge_link() - Count a new link, if there is room
  *
  * Context: Does not sleep. Needs no lock.
  * Return: true if counted; false if net.sdp.max_buffer_mb is reached.
  */
-bool sdp_memory_charge_conn(void)
+bool sdp_memory_charge_link(void)
 {
 	if (__percpu_counter_compare(&sdp_memory, sdp_memory_max(),
 				     SDP_MEMORY_BATCH) >= 0)
 		return false;
-	sdp_memory_add(SDP_CONN_OVERHEAD);
-	atomic_inc(&sdp_connections);
+	sdp_memory_add(SDP_LINK_OVERHEAD);
+	atomic_inc(&sdp_links);
 	return true;
 }
 
 /**
- * sdp_memory_uncharge_conn() - Undo a successful sdp_memory_charge_conn()
+ * sdp_memory_uncharge_link() - Undo a successful sdp_memory_charge_link()
  *
  * Context: Does not sleep. Needs no lock.
  */
-void sdp_memory_uncharge_conn(void)
+void sdp_memory_uncharge_link(void)
 {
-	atomic_dec(&sdp_connections);
-	sdp_memory_add(-SDP_CONN_OVERHEAD);
+	atomic_dec(&sdp_links);
+	sdp_memory_add(-SDP_LINK_OVERHEAD);
+}
+
+/**
+ * sdp_count_connections() - Count connections that have needed a link
+ * @n: how many more there are; negative if fewer
+ *
+ * Context: Any context.
+ */
+void sdp_count_connections(int n)
+{
+	atomic_add(n, &sdp_connections);
 }
 
 static void sdp_gauge_show(struct seq_file *seq, const char *name, u64 value)
@@ -123,6 +135,7 @@ void sdp_limits_show(struct seq_file *seq)
 	u64 pinned = atomic_long_read(&sdp_used[SDP_QUOTA_PINNED]);
 
 	sdp_gauge_show(seq, "connections", atomic_read(&sdp_connections));
+	sdp_gauge_show(seq, "links", atomic_read(&sdp_links));
 	sdp_gauge_show(seq, "buffer_bytes",
 		       percpu_counter_sum_positive(&sdp_memory));
 	sdp_gauge_show(seq, "pinned_bytes", pinned * PAGE_SIZE);

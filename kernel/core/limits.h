@@ -20,14 +20,15 @@ bool sdp_quota_take(enum sdp_quota quota, long n);
 void sdp_quota_return(enum sdp_quota quota, long n);
 
 /*
- * Buffer memory may exceed its limit, or a stream could stall for good. Under
- * that memory pressure no new connection is admitted, and the others shrink to
- * their smallest queues.
+ * Buffer memory may exceed its limit, or a stream could stall for good. At the
+ * limit no link is made. Pressure starts at half of it: queues then shrink to
+ * their smallest, so that stalled clients leave room for new ones.
  */
 void sdp_memory_add(long bytes);
 bool sdp_memory_pressure(void);
-bool sdp_memory_charge_conn(void);
-void sdp_memory_uncharge_conn(void);
+bool sdp_memory_charge_link(void);
+void sdp_memory_uncharge_link(void);
+void sdp_count_connections(int n);
 
 void sdp_limits_show(struct seq_file *seq);
 int sdp_limits_init(void);

@@ -4,12 +4,16 @@
 #include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file_net.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "limits.h"
 #include "netns.h"
 
 unsigned int sdp_net_id __read_mostly;
+
+/* Called when a sysctl of the service or of its free links has been written. */
+static void (*sdp_sysctl_changed)(struct net *net);
 
 static int sdp_zcopy_thresh = 32768;
 
@@ -35,8 +39,15 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_READ_RX]		= "zcopy_read_rx_bytes",
 	[SDP_STAT_WRITE_TX]		= "zcopy_write_tx_bytes",
 	[SDP_STAT_WRITE_RX]		= "zcopy_write_rx_bytes",
+	[SDP_STAT_TCP_TX]		= "tcp_tx_bytes",
+	[SDP_STAT_TCP_RX]		= "tcp_rx_bytes",
 	[SDP_STAT_ACTIVE_OPENS]		= "active_opens",
 	[SDP_STAT_PASSIVE_OPENS]	= "passive_opens",
+	[SDP_STAT_ATTACHES]		= "attaches",
+	[SDP_STAT_DETACHES]		= "detaches",
+	[SDP_STAT_SWITCHES]		= "switches",
+	[SDP_STAT_LINKS_MADE]		= "links_made",
+	[SDP_STAT_DIAL_BACKS]		= "dial_backs",
 	[SDP_STAT_CONNECT_FAILURES]	= "connect_failures",
 	[SDP_STAT_LISTEN_OVERFLOWS]	= "listen_overflows",
 	[SDP_STAT_LIMIT_REFUSALS]	= "limit_refusals",
@@ -82,6 +93,12 @@ const char *sdp_fallback_name(enum sdp_fallback why)
 		[SDP_FALLBACK_HANDSHAKE]	= "handshake",
 		[SDP_FALLBACK_TCP_PEER]		= "tcp_peer",
 		[SDP_FALLBACK_DENIED]		= "denied",
+		[SDP_FALLBACK_IDLE]		= "idle",
+		[SDP_FALLBACK_NAT]		= "nat",
+		[SDP_FALLBACK_IPSEC]		= "ipsec",
+		[SDP_FALLBACK_LINK_LOST]	= "link_lost",
+		[SDP_FALLBACK_URGENT]		= "urgent",
+		[SDP_FALLBACK_OPTION]		= "option",
 	};
 
 	return names[why];
@@ -143,9 +160,34 @@ static int sdp_sysctl_cache(sdp_ctl_table *table, int write, void *buffer,
 	return err;
 }
 
+static int sdp_sysctl_notify(struct sdp_net *sn, sdp_ctl_table *table,
+			     int write, void *buffer, size_t *len, loff_t *pos)
+{
+	int err = proc_dointvec_minmax(table, write, buffer, len, pos);
+
+	if (write && !err)
+		sdp_sysctl_changed(sn->net);
+	return err;
+}
+
+#define SDP_NOTIFYING_HANDLER(field)					\
+static int sdp_sysctl_##field(sdp_ctl_table *table, int write,		\
+			      void *buffer, size_t *len, loff_t *pos)	\
+{									\
+	return sdp_sysctl_notify(container_of(table->data,		\
+					      struct sdp_net, field),	\
+				 table, write, buffer, len, pos);	\
+}
+
+SDP_NOTIFYING_HANDLER(keep_ms)
+SDP_NOTIFYING_HANDLER(service_port)
+SDP_NOTIFYING_HANDLER(iwarp)
+
+/* Only root can listen on a port up to here, which the tokens rely on. */
+static int sdp_port_max = PROT_SOCK - 1;
 static int sdp_grace_max_ms = 10 * MSEC_PER_SEC;
 static int sdp_timeout_max_ms = 120 * MSEC_PER_SEC;
-static int sdp_cache_max_ms = 24 * 3600 * MSEC_PER_SEC;
+static int sdp_day_ms = 24 * 3600 * MSEC_PER_SEC;
 
 /* @data is an offset into struct sdp_net until the table is copied. */
 #define SDP_SYSCTL(field, handler, min, max) {				\
@@ -162,12 +204,19 @@ static const struct ctl_table sdp_sysctls[] = {
 	SDP_SYSCTL(zcopy_threshold, sdp_sysctl_threshold, NULL, NULL),
 	SDP_SYSCTL(zcopy_grace_ms, proc_dointvec_minmax, SYSCTL_ONE,
 		   &sdp_grace_max_ms),
+	SDP_SYSCTL(attach_bytes, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
+	SDP_SYSCTL(attach_calls, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
+	SDP_SYSCTL(idle_ms, proc_dointvec_minmax, SYSCTL_ONE, &sdp_day_ms),
+	SDP_SYSCTL(keep_ms, sdp_sysctl_keep_ms, SYSCTL_ZERO, &sdp_day_ms),
+	SDP_SYSCTL(service_port, sdp_sysctl_service_port, SYSCTL_ONE,
+		   &sdp_port_max),
+	SDP_SYSCTL(iwarp, sdp_sysctl_iwarp, SYSCTL_ZERO, SYSCTL_ONE),
 	SDP_SYSCTL(connect_timeout_ms, proc_dointvec_minmax, SYSCTL_ONE,
 		   &sdp_timeout_max_ms),
 	SDP_SYSCTL(fallback_timeout_ms, proc_dointvec_minmax, SYSCTL_ONE,
 		   &sdp_timeout_max_ms),
 	SDP_SYSCTL(fallback_cache_ms, sdp_sysctl_cache, SYSCTL_ZERO,
-		   &sdp_cache_max_ms),
+		   &sdp_day_ms),
 	SDP_SYSCTL(allowed_subnets, sdp_subnets_sysctl, NULL, NULL),
 	{}
 };
@@ -207,8 +256,14 @@ static int __net_init sdp_net_init(struct net *net)
 	if (IS_ERR(subnets))
 		return PTR_ERR(subnets);
 	RCU_INIT_POINTER(sn->allowed_subnets, subnets);
+	sn->net = net;
 	sn->zcopy_threshold = sdp_zcopy_thresh;
 	sn->zcopy_grace_ms = 20;
+	sn->attach_bytes = SZ_256K;
+	sn->attach_calls = 64;
+	sn->idle_ms = 10000;
+	sn->keep_ms = 20000;
+	sn->service_port = 1021;
 	sn->connect_timeout_ms = 7000;
 	sn->fallback_timeout_ms = 500;
 	sn->fallback_cache_ms = 60000;
@@ -251,8 +306,9 @@ static struct pernet_operations sdp_net_ops = {
 	.size	= sizeof(struct sdp_net),
 };
 
-int __init sdp_netns_init(void)
+int __init sdp_netns_init(void (*changed)(struct net *net))
 {
+	sdp_sysctl_changed = changed;
 	return register_pernet_subsys(&sdp_net_ops);
 }
 

@@ -11,7 +11,7 @@
 #include "subnets.h"
 
 #define SDP_ZCOPY_THRESHOLD_MIN	4096
-#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_DENIED + 1)
+#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_OPTION + 1)
 
 enum sdp_stat {
 	/* The byte counts come first: each connection keeps them too. */
@@ -23,8 +23,15 @@ enum sdp_stat {
 	SDP_STAT_WRITE_RX,
 	SDP_STAT_BYTE_COUNTS,
 
-	SDP_STAT_ACTIVE_OPENS = SDP_STAT_BYTE_COUNTS,
+	SDP_STAT_TCP_TX = SDP_STAT_BYTE_COUNTS,
+	SDP_STAT_TCP_RX,
+	SDP_STAT_ACTIVE_OPENS,
 	SDP_STAT_PASSIVE_OPENS,
+	SDP_STAT_ATTACHES,
+	SDP_STAT_DETACHES,
+	SDP_STAT_SWITCHES,
+	SDP_STAT_LINKS_MADE,
+	SDP_STAT_DIAL_BACKS,
 	SDP_STAT_CONNECT_FAILURES,
 	SDP_STAT_LISTEN_OVERFLOWS,
 	SDP_STAT_LIMIT_REFUSALS,
@@ -55,11 +62,18 @@ struct sdp_stats {
 };
 
 struct sdp_net {
+	struct net *net;
 	struct sdp_stats __percpu *stats;
 
 	struct ctl_table_header *sysctl;
 	int zcopy_threshold;
 	int zcopy_grace_ms;
+	int attach_bytes;
+	int attach_calls;
+	int idle_ms;
+	int keep_ms;
+	int service_port;
+	int iwarp;
 	int connect_timeout_ms;
 	int fallback_timeout_ms;
 	int fallback_cache_ms;
@@ -94,7 +108,7 @@ static inline bool sdp_zcopy_threshold_valid(int bytes)
 }
 
 const char *sdp_fallback_name(enum sdp_fallback why);
-int sdp_netns_init(void);
+int sdp_netns_init(void (*changed)(struct net *net));
 void sdp_netns_exit(void);
 
 #endif /* _SDP_CORE_NETNS_H */

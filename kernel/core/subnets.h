@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* net.sdp.allowed_subnets: who may connect, since no firewall sees RDMA. */
+/* net.sdp.allowed_subnets: which clients may have a link. */
 #ifndef _SDP_CORE_SUBNETS_H
 #define _SDP_CORE_SUBNETS_H
 

@@ -31,13 +31,13 @@
 /* May change until listen() or connect(). */
 enum sdp_policy {
 	SDP_POLICY_SDP,			/* RDMA or an error; the default */
-	SDP_POLICY_BOTH,		/* RDMA where it works, else TCP */
+	SDP_POLICY_BOTH,		/* TCP, and RDMA while it is busy */
 	SDP_POLICY_TCP,			/* plain TCP */
 };
 
 /* How large transfers reach this socket. The receiver always chooses. */
 enum sdp_zcopy_mode {
-	SDP_ZCOPY_AUTO,			/* by whichever end is ready first */
+	SDP_ZCOPY_AUTO,			/* the default, which is RDMA Read */
 	SDP_ZCOPY_READ,			/* by RDMA Read only */
 	SDP_ZCOPY_WRITE,		/* by RDMA Write, if recv() may block */
 };
@@ -56,16 +56,22 @@ enum sdp_fallback {
 	SDP_FALLBACK_POLICY,		/* the policy is SDP_POLICY_TCP */
 	SDP_FALLBACK_LOOPBACK,		/* a loopback address */
 	SDP_FALLBACK_NO_DEVICE,		/* this host has no RDMA device */
-	SDP_FALLBACK_NO_ROUTE,		/* no RDMA device leads to the peer */
-	SDP_FALLBACK_IWARP,		/* iWARP would disturb a TCP server */
+	SDP_FALLBACK_NO_ROUTE,		/* TCP's route is not by such a one */
+	SDP_FALLBACK_IWARP,		/* it is iWARP, which is off */
 	SDP_FALLBACK_NAMESPACE,		/* the device cannot serve this netns */
-	SDP_FALLBACK_NO_LISTENER,	/* the peer has no SDP listener there */
+	SDP_FALLBACK_NO_LISTENER,	/* the server's socket is plain TCP */
 	SDP_FALLBACK_NO_RESOURCES,	/* at this end or the other */
 	SDP_FALLBACK_TIMEOUT,		/* the peer did not answer in time */
 	SDP_FALLBACK_CACHED,		/* nor did it a short while ago */
 	SDP_FALLBACK_HANDSHAKE,		/* the answer was not SDP's */
-	SDP_FALLBACK_TCP_PEER,		/* accepted from a TCP client */
-	SDP_FALLBACK_DENIED,		/* by the peer's allowed_subnets */
+	SDP_FALLBACK_TCP_PEER,		/* the client's socket is plain TCP */
+	SDP_FALLBACK_DENIED,		/* by the server's allowed_subnets */
+	SDP_FALLBACK_IDLE,		/* it is not busy enough for a link */
+	SDP_FALLBACK_NAT,		/* the peer knows it by other addresses */
+	SDP_FALLBACK_IPSEC,		/* IPsec covers it, at either end */
+	SDP_FALLBACK_LINK_LOST,		/* its link has failed */
+	SDP_FALLBACK_URGENT,		/* it has sent urgent data */
+	SDP_FALLBACK_OPTION,		/* an option needs TCP, at either end */
 };
 
 #define SDP_DEVICE_NAME_MAX	64
@@ -84,6 +90,8 @@ enum sdp_fallback {
  * @zcopy_read_rx_bytes: stream bytes fetched by RDMA Read
  * @zcopy_write_tx_bytes: stream bytes sent by RDMA Write
  * @zcopy_write_rx_bytes: stream bytes received by RDMA Write
+ * @tcp_tx_bytes: stream bytes sent by TCP
+ * @tcp_rx_bytes: stream bytes received by TCP
  *
  * getsockopt() fills as much as the caller has room for and returns that
  * length, so a program built with a shorter or longer struct keeps working.
@@ -101,6 +109,8 @@ struct sdp_info {
 	__aligned_u64 zcopy_read_rx_bytes;
 	__aligned_u64 zcopy_write_tx_bytes;
 	__aligned_u64 zcopy_write_rx_bytes;
+	__aligned_u64 tcp_tx_bytes;
+	__aligned_u64 tcp_rx_bytes;
 };
 
 #endif /* _UAPI_LINUX_SDP_H */
