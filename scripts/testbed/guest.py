@@ -244,7 +244,10 @@ class Guest:
         self.run(f"rdma link delete {self.device_name}")
 
     def load_module(self, parameters: str = "") -> None:
-        self.run(f"insmod /share/ib_sdp.ko {parameters}")
+        """Load it. On siw that includes enabling iWARP."""
+        self.run(f"insmod /share/ib_sdp.ko {parameters}"
+                 + ("\necho 1 >/proc/sys/net/sdp/iwarp"
+                    if self.device == "siw" else ""))
 
     def stats(self) -> Counters:
         """Read /proc/net/sdpstats."""
