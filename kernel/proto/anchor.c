@@ -51,7 +51,9 @@ void sdp_anchor_ask(struct sdp_anchor *a, bool room, struct sdp_attach *ours)
  * @theirs: the Attach
  *
  * The higher number wins, and the client's on a tie. A winner also tells that
- * the peer has given up any link that this end still has attached.
+ * the peer has given up any link that this end still has attached. If our
+ * Detach has left on that link, the peer may have given it back in good order,
+ * and its last MSeqAck be on the way: then refuse with LATER, and do not ask.
  *
  * Context: Under the connection's lock.
  * Return: true if it beats every Attach so far, of either end.
@@ -173,6 +175,17 @@ static enum sdp_fault sdp_sender_ready(struct sdp_sender *s, u32 answer)
 	return SDP_FAULT_NONE;
 }
 
+/* Does @msg, which @e has accepted, bring or offer bytes of the stream? */
+static bool sdp_msg_feeds(const struct sdp_engine *e, const struct sdp_msg *msg)
+{
+	if (msg->payload)
+		return true;
+	/* One that the sink has dropped can be overtaken by a FIN or record. */
+	if (msg->mid == SDP_MID_SRC_AVAIL)
+		return e->sink.count;
+	return msg->mid == SDP_MID_RDMA_WR_COMPL && msg->count;
+}
+
 /**
  * sdp_anchor_receive() - Check a message against the state of the directions
  * @a: the state
@@ -203,17 +216,9 @@ enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
 		r->seq = msg->seq;
 		r->next_mark = msg->mark;
 		return SDP_FAULT_NONE;
-	case SDP_MID_DATA:
-		if (!msg->payload)
-			return SDP_FAULT_NONE;
-		fallthrough;
-	case SDP_MID_SRC_AVAIL:
-		return r->ready && !r->pending ? SDP_FAULT_NONE :
-						 SDP_FAULT_STATE;
-	case SDP_MID_RDMA_WR_COMPL:
-		return !msg->count || (r->ready && !r->pending) ?
-		       SDP_FAULT_NONE : SDP_FAULT_STATE;
 	default:
+		if (sdp_msg_feeds(e, msg) && (!r->ready || r->pending))
+			return SDP_FAULT_STATE;
 		return SDP_FAULT_NONE;
 	}
 }

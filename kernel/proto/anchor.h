@@ -98,6 +98,13 @@ static inline void sdp_anchor_refused(struct sdp_anchor *a,
 	}
 }
 
+/* Our Attach has been accepted. If a later one has won, that link is dead. */
+static inline bool sdp_anchor_is_current(const struct sdp_anchor *a,
+					 const struct sdp_attach *reply)
+{
+	return reply->number == a->number;
+}
+
 /* A PLAIN sender on an attached link leaves TCP, which has bytes up to @seq. */
 static inline void sdp_sender_switch(struct sdp_sender *s, u32 seq)
 {

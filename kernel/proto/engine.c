@@ -29,6 +29,12 @@ void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
 	e->sink.mode = SDP_MODE_COMBINED;
 }
 
+/* Only an MSeqAck tells the sender of such a message that its bytes arrived. */
+static bool sdp_msg_moves_bytes(const struct sdp_msg *msg)
+{
+	return msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL;
+}
+
 static void sdp_engine_note_urgent(struct sdp_engine *e, u8 flags,
 				   struct sdp_event *event)
 {
@@ -63,6 +69,7 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 				 msg->mid == SDP_MID_SRC_AVAIL))
 		return SDP_FAULT_STATE;
 
+	e->ack_owed |= sdp_msg_moves_bytes(msg);
 	if (msg->flags & SDP_FLAG_ACK_REQ)
 		e->update_due = true;
 	sdp_engine_note_urgent(e, msg->flags, event);
@@ -100,7 +107,7 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 	}
 }
 
-/* Fill in the header of @msg, for which there is a credit. It counts as sent. */
+/* Fill in the header of @msg, which has a credit. It counts as sent. */
 void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 {
 	if (msg->flags & SDP_FLAG_OOB_PRES) {
@@ -111,10 +118,11 @@ void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 		e->urgent = SDP_STEP_SENT;
 	}
 	e->update_due = false;
+	e->ack_owed = false;
 	sdp_credit_send(e->credit, msg);
 	sdp_source_sent(&e->source, msg);
 
-	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL)
+	if (sdp_msg_moves_bytes(msg))
 		e->data_seq = msg->mseq;
 	if (e->ack_req_due) {
 		e->ack_req_due = false;
@@ -248,7 +256,7 @@ bool sdp_engine_may_src_avail(const struct sdp_engine *e)
  * @msg: filled in with the message to post
  *
  * sdp_engine_may_src_avail() must be true. The buffer's first @msg->payload
- * bytes have to travel in the message.
+ * bytes have to travel in the message, and it must be longer than those.
  *
  * Context: Under the connection's lock.
  */
@@ -302,7 +310,11 @@ void sdp_engine_sink_avail(struct sdp_engine *e,
  * @e: the engine
  *
  * Only the peer's MSeqAck shows that it has the stream: on iWARP a completion
- * means no more than "handed to TCP". From here on, messages are the link's.
+ * means no more than "handed to TCP". From here on, messages are the link's,
+ * and the very next may be an Attach. So ask before each sdp_engine_receive().
+ *
+ * An ACK_REQ that has crossed its answer is left alone, because the peer may
+ * have finished already.
  *
  * Context: Under the connection's lock.
  * Return: true if Detach has gone both ways, and neither end awaits an MSeqAck.
@@ -310,5 +322,5 @@ void sdp_engine_sink_avail(struct sdp_engine *e,
 bool sdp_engine_finished(const struct sdp_engine *e)
 {
 	return e->detach == SDP_STEP_SENT && e->peer_detached &&
-	       !sdp_engine_unacked(e) && !e->update_due;
+	       !sdp_engine_unacked(e) && !(e->update_due && e->ack_owed);
 }

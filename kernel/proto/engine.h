@@ -82,6 +82,7 @@ struct sdp_engine {
 	bool peer_detached;
 	bool peer_urgent;	/* an urgent byte is announced, but not here */
 	bool ack_req_due;	/* the next message is to have ACK_REQ */
+	bool ack_owed;		/* bytes have come since our last message */
 	bool update_due;	/* a credit update is to be sent */
 	bool size_ack_due;	/* a ChRcvBufAck is to be sent */
 };
@@ -196,7 +197,10 @@ static inline void sdp_engine_want_ack(struct sdp_engine *e)
 		e->ack_req_due = true;
 }
 
-/* Send no more of the stream. Detach follows once no SrcAvail is out. */
+/*
+ * Send no more of the stream. Detach follows once the source is quiet, so the
+ * caller has to cancel its SrcAvails and close a target that it has written to.
+ */
 static inline void sdp_engine_detach(struct sdp_engine *e, enum sdp_refusal why)
 {
 	if (!e->detach)

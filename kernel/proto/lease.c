@@ -72,12 +72,14 @@ enum sdp_fault sdp_lease_receive(struct sdp_lease *l, const struct sdp_msg *msg)
 
 	switch (msg->mid) {
 	case SDP_MID_ATTACH:
+		l->messages = 0;
 		return l->owner || l->refusal.refusal ? SDP_FAULT_STATE :
 							SDP_FAULT_NONE;
 	case SDP_MID_ATTACH_REPLY:
 		if (!l->asked)
 			return SDP_FAULT_STATE;
 		l->asked = false;
+		l->messages = 0;
 		return SDP_FAULT_NONE;
 	case SDP_MID_SRC_AVAIL:
 	case SDP_MID_RDMA_WR_COMPL:

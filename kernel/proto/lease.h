@@ -8,13 +8,13 @@
 
 #include "credit.h"
 
-/* Messages that a free link takes before its peer counts as flooding it. */
+/* A peer that sends more on a free link, with no Attach, is flooding it. */
 #define SDP_LEASE_FLOOD		4096
 
 struct sdp_lease {
 	struct sdp_credit *credit;
 	struct sdp_attach refusal;	/* to be sent, if it has a reason */
-	u16 messages;			/* received since it became free */
+	u16 messages;			/* that count towards a flood */
 	bool owner;			/* only this end sends Attach */
 	bool active;			/* this end dialled */
 	bool heard;			/* a message has come, ever */
