@@ -12,6 +12,7 @@ from support.tools import transfer
 # Without KVM, the guest's compiler is many times slower than the host's.
 BUILD_TIMEOUT = 3600
 SIZE = 4 << 20
+VERSION = (host.ROOT / "VERSION").read_text().strip()
 
 # They share build/deb/.
 pytestmark = pytest.mark.xdist_group("packages")
@@ -45,7 +46,12 @@ def use(guest, prefix):
     """Do what the manual promises of an installation."""
     guest.run(f"""
         grep -qx ib_sdp {prefix}/lib/modules-load.d/ib_sdp.conf
+        echo net.sdp.allowed_subnets = 192.0.2.0/24 >/etc/sysctl.d/sdp.conf
         modprobe ib_sdp
+        modprobe -r ib_sdp
+        modprobe ib_sdp
+        grep -x 192.0.2.0/24 /proc/sys/net/sdp/allowed_subnets
+        {prefix}/bin/sdpctl check | grep 'ib_sdp {VERSION} is loaded'
         {prefix}/bin/sdpctl check
         {prefix}/bin/sdpnetstat -S
         cd {prefix}/share
@@ -59,7 +65,7 @@ def use(guest, prefix):
     moved = transfer(
         guest,
         f"{prefix}/bin/sdpctl run -- socat -u -b 1048576 TCP-LISTEN:7000 -",
-        "LD_PRELOAD=libsdp.so socat -u -b 1048576 - "
+        "LD_PRELOAD=libsdp.so LIBSDP_POLICY=sdp socat -u -b 1048576 - "
         f"TCP:{guest.address}:7000", SIZE)
     assert moved.total("rx") == SIZE
     assert moved.zcopy("rx") >= 0.9 * SIZE
@@ -74,6 +80,7 @@ def assert_removed(guest, prefix):
         cd {prefix}
         for path in bin/sdp[cn]* include/linux/sdp.h share/doc/ib-sdp* \\
                 share/man/man?/*sdp* lib/modules-load.d/ib_sdp.conf \\
+                libexec/ib-sdp /lib/modprobe.d/*ib_sdp* \\
                 /etc/libsdp.conf /usr/src/ib-sdp* /var/lib/dkms/ib-sdp; do
             [ ! -e $path ] || echo $path
         done

@@ -72,6 +72,18 @@ def test_prefix_and_libdir(tmp_path):
     assert not files(tmp_path)
 
 
+def test_loader(tmp_path):
+    succeed(run("env", f"DESTDIR={tmp_path}", "PREFIX=/opt/a b",
+                ROOT / "scripts/install", "loader"))
+    assert files(tmp_path) == {
+        "lib/modprobe.d/zz-ib_sdp.conf", "opt/a b/libexec/ib-sdp/load-module",
+        "opt/a b/lib/modules-load.d/ib_sdp.conf"}
+    assert "install ib_sdp '/opt/a b/libexec/ib-sdp/load-module' " in (
+        tmp_path / "lib/modprobe.d/zz-ib_sdp.conf").read_text()
+    succeed(make("uninstall", f"DESTDIR={tmp_path}", "PREFIX=/opt/a b"))
+    assert not files(tmp_path)
+
+
 def test_header_compiles_beside_libc(root):
     for language in "c", "c++":
         for headers in ([*LIBC_HEADERS, "linux/sdp.h"],
