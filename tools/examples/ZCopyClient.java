@@ -8,7 +8,8 @@ import java.nio.file.Path;
 
 /**
  * zcopy-client in Java. Only printPath() knows of SDP, so start it with
- * "sdpctl run -- java ZCopyClient.java HOST PORT".
+ * "sdpctl run --policy sdp java ZCopyClient.java HOST PORT". Under the default
+ * policy, the first blocks may go by TCP.
  */
 public class ZCopyClient {
 	static final int BLOCKS = 8;
@@ -45,9 +46,9 @@ public class ZCopyClient {
 					continue;
 				System.out.printf("path: %s, device %s%n",
 						  row[8], row[9]);
-				System.out.printf(
-					"bytes sent: BCopy %s, ZCopy %s%n",
-					row[11], row[13]);
+				System.out.printf("bytes sent: BCopy %s, " +
+						  "ZCopy %s, TCP %s%n",
+						  row[11], row[13], row[15]);
 				return;
 			}
 		}

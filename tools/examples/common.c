@@ -136,11 +136,16 @@ static const char *transport_name(enum sdp_transport transport)
 	}
 }
 
+/* A peer with the policy "both" may send its first bytes by TCP. */
 static void print_bytes(const char *verb, unsigned long long bcopy,
-			unsigned long long read, unsigned long long write)
+			unsigned long long read, unsigned long long write,
+			unsigned long long tcp)
 {
-	printf("bytes %s: BCopy %llu, Read ZCopy %llu, Write ZCopy %llu\n",
+	printf("bytes %s: BCopy %llu, Read ZCopy %llu, Write ZCopy %llu",
 	       verb, bcopy, read, write);
+	if (tcp)
+		printf(", TCP %llu", tcp);
+	putchar('\n');
 }
 
 void print_path(int fd)
@@ -154,7 +159,7 @@ void print_path(int fd)
 	printf("path: %s, device %s, port %u\n",
 	       transport_name(info.transport), info.device, info.port);
 	print_bytes("sent", info.bcopy_tx_bytes, info.zcopy_read_tx_bytes,
-		    info.zcopy_write_tx_bytes);
+		    info.zcopy_write_tx_bytes, info.tcp_tx_bytes);
 	print_bytes("received", info.bcopy_rx_bytes, info.zcopy_read_rx_bytes,
-		    info.zcopy_write_rx_bytes);
+		    info.zcopy_write_rx_bytes, info.tcp_rx_bytes);
 }

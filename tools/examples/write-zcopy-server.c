@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
  * Write ZCopy. A recv() that blocks offers its buffer, and the sender writes
- * straight into it.
+ * straight into it. It is used only on request, as it trusts the sender: one
+ * that claims more than it wrote passes the buffer's old content off as data.
  */
 #include <err.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ static size_t receive(int fd)
 	size_t total = 0;
 	ssize_t len;
 
-	/* Without this, a block that is on offer already is fetched by Read. */
+	/* Without this, every block is fetched by Read. */
 	if (setsockopt(fd, SOL_SDP, SDP_ZCOPY_MODE, &mode, sizeof(mode)))
 		err(EXIT_FAILURE, "SDP_ZCOPY_MODE");
 

@@ -4,7 +4,8 @@
  *
  * Nothing is remembered about a socket. Ours are born with the policy "both"
  * and native ones with "sdp", which tells them apart after any dup, fork or
- * exec. The kernel does all the falling back.
+ * exec. The kernel moves each connection between TCP and RDMA, so the log can
+ * give only its policy.
  *
  * These functions clobber errno.
  */

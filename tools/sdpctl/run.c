@@ -32,7 +32,7 @@ static const char help[] =
 	"Runs a TCP program, and its children, over SDP.\n"
 	"\n"
 	"  -p, --policy POLICY         in place of the rules in libsdp.conf:\n"
-	"                                both  RDMA where it works, else TCP\n"
+	"                                both  TCP, and RDMA while it is busy\n"
 	"                                sdp   RDMA or an error\n"
 	"                                tcp   plain TCP\n"
 	"  -z, --zcopy-threshold SIZE  the least size of a call for ZCopy,\n"

@@ -298,11 +298,25 @@ static void run_phase(struct end *end, double seconds)
 	pthread_barrier_wait(&end->barrier);
 }
 
+static void read_info(const struct end *end, struct sdp_info *info)
+{
+	socklen_t length = sizeof(*info);
+
+	if (end->run->transport->family == AF_SDP && end->flows->fd >= 0)
+		getsockopt(end->flows->fd, SOL_SDP, SDP_INFO, info, &length);
+}
+
+static uint64_t tcp_bytes(const struct sdp_info *info)
+{
+	return info->tcp_tx_bytes + info->tcp_rx_bytes;
+}
+
+/* @result has the info that was read after the warm-up. */
 static void summarize(const struct end *end, struct traffic_result *result)
 {
 	const struct traffic_run *run = end->run;
 	uint64_t least = UINT64_MAX, most = 0, all = 0;
-	socklen_t length = sizeof(result->info);
+	uint64_t warm_up = tcp_bytes(&result->info);
 
 	for (int i = 0; i < run->connections; i++) {
 		const struct flow *flow = &end->flows[i];
@@ -318,9 +332,8 @@ static void summarize(const struct end *end, struct traffic_result *result)
 		result->least_share = (double)least * run->connections / all;
 		result->most_share = (double)most * run->connections / all;
 	}
-	if (run->transport->family == AF_SDP && end->flows->fd >= 0)
-		getsockopt(end->flows->fd, SOL_SDP, SDP_INFO, &result->info,
-			   &length);
+	read_info(end, &result->info);
+	result->tcp_bytes = tcp_bytes(&result->info) - warm_up;
 }
 
 int traffic_client(const struct traffic_run *run,
@@ -337,7 +350,9 @@ int traffic_client(const struct traffic_run *run,
 	pthread_mutex_unlock(&end.starting);
 
 	run_phase(&end, run->seconds * TRAFFIC_WARM_UP_SHARE);
-	*result = (struct traffic_result){ .start = traffic_now() };
+	*result = (struct traffic_result){ 0 };
+	read_info(&end, &result->info);
+	result->start = traffic_now();
 	run_phase(&end, run->seconds);
 	result->end = traffic_now();
 	summarize(&end, result);

@@ -57,6 +57,7 @@ struct traffic_zcopy {
 struct traffic_transport {
 	const char *name;
 	int family;				/* 0: that of the address */
+	enum sdp_policy policy;			/* if the family is SDP's */
 	const struct traffic_calls *calls;	/* NULL: the kernel's */
 	const struct traffic_zcopy *zcopy;	/* NULL: the host's settings */
 };
@@ -92,15 +93,19 @@ struct traffic_result {
 	double least_share, most_share;
 	/* Over SDP, what the first connection used; not for TRAFFIC_CONNECT. */
 	struct sdp_info info;
+	/* Its bytes that went by TCP between @start and @end, either way. */
+	uint64_t tcp_bytes;
 };
 
-/* One of tcp, sdp, bcopy, zcopy, read and write, or NULL. */
+/* One of tcp, sdp, both, bcopy, zcopy, read and write, or NULL. */
 const struct traffic_transport *traffic_find_transport(const char *name);
 
 /* These return a socket. Listening on port 0 fills in the port. */
 int traffic_listen(struct traffic_run *run);
 int traffic_accept(const struct traffic_run *run, int listener);
 int traffic_connect(const struct traffic_run *run);
+/* A socket for the caller to connect or bind. */
+int traffic_socket(const struct traffic_run *run);
 
 int traffic_send(const struct traffic_run *run, int fd, const void *data,
 		 size_t size);

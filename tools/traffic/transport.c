@@ -20,6 +20,7 @@ static const struct traffic_zcopy writes = { LEAST_THRESHOLD, SDP_ZCOPY_WRITE };
 static const struct traffic_transport transports[] = {
 	{ .name = "tcp" },
 	{ .name = "sdp",	.family = AF_SDP },
+	{ .name = "both",	.family = AF_SDP, .policy = SDP_POLICY_BOTH },
 	{ .name = "bcopy",	.family = AF_SDP,	.zcopy = &never },
 	{ .name = "zcopy",	.family = AF_SDP,	.zcopy = &always },
 	{ .name = "read",	.family = AF_SDP,	.zcopy = &reads },
@@ -87,13 +88,19 @@ static int configure(const struct traffic_run *run, int fd)
 	return fd;
 }
 
-static int open_socket(const struct traffic_run *run)
+int traffic_socket(const struct traffic_run *run)
 {
 	int family = run->transport->family ?: run->address.any.sa_family;
+	enum sdp_policy policy = run->transport->policy;
+	int fd;
 
 	if (family == AF_SDP && run->address.any.sa_family == AF_INET6)
 		family = AF_INET6_SDP;
-	return configure(run, calls(run)->socket(family, SOCK_STREAM, 0));
+	fd = configure(run, calls(run)->socket(family, SOCK_STREAM, 0));
+	if (fd >= 0 && policy != SDP_POLICY_SDP &&
+	    set_int(run, fd, SOL_SDP, SDP_POLICY, policy))
+		return close_and_fail(run, fd);
+	return fd;
 }
 
 static socklen_t address_length(const union traffic_address *address)
@@ -105,7 +112,7 @@ static socklen_t address_length(const union traffic_address *address)
 int traffic_listen(struct traffic_run *run)
 {
 	socklen_t length = address_length(&run->address);
-	int fd = open_socket(run);
+	int fd = traffic_socket(run);
 
 	if (fd < 0)
 		return fd;
@@ -124,7 +131,7 @@ int traffic_accept(const struct traffic_run *run, int listener)
 
 int traffic_connect(const struct traffic_run *run)
 {
-	int fd = open_socket(run);
+	int fd = traffic_socket(run);
 
 	if (fd >= 0 && calls(run)->connect(fd, &run->address.any,
 					   address_length(&run->address)))

@@ -13,6 +13,9 @@ SDPCTL = BUILD / "sdpctl"
 PROGRAMS = BUILD / "programs"
 DYNAMIC = PROGRAMS / "calls-dynamic"
 STATIC = PROGRAMS / "calls-static"
+# Files that an administrator of that version may have.
+VERSION_0_1 = BUILD.parent / "userspace-tests/tools/0.1"
+AWAIT_LINK = "until [ $(grep -c roce /proc/net/sdp) = 2 ]; do sleep 0.1; done"
 
 # The tools are the same on every kernel, so most tests need only one.
 with_module = pytest.mark.configs("6.12-rxe")
@@ -42,17 +45,23 @@ def messages(stderr):
             if line.startswith("libsdp: ")]
 
 
-def transfer(guest, server, client, size=1 << 20):
+def transfer(guest, server, client, size=1 << 20, late=False):
     """Feed random bytes to `client`, and have one of the two print them.
 
-    The server must listen on port 7000. Returns the change in the counters.
+    The server must listen on port 7000. With `late`, the bytes are held back
+    until both ends have a link, which they ask for at once. Returns the change
+    in the counters.
     """
+    feed = f"{client} </tmp/sent"
+    if late:
+        guest.set_sysctl("net.sdp.attach_bytes", 0)
+        feed = f"({AWAIT_LINK}; cat /tmp/sent) | (\n{client})"
     guest.set_sysctl("net.sdp.fallback_timeout_ms", 10000)
     guest.run(f"head -c {size} /dev/urandom >/tmp/sent")
     before = guest.stats()
     job = guest.start(f"{server} >/tmp/server.out")
     guest.wait_for_listener(7000)
-    guest.run(f"{client} </tmp/sent >/tmp/client.out")
+    guest.run(f"{feed} >/tmp/client.out")
     job.wait()
     guest.run("cat /tmp/server.out /tmp/client.out | cmp - /tmp/sent")
     return guest.stats() - before

@@ -85,11 +85,11 @@ def test_zcopy(guest, kind, client):
 def test_java(guest):
     subprocess.run(["javac", "-Xlint:all", "-Werror", "-d", guest.share,
                     SOURCES / "ZCopyClient.java"], check=True)
-    guest.set_sysctl("net.sdp.fallback_timeout_ms", 10000)
-    output = stream(guest, "read", f"{SDPCTL} run -- java -Xint "
+    output = stream(guest, "read", f"{SDPCTL} run --policy sdp java -Xint "
                     "-XX:+UseSerialGC -cp /share ZCopyClient")
     assert output.splitlines()[0] == "path: roce, device rxe0"
     assert counts(output, "sent")["ZCopy"] >= 0.9 * STREAM
+    assert counts(output, "sent")["TCP"] == 0
 
 
 @with_module

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from support.tools import (BUILD, DYNAMIC, LIBSDP, both_ways, build, messages,
-                           transfer, with_module, with_rules, without_module)
+from support.tools import (BUILD, DYNAMIC, LIBSDP, VERSION_0_1, both_ways,
+                           build, messages, transfer, with_module, with_rules,
+                           without_module)
 
 PRELOAD = f"env LD_PRELOAD={LIBSDP}"
 HERE = "192.0.2.1"
@@ -133,6 +134,17 @@ def test_unusable_files(tmp_path):
 def test_shipped_file_and_its_examples_are_valid(parse):
     text = (BUILD.parent / "tools/libsdp/libsdp.conf").read_text()
     assert parse(text) == parse(text.replace("#use", "use")) == []
+
+
+def test_file_of_version_0_1(parse):
+    text = (VERSION_0_1 / "libsdp.conf").read_text()
+    assert parse(text) == []
+    assert [line.partition(": ")[2]
+            for line in parse(text + "log min-level 1")] == [
+        "use tcp server sshd *:0-65535", "use tcp client * *:53-53",
+        "use sdp client * 192.0.2.0/24:5000-5099",
+        "use sdp server postgres* 2001:db8::/64:5432-5432",
+        "use both server * *:0-65535", "use both client * *:0-65535"]
 
 
 @pytest.mark.parametrize("name", ["LIBSDP_POLICY", "LIBSDP_ZCOPY_THRESHOLD"])
@@ -364,8 +376,18 @@ def test_transfer(guest, calls, rules, socket, address, over_rdma):
     server = f"{calls} {socket} bind={address}:7000 listen accept receive"
     client = f"{calls} {socket} connect={address}:7000 send"
     stats = transfer(guest, with_rules(rules, server),
-                     with_rules(rules, client))
+                     with_rules(rules, client), late=over_rdma)
     assert stats.total("rx") == (1 << 20 if over_rdma else 0)
+
+
+@with_module
+def test_short_connection_stays_on_tcp_and_the_log_claims_no_more(guest):
+    calls = with_rules("log min-level 7", f"{PRELOAD} {DYNAMIC} tcp4")
+    stats = transfer(guest, f"{calls} bind={HERE}:7000 listen accept receive",
+                     f"{calls} connect={HERE}:7000 send 2>/tmp/log", 1000)
+    assert (stats["tcp_rx_bytes"], stats["attaches"]) == (1000, 0)
+    assert messages(guest.run("cat /tmp/log").stdout) == [
+        f"connect {HERE}:7000: use both"]
 
 
 @with_module
@@ -374,7 +396,8 @@ def test_transfer(guest, calls, rules, socket, address, over_rdma):
 def test_io_uring_connect_gets_rdma_whatever_the_rules(guest, calls):
     stats = transfer(
         guest, f"{calls} tcp4 bind={HERE}:7000 listen accept receive",
-        with_rules(ALL_TCP, f"{calls} tcp4 uring-connect={HERE}:7000 send"))
+        with_rules(ALL_TCP, f"{calls} tcp4 uring-connect={HERE}:7000 send"),
+        late=True)
     assert stats.total("rx") == 1 << 20
 
 

@@ -8,10 +8,12 @@
 #include "../../traffic/verbs.h"
 #include "../common/fabric.h"
 #include "../common/host.h"
+#include "../common/memory.h"
 #include "../common/reasons.h"
 #include "client.h"
 
 #define GIB		(1024. * 1024 * 1024)
+#define ECHO_PERIOD	251
 #define START_SERVER	"run \"sdpctl bench --server\" there"
 #define CHECK_BOTH	"run \"sdpctl check\" on both hosts"
 
@@ -22,7 +24,7 @@ static bool fail(struct client *client, struct text cause, const char *cure)
 	return false;
 }
 
-/* Takes over @fd, a TCP connection. A stranger's server is sent nothing. */
+/* Takes over @fd, a connection. A stranger's server is sent nothing. */
 bool client_greet(struct client *client, int fd, union traffic_address address)
 {
 	struct bench_greeting *server = &client->server;
@@ -87,6 +89,9 @@ static bool hear(struct client *client, const struct bench_request *request,
 					text_size(client->server.max_size).s,
 					client->server.max_ms / 1000.0),
 			    "ask for less, or raise its --size and --time");
+	if (*error && request->transport == BENCH_ECHO)
+		return fail(client, text_format("the server lacks memory"),
+			    "try again");
 	return !*error || fail_run(client, request->transport, " at the server",
 				   (int)*error);
 }
@@ -141,6 +146,43 @@ bool client_measure(struct client *client, const struct bench_request *request,
 		return false;
 	summarize(&run, &result, used, &outcome, figures);
 	return true;
+}
+
+/* Returns 0 or a negative errno. */
+static int echo(int fd, size_t size)
+{
+	struct traffic_run run = { .transport = traffic_find_transport("sdp") };
+	unsigned char *sent = must(calloc(2, size)), *received = sent + size;
+	int error;
+
+	for (size_t i = 0; i < size; i++)
+		sent[i] = i % ECHO_PERIOD;
+	error = traffic_send(&run, fd, sent, size) ?:
+		traffic_receive(&run, fd, received, size);
+	if (!error && memcmp(sent, received, size) != 0)
+		error = -EBADMSG;
+	free(sent);
+	return error;
+}
+
+/* Has @size bytes echoed on the client's own connection. */
+bool client_echo(struct client *client, size_t size, double *seconds)
+{
+	const struct bench_request request = { BENCH_ECHO, .size = size };
+	struct bench_offer offer;
+	int error;
+
+	bench_send(client->fd, &request, sizeof(request));
+	if (!hear(client, &request, &offer, sizeof(offer)))
+		return false;
+	*seconds = -traffic_now();
+	error = echo(client->fd, size);
+	*seconds += traffic_now();
+	if (!error)
+		return true;
+	return fail(client, text_format("SDP connects, but the echo fails: %s",
+					strerror(-error)),
+		    "see that the switches on the way take the hosts' MTU");
 }
 
 void client_give_up(const struct client *client)

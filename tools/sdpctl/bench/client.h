@@ -29,6 +29,7 @@ struct figures {
 bool client_greet(struct client *client, int fd, union traffic_address address);
 bool client_measure(struct client *client, const struct bench_request *request,
 		    struct figures *figures);
+bool client_echo(struct client *client, size_t size, double *seconds);
 
 /* For commands: these end the program when they fail. */
 void client_open(struct client *client, const char *host, int port);

@@ -5,6 +5,9 @@
  * The server sends a greeting. Then, for each measurement, the client sends a
  * request, the server an offer, the traffic runs on a connection of its own,
  * and the server sends an outcome. Every field is 32 bits, big-endian.
+ *
+ * The server's policy is "both", so that "sdpctl check" can come by SDP and ask
+ * for an echo on that same connection. It then needs no other port opened.
  */
 #ifndef SDPCTL_PROTOCOL_H
 #define SDPCTL_PROTOCOL_H
@@ -16,7 +19,7 @@
 
 #define BENCH_PORT		18527
 #define BENCH_MAGIC		0x53445042	/* "SDPB" */
-#define BENCH_VERSION		1
+#define BENCH_VERSION		2
 #define BENCH_MIN_SECONDS	0.01
 #define BENCH_MAX_SECONDS	60
 #define BENCH_MAX_SIZE		(16 * 1024 * 1024)
@@ -28,7 +31,9 @@ enum bench_transport {
 	BENCH_ZCOPY,
 	BENCH_TCP,
 	BENCH_VERBS,
-	BENCH_TRANSPORTS
+	BENCH_TRANSPORTS,
+	/* No measurement: after the offer, @size bytes are sent and echoed. */
+	BENCH_ECHO = BENCH_TRANSPORTS
 };
 
 /* The RDMA port at one end. Rates are in Mb/s, and 0 if unknown. */

@@ -51,7 +51,7 @@ static void log_event(const char *event, const char *address, const char *text)
 static bool is_allowed(const struct bench_greeting *bounds,
 		       const struct bench_request *request)
 {
-	return request->transport < BENCH_TRANSPORTS &&
+	return request->transport <= BENCH_ECHO &&
 	       request->pattern <= TRAFFIC_PINGPONG &&
 	       request->size && request->size <= bounds->max_size &&
 	       request->ms <= bounds->max_ms;
@@ -100,6 +100,18 @@ static int serve_verbs(int client, struct traffic_run *run)
 	       send_outcome(client, traffic_verbs_server(run, listener), start);
 }
 
+static int serve_echo(int client, size_t size)
+{
+	struct traffic_run run = { .transport = traffic_find_transport("tcp") };
+	void *data = malloc(size);
+	int error = send_offer(client, data ? 0 : -ENOMEM, &run) ?:
+		    traffic_receive(&run, client, data, size) ?:
+		    traffic_send(&run, client, data, size);
+
+	free(data);
+	return error;
+}
+
 static int serve_request(const struct server *server, int client,
 			 const struct bench_request *request)
 {
@@ -107,6 +119,8 @@ static int serve_request(const struct server *server, int client,
 
 	if (!is_allowed(&server->greeting, request))
 		return send_offer(client, -ERANGE, NULL);
+	if (request->transport == BENCH_ECHO)
+		return serve_echo(client, request->size);
 	run = bench_requested_run(request, bench_local_address(client));
 	/* The client decides when traffic ends, so it is held to its word. */
 	alarm(run.seconds * (1 + TRAFFIC_WARM_UP_SHARE) + BENCH_TIMEOUT);
@@ -200,7 +214,7 @@ static int listen_at(const struct server_options *options, const char *host,
 	if (fault)
 		errx(EXIT_FAILURE, "%s: %s; give an address of this host", host,
 		     fault);
-	*run = bench_plain_run("tcp", bench_with_port(address, options->port));
+	*run = bench_plain_run("both", bench_with_port(address, options->port));
 	return traffic_listen(run);
 }
 

@@ -36,6 +36,7 @@ void report_fix(struct report *report, const char *format, ...)
 void report_command(struct report *report, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
+void report_soften(struct report *report, size_t from);
 const struct finding *report_failure(const struct report *report, size_t from);
 void report_print(const struct report *report);
 void report_print_json(const struct report *report);
@@ -43,9 +44,13 @@ void report_free(struct report *report);
 
 struct port;
 
+int service_port(void);
+
 void check_system(struct report *report);
 void check_devices(struct report *report);
 void check_interfaces(struct report *report, const struct port *port);
+void check_iwarp(struct report *report);
+void check_service(struct report *report, const struct port *port);
 /* A @port of 0 stands for the benchmark's, where nobody need be listening. */
 void check_peer(struct report *report, const char *host, int port);
 

@@ -105,12 +105,7 @@ static void check_link_layer(struct report *report, const struct port *port)
 					ib ? "" : "Ethernet, with ", title);
 
 	report->check = "link_layer";
-	if (port->transport == SDP_TRANSPORT_IWARP) {
-		report_add(report, NOTE, "%s%s", layer.s,
-			   port->software ? " in software" : "");
-		report_fix(report,
-			   "iWARP serves only the policy \"sdp\": use \"sdpctl run --policy sdp\" at both ends");
-	} else if (port->software) {
+	if (port->software) {
 		report_add(report, NOTE, "%s in software", layer.s);
 		report_fix(report,
 			   "it is good for trying SDP, but slower than TCP");
@@ -209,6 +204,10 @@ static bool check_port(struct report *report, const struct port *port)
 		check_pcie(report, port);
 		check_interfaces(report, port);
 	}
+	if (port->transport == SDP_TRANSPORT_IWARP)
+		check_iwarp(report);
+	if (!report_failure(report, first))
+		check_service(report, port);
 	return !report_failure(report, first);
 }
 
@@ -233,7 +232,6 @@ void check_devices(struct report *report)
 	fabric_free(&fabric);
 
 	/* One good port is enough. */
-	for (size_t i = first; usable && i < report->count; i++)
-		if (report->findings[i].status == FAIL)
-			report->findings[i].status = WARN;
+	if (usable)
+		report_soften(report, first);
 }

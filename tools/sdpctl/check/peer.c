@@ -1,6 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whether SDP really connects to another host. */
+/*
+ * The path to another host: TCP first, and then the link.
+ *
+ * One connect under the policy sdp tries both, so a server that accepts only
+ * once is judged rightly. The module tells which of the two has failed.
+ */
 #include <errno.h>
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <string.h>
 
 #include "../bench/client.h"
 #include "../common/fabric.h"
@@ -10,44 +19,162 @@
 
 /* More than one packet, so that a path with too small an MTU shows. */
 #define ECHO_SIZE	16384
-#define ECHO_MS		10
-/* A TCP server that says nothing for so long is not the benchmark's. */
+#define ROCE_V2_PORT	4791
+/* Long enough for TCP to send four SYNs. */
+#define TCP_WAIT_MS	8000
+/* A server that says nothing for so long is not the benchmark's. */
 #define GREETING_WAIT	5
 
-static void report_connection(struct report *report, int fd, int port)
+struct path {
+	union traffic_address address;
+	int port;
+	bool chosen;		/* by the user; else it is the benchmark's */
+	enum sdp_transport transport;	/* of the device on TCP's route */
+	int fd;
+	int error;
+	struct sdp_info info;
+};
+
+/* Connecting a datagram socket looks the route up, and sends nothing. */
+static enum sdp_transport transport_to(const union traffic_address *address)
 {
-	struct sdp_info info = { 0 };
+	int fd = socket(address->any.sa_family, SOCK_DGRAM, 0);
+	enum sdp_transport transport = SDP_TRANSPORT_NONE;
+
+	if (fd < 0)
+		return transport;
+	if (!connect(fd, &address->any, sizeof(*address)))
+		transport = local_port_of(fd).transport;
+	close(fd);
+	return transport;
+}
+
+static struct text link_port(const struct path *path)
+{
+	if (path->transport == SDP_TRANSPORT_ROCE)
+		return text_format("UDP port %d both ways, for RoCE v2",
+				   ROCE_V2_PORT);
+	if (path->transport == SDP_TRANSPORT_IWARP)
+		return text_format("TCP port %d both ways, for iWARP",
+				   service_port());
+	return (struct text){ "" };
+}
+
+static void name_ports(struct report *report, const struct path *path)
+{
+	struct text link = link_port(path);
+
+	report->check = "firewall";
+	report_add(report, NOTE, "a firewall must admit TCP port %d%s%s",
+		   path->port, *link.s ? ", and " : "", link.s);
+	report_fix(report,
+		   "rules for TCP decide who may connect, but shaping and their counters miss the bytes that go by RDMA");
+}
+
+static bool awaits_syn_ack(int fd)
+{
+	struct tcp_info info;
 	socklen_t length = sizeof(info);
 
-	getsockopt(fd, SOL_SDP, SDP_INFO, &info, &length);
-	report_add(report, OK, "SDP connects to port %d, by %s through %s",
-		   port, fabric_title(fabric_name(info.transport) ?: "RDMA"),
-		   info.device);
+	return !getsockopt(fd, SOL_TCP, TCP_INFO, &info, &length) &&
+	       info.tcpi_state == TCP_SYN_SENT;
+}
+
+/* Returns 0 or -errno. The module bounds the wait for a link. */
+static int try_connect(int fd, const union traffic_address *address)
+{
+	struct pollfd done = { .fd = fd, .events = POLLOUT };
+	socklen_t length = sizeof(int);
+	int error = 0;
+
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+	if (connect(fd, &address->any, sizeof(*address)) &&
+	    errno != EINPROGRESS)
+		return -errno;
+	while (!poll(&done, 1, TCP_WAIT_MS))
+		if (awaits_syn_ack(fd))
+			return -ETIMEDOUT;
+	fcntl(fd, F_SETFL, 0);
+	getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &length);
+	return -error;
+}
+
+static void try_path(struct path *path)
+{
+	struct traffic_run run = bench_plain_run("sdp", path->address);
+	socklen_t length = sizeof(path->info);
+
+	path->fd = traffic_socket(&run);
+	if (path->fd < 0) {
+		path->error = -path->fd;
+		return;
+	}
+	path->error = -try_connect(path->fd, &path->address);
+	getsockopt(path->fd, SOL_SDP, SDP_INFO, &path->info, &length);
+}
+
+/* Without a server, the benchmark's port proves nothing either way. */
+static void explain_tcp(struct report *report, const struct path *path)
+{
+	bool refused = path->error == ECONNREFUSED;
+	enum status status = refused && !path->chosen ? WARN : FAIL;
+
+	report->check = "tcp";
+	if (refused) {
+		report_add(report, status, "TCP port %d refuses connections",
+			   path->port);
+		report_fix(report, "%s; a firewall may also be rejecting it",
+			   path->chosen ?
+			   "start the server there with \"sdpctl run\"" :
+			   "to prove SDP, run \"sdpctl bench --server\" there");
+	} else {
+		report_add(report, status, "TCP port %d: %s", path->port,
+			   path->error == ETIMEDOUT ? "no answer came" :
+			   strerror(path->error));
+		report_fix(report,
+			   "see that the host is up, and that the firewalls admit that port");
+	}
+	report->check = "peer";
+	report_add(report, status, "no link was tried, as SDP needs TCP");
+	report_fix(report, "mend TCP first");
+}
+
+static void explain_link(struct report *report, const struct path *path)
+{
+	struct reason reason = reason_for_number(path->info.fallback);
+	struct text link = link_port(path);
+
+	report_add(report, FAIL, "there is no RDMA link, as %s", reason.cause);
+	if (path->info.fallback == SDP_FALLBACK_TIMEOUT)
+		report_fix(report, "run \"sdpctl check\" there%s%s",
+			   *link.s ? ", and have the firewalls admit " : "",
+			   link.s);
+	else if (path->info.fallback == SDP_FALLBACK_NO_LISTENER)
+		report_fix(report,
+			   "%s; its host needs ib_sdp 0.2 or later, with net.sdp.service_port at %d",
+			   reason.cure, service_port());
+	else
+		report_fix(report, "%s", reason.cure ?: HOST_CURE);
 }
 
 /* Returns false, having sent nothing, unless the server is the benchmark's. */
-static bool try_bench_server(struct report *report, int fd,
-			     union traffic_address address)
+static bool try_echo(struct report *report, const struct path *path)
 {
-	const struct bench_request request = {
-		BENCH_BCOPY, TRAFFIC_PINGPONG, ECHO_SIZE, ECHO_MS
-	};
 	struct timeval wait = { .tv_sec = GREETING_WAIT };
-	struct figures figures;
 	struct client client;
+	double seconds;
 	bool greeted;
 
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
-	greeted = client_greet(&client, fd, address);
+	setsockopt(path->fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
+	greeted = client_greet(&client, path->fd, path->address);
 	if (client.server.magic != BENCH_MAGIC)
 		return false;
 	wait.tv_sec = BENCH_TIMEOUT;
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
+	setsockopt(path->fd, SOL_SOCKET, SO_RCVTIMEO, &wait, sizeof(wait));
 
-	if (greeted && client_measure(&client, &request, &figures)) {
+	if (greeted && client_echo(&client, ECHO_SIZE, &seconds)) {
 		report_add(report, OK, "SDP connects, and %s come back in %s",
-			   text_bytes(ECHO_SIZE).s,
-			   text_duration(figures.seconds_each).s);
+			   text_bytes(ECHO_SIZE).s, text_duration(seconds).s);
 		return true;
 	}
 	report_add(report, greeted ? FAIL : WARN, "%s", client.cause.s);
@@ -55,39 +182,45 @@ static bool try_bench_server(struct report *report, int fd,
 	return true;
 }
 
-/* A refusal shows that the host is reached, but not that it has SDP. */
-static void explain_refusal(struct report *report,
-			    union traffic_address address, bool chosen)
+static void report_link(struct report *report, const struct path *path)
 {
-	struct traffic_run tcp = bench_plain_run("tcp", address);
-	int port = ntohs(address.v4.sin_port), fd;
+	const struct sdp_info *info = &path->info;
 
-	tcp.timeout = GREETING_WAIT;
-	fd = traffic_connect(&tcp);
-	if (fd < 0) {
-		report_add(report, chosen ? FAIL : WARN,
-			   "the host answers, but no SDP server is on port %d",
-			   port);
-		report_fix(report, "%s", chosen ?
-			   "start the server there with \"sdpctl run\"" :
+	report->check = "peer";
+	if (path->error) {
+		explain_link(report, path);
+	} else if (!*info->device) {
+		report_add(report, WARN,
+			   "the server closed before a link was attached");
+		report_fix(report,
 			   "to prove SDP, run \"sdpctl bench --server\" there");
+	} else if (path->chosen || !try_echo(report, path)) {
+		report_add(report, OK,
+			   "SDP connects to port %d, by %s through %s",
+			   path->port,
+			   fabric_title(fabric_name(info->transport) ?: "RDMA"),
+			   info->device);
+	}
+}
+
+static void report_path(struct report *report, const struct path *path)
+{
+	if (path->error && !path->info.fallback) {
+		explain_tcp(report, path);
 		return;
 	}
-	if (!try_bench_server(report, fd, address)) {
-		report_add(report, FAIL, "port %d takes TCP, but refuses SDP",
-			   port);
-		report_fix(report,
-			   "start its server with \"sdpctl run\"; see also net.sdp.allowed_subnets on both hosts");
+	/* This host's own objections may come before TCP is tried. */
+	if (path->error != ENETUNREACH) {
+		report->check = "tcp";
+		report_add(report, OK, "TCP connects to port %d", path->port);
 	}
-	close(fd);
+	report_link(report, path);
 }
 
 void check_peer(struct report *report, const char *host, int port)
 {
-	union traffic_address address;
-	struct traffic_run sdp;
+	struct path path = { .port = port ?: BENCH_PORT, .chosen = port };
 	const char *fault;
-	int fd;
 
 	report->subject = text_format("%s", host);
 	report->check = "peer";
@@ -96,25 +229,18 @@ void check_peer(struct report *report, const char *host, int port)
 		report_fix(report, "mend this host first");
 		return;
 	}
-	fault = bench_resolve(host, &address);
+	fault = bench_resolve(host, &path.address);
 	if (fault) {
 		report_add(report, FAIL, "%s: %s", host, fault);
 		report_fix(report, HOST_CURE);
 		return;
 	}
+	path.address = bench_with_port(path.address, path.port);
+	path.transport = transport_to(&path.address);
 
-	sdp = bench_plain_run("sdp", bench_with_port(address,
-						     port ?: BENCH_PORT));
-	fd = traffic_connect(&sdp);
-	if (fd >= 0) {
-		report_connection(report, fd, port ?: BENCH_PORT);
-		close(fd);
-	} else if (fd == -ECONNREFUSED) {
-		explain_refusal(report, sdp.address, port);
-	} else {
-		report_add(report, FAIL, "%s: %s",
-			   bench_address_text(address).s,
-			   reason_for_error(-fd).cause);
-		report_fix(report, "%s", reason_for_error(-fd).cure);
-	}
+	name_ports(report, &path);
+	try_path(&path);
+	report_path(report, &path);
+	if (path.fd >= 0)
+		close(path.fd);
 }

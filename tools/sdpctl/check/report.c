@@ -54,6 +54,14 @@ void report_command(struct report *report, const char *format, ...)
 	va_end(args);
 }
 
+/* Turns the failures from that index on into warnings. */
+void report_soften(struct report *report, size_t from)
+{
+	for (size_t i = from; i < report->count; i++)
+		if (report->findings[i].status == FAIL)
+			report->findings[i].status = WARN;
+}
+
 /* The first failure from that index on, or NULL. */
 const struct finding *report_failure(const struct report *report, size_t from)
 {

@@ -8,20 +8,43 @@
 #include <unistd.h>
 
 #include "../../libsdp/settings.h"
+#include "../common/cli.h"
 #include "../common/host.h"
 #include "../common/reasons.h"
 #include "check.h"
 
-#define RULE_FILE "/etc/libsdp.conf"
+#define RULE_FILE	"/etc/libsdp.conf"
+#define MODULE_FOLDER	"/sys/module/ib_sdp"
 
 /* The kernel's default, which is enough for a few large sends at once. */
 #define USUAL_MEMLOCK (8 * 1024 * 1024)
+
+/* An upgrade leaves the old module loaded. Version 0.1 did not name itself. */
+static void check_version(struct report *report)
+{
+	struct text version = host_read(MODULE_FOLDER, "version");
+
+	if (!*version.s && host_has(MODULE_FOLDER, "initstate"))
+		version = text_format("0.1");
+	if (!*version.s) {
+		report_add(report, OK, "ib_sdp is loaded");
+	} else if (!strcmp(version.s, cli_version_number)) {
+		report_add(report, OK, "ib_sdp %s is loaded", version.s);
+	} else {
+		report_add(report, WARN,
+			   "ib_sdp %s is loaded, but sdpctl is %s",
+			   version.s, cli_version_number);
+		report_fix(report,
+			   "install the same version of both, stop the programs that use SDP, and load the module again");
+		report_command(report, "modprobe -r ib_sdp && modprobe ib_sdp");
+	}
+}
 
 static void check_module(struct report *report)
 {
 	report->check = "module";
 	if (host_has_module()) {
-		report_add(report, OK, "ib_sdp is loaded");
+		check_version(report);
 		return;
 	}
 	report_add(report, FAIL, "ib_sdp is not loaded");
@@ -32,7 +55,6 @@ static void check_module(struct report *report)
 
 static void check_settings(struct report *report)
 {
-	static const char folder[] = "/proc/sys/net/sdp";
 	long threshold = host_zcopy_threshold();
 
 	report->check = "zcopy";
@@ -46,10 +68,11 @@ static void check_settings(struct report *report)
 	}
 
 	report->check = "subnets";
-	if (host_has(folder, "allowed_subnets") &&
-	    !*host_read(folder, "allowed_subnets").s) {
+	if (host_has(SYSCTL_FOLDER, "allowed_subnets") &&
+	    !*host_read(SYSCTL_FOLDER, "allowed_subnets").s) {
 		report_add(report, FAIL, "net.sdp.allowed_subnets is empty");
-		report_fix(report, "list the subnets of your peers, or all");
+		report_fix(report,
+			   "list the subnets of your clients, or all; dmesg tells if a sysctl file has a bad list");
 		report_command(report,
 			       "sysctl -w net.sdp.allowed_subnets=0.0.0.0/0,::/0");
 	}

@@ -19,6 +19,7 @@
 
 #define COMMON_OPTIONS 3
 
+const char cli_version_number[] = SDPCTL_VERSION;
 bool cli_json;
 
 static const char *command = "sdpctl";

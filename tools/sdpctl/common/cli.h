@@ -22,6 +22,7 @@ struct cli {
 	struct option options[CLI_OPTIONS_MAX];
 };
 
+extern const char cli_version_number[];
 extern bool cli_json;
 
 void cli_version(void);

@@ -16,6 +16,12 @@ static const char *root(void)
 	return getenv("SDPCTL_ROOT") ?: "";
 }
 
+/* Whether our own sockets are those of the host that the files describe. */
+bool host_is_ours(void)
+{
+	return !*root();
+}
+
 struct text host_path(const char *path)
 {
 	return text_format("%s%s", root(), path);
@@ -93,7 +99,7 @@ FILE *host_open_module_file(const char *path)
 bool host_has_module(void)
 {
 	return host_has("/proc/net", "sdp") ||
-	       (!*root() && policy_module_present());
+	       (host_is_ours() && policy_module_present());
 }
 
 void host_need_module(void)
@@ -105,7 +111,7 @@ void host_need_module(void)
 /* Returns -1 without the module. */
 long host_zcopy_threshold(void)
 {
-	struct text value = host_read("", &THRESHOLD_FILE[1]);
+	struct text value = host_read(SYSCTL_FOLDER, "zcopy_threshold");
 
 	return *value.s ? strtol(value.s, NULL, 10) : -1;
 }

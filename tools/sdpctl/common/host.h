@@ -8,12 +8,14 @@
 
 #include "text.h"
 
+#define SYSCTL_FOLDER		"/proc/sys/net/sdp"
 #define THRESHOLD_SYSCTL	"net.sdp.zcopy_threshold"
-#define THRESHOLD_FILE		"/proc/sys/net/sdp/zcopy_threshold"
+#define THRESHOLD_FILE		SYSCTL_FOLDER "/zcopy_threshold"
 
 #define UNKNOWN_FORMAT \
 	"unknown format; install the sdpctl that came with the module"
 
+bool host_is_ours(void);
 struct text host_path(const char *path);
 
 /* These take @name, which may have slashes, in the directory @folder. */

@@ -3,20 +3,20 @@
 #include <errno.h>
 #include <string.h>
 
+#include "../sdpctl.h"
 #include "reasons.h"
 
-#define ROCE_NEEDS							\
-	"RoCE needs the same version and MTU at both ends, and UDP port " \
-	"4791 open"
+#define CHECK_PATH							\
+	"let TCP through to the server's ephemeral ports, and run "	\
+	"\"sdpctl check HOST\""
 
 static const struct reason fallbacks[] = {
 	{ "policy", "the policy is tcp", "see the rules in libsdp.conf" },
 	{ "loopback", "the address is loopback", NULL },
 	{ "no_device", "this host has no RDMA device", "run \"sdpctl check\"" },
-	{ "no_route", "no RDMA device leads to the peer",
+	{ "no_route", "TCP's route is not by an RDMA device",
 	  "connect to the address of the peer's RDMA interface" },
-	{ "iwarp", "iWARP cannot share a port with TCP",
-	  "use the policy sdp at both ends" },
+	{ "iwarp", "iWARP is off", "set net.sdp.iwarp to 1 at both ends" },
 	{ "namespace", "the device cannot serve this namespace",
 	  "run the program in the host's network namespace" },
 	{ "no_listener", "the server does not listen for SDP",
@@ -28,11 +28,23 @@ static const struct reason fallbacks[] = {
 	{ "cached", "the peer was silent a short while ago",
 	  "RDMA is tried again after net.sdp.fallback_cache_ms" },
 	{ "handshake", "the peer's answer was not SDP's",
-	  "see whether another RDMA service has that port" },
-	{ "tcp_peer", "the client came by TCP",
-	  "run \"sdpctl stats\" on the client, which knows why" },
-	{ "denied", "the peer's subnet is not allowed",
-	  "add it to net.sdp.allowed_subnets" },
+	  "see whether another RDMA service has net.sdp.service_port there" },
+	{ "tcp_peer", "the client does not use SDP",
+	  "start the client with \"sdpctl run\"" },
+	{ "denied", "the server does not allow the client's subnet",
+	  "add it to net.sdp.allowed_subnets at the server" },
+	{ "idle", "it is not busy enough for RDMA",
+	  "to move sooner, lower net.sdp.attach_bytes or attach_calls" },
+	{ "nat", "NAT has rewritten its addresses",
+	  "connect to the server's own address and port, without NAT" },
+	{ "ipsec", "IPsec covers it",
+	  "exempt it from IPsec, if its bytes may go in clear" },
+	{ "link_lost", "its RDMA link has failed",
+	  "see dmesg, and run \"sdpctl check HOST\"" },
+	{ "urgent", "it has sent urgent data",
+	  "use the policy sdp, which sends urgent data by RDMA" },
+	{ "option", "a socket option needs TCP",
+	  "do without TCP-MD5 and TCP-AO, and lend it to no kernel driver" },
 	{ 0 }
 };
 
@@ -63,6 +75,15 @@ struct reason reason_for_fallback(const char *name)
 	return find(fallbacks, name);
 }
 
+/* The table is in the order of enum sdp_fallback, and ends with no name. */
+struct reason reason_for_number(enum sdp_fallback number)
+{
+	if (number == SDP_FALLBACK_NONE || number >= ARRAY_SIZE(fallbacks))
+		return (struct reason){ "", "the reason is unknown here",
+					"install the module's own sdpctl" };
+	return fallbacks[number - 1];
+}
+
 struct reason reason_for_copy(const char *name)
 {
 	return find(copies, name);
@@ -88,11 +109,9 @@ struct reason reason_for_error(int error)
 		return because("no host answers to that address",
 			       "see that it is up, and that ping reaches it");
 	case ETIMEDOUT:
-		return because("no answer came over RDMA",
-			       "run \"sdpctl check\" there; " ROCE_NEEDS);
+		return because("no answer came", CHECK_PATH);
 	case ECONNREFUSED:
-		return because("the connection was refused",
-			       "see net.sdp.allowed_subnets on both hosts");
+		return because("the connection was refused", CHECK_PATH);
 	case ENOBUFS:
 		return reason_for_fallback("no_resources");
 	default:

@@ -3,6 +3,8 @@
 #ifndef SDPCTL_REASONS_H
 #define SDPCTL_REASONS_H
 
+#include <linux/sdp.h>
+
 #define MEMLOCK_CURE							\
 	"raise \"ulimit -l\": memlock in /etc/security/limits.conf, or " \
 	"LimitMEMLOCK= for a service"
@@ -16,7 +18,9 @@ struct reason {
 /* A name that only a newer module knows serves as its own cause. */
 struct reason reason_for_fallback(const char *name);
 struct reason reason_for_copy(const char *name);
-/* For the errno of a call under the policy sdp. It always has a cure. */
+/* For the reason in SDP_INFO. */
+struct reason reason_for_number(enum sdp_fallback number);
+/* For the errno of a benchmark's call. It always has a cure. */
 struct reason reason_for_error(int error);
 
 #endif /* SDPCTL_REASONS_H */

@@ -84,6 +84,8 @@ static void parse_sdp(struct fields *fields, struct socket_row *row)
 	row->bcopy_rx = take_number(fields, 10);
 	row->zcopy_tx = take_number(fields, 10);
 	row->zcopy_rx = take_number(fields, 10);
+	row->tcp_tx = take_number(fields, 10);
+	row->tcp_rx = take_number(fields, 10);
 }
 
 static void parse_tcp(struct fields *fields, struct socket_row *row)

@@ -7,6 +7,8 @@
 #include <string.h>
 
 #include "../common/cli.h"
+#include "../common/host.h"
+#include "../common/memory.h"
 #include "../sdpctl.h"
 #include "show.h"
 
@@ -43,10 +45,52 @@ struct view {
 	bool programs;
 };
 
+/* Every socket of SDP's is in TCP's table too, so each needs a side. */
+struct tables {
+	struct socket_list list;	/* the rows of both */
+	uint64_t *rdma_inodes;		/* sorted */
+	size_t nr_rdma;
+};
+
+static bool uses_rdma(const struct socket_row *row)
+{
+	return !strcmp(row->policy, "sdp") ||
+	       (*row->transport && strcmp(row->transport, "tcp") != 0);
+}
+
+static int by_value(const void *left, const void *right)
+{
+	const uint64_t *a = left, *b = right;
+
+	return (*a > *b) - (*a < *b);
+}
+
+static void find_rdma_inodes(struct tables *tables)
+{
+	const struct socket_list *list = &tables->list;
+	uint64_t *inodes = must(calloc(list->count + 1, sizeof(*inodes)));
+
+	for (size_t i = 0; i < list->count; i++)
+		if (uses_rdma(&list->rows[i]))
+			inodes[tables->nr_rdma++] = list->rows[i].inode;
+	qsort(inodes, tables->nr_rdma, sizeof(*inodes), by_value);
+	tables->rdma_inodes = inodes;
+}
+
+/* A listener with the policy "both" is on both sides. */
+static bool is_on_its_side(const struct tables *tables,
+			   const struct socket_row *row)
+{
+	if (!*row->policy)
+		return !bsearch(&row->inode, tables->rdma_inodes,
+				tables->nr_rdma, sizeof(row->inode), by_value);
+	return uses_rdma(row) ||
+	       (row->state == TCP_LISTEN && !strcmp(row->policy, "both"));
+}
+
 static bool is_shown(const struct view *view, const struct socket_row *row)
 {
-	/* A socket of SDP's that uses TCP is in TCP's table too. */
-	if (!strcmp(row->transport, "tcp") || !strcmp(row->policy, "tcp"))
+	if (view->sdp != view->tcp && view->sdp == !*row->policy)
 		return false;
 	return view->all || view->listening == (row->state == TCP_LISTEN);
 }
@@ -84,7 +128,8 @@ static void print_titles(const struct view *view)
 
 int netstat_main(int argc, char **argv)
 {
-	struct socket_list list = { 0 };
+	struct tables tables = { 0 };
+	struct socket_list *list = &tables.list;
 	struct view view = { 0 };
 	int key;
 
@@ -100,18 +145,21 @@ int netstat_main(int argc, char **argv)
 		cli_fail("for JSON, use \"sdpctl sockets --json\"");
 
 	if (view.tcp || !view.sdp)
-		sockets_read_tcp(&list);
-	if (view.sdp || !view.tcp)
-		sockets_read_sdp(&list);
+		sockets_read_tcp(list);
+	if (view.sdp || !view.tcp || host_has("/proc/net", "sdp"))
+		sockets_read_sdp(list);
 	if (view.programs)
-		sockets_find_owners(&list);
+		sockets_find_owners(list);
+	find_rdma_inodes(&tables);
 
 	print_titles(&view);
-	for (size_t i = 0; i < list.count; i++)
-		if (is_shown(&view, &list.rows[i]))
-			print_row(&view, &list.rows[i]);
+	for (size_t i = 0; i < list->count; i++)
+		if (is_on_its_side(&tables, &list->rows[i]) &&
+		    is_shown(&view, &list->rows[i]))
+			print_row(&view, &list->rows[i]);
 	if (view.programs)
-		show_hidden_owners(&list);
-	sockets_free(&list);
+		show_hidden_owners(list);
+	free(tables.rdma_inodes);
+	sockets_free(list);
 	return EXIT_SUCCESS;
 }

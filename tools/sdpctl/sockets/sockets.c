@@ -21,11 +21,11 @@ static const struct cli cli = {
 	"Lists SDP's listeners and connections, with what carries each one.\n"
 	"\n"
 	"  -l, --listening         only listeners\n"
-	"  -f, --fallback          only sockets that use TCP\n"
+	"  -f, --fallback          only sockets that use TCP now\n"
 	"  -H, --no-header         leave out the titles\n"
 	CLI_HELP
 	"\n"
-	"BCopy and ZCopy count the bytes of both directions.\n",
+	"BCopy, ZCopy and TCP count the bytes of both directions.\n",
 	/* Fingers that know ss type -anp, which is what happens anyway. */
 	.letters = "lfHanp",
 	.options = {
@@ -77,6 +77,8 @@ static void add_json(json_object *array, const struct socket_row *row)
 	json_add_count(item, "bcopy_rx_bytes", row->bcopy_rx);
 	json_add_count(item, "zcopy_tx_bytes", row->zcopy_tx);
 	json_add_count(item, "zcopy_rx_bytes", row->zcopy_rx);
+	json_add_count(item, "tcp_tx_bytes", row->tcp_tx);
+	json_add_count(item, "tcp_rx_bytes", row->tcp_rx);
 	json_add_count(item, "uid", row->uid);
 	json_add_count(item, "inode", row->inode);
 
@@ -107,11 +109,17 @@ static void add_end(struct table *table, const struct socket_row *row,
 		   show_port(end).s);
 }
 
+/* Nothing is amiss with a connection that has no need of a link. */
+static enum style tcp_style(const struct socket_row *row)
+{
+	return strcmp(row->fallback, "idle") ? YELLOW : PLAIN;
+}
+
 /* Until it is connected, a socket has only the choice that its policy gives. */
 static void add_transport(struct table *table, const struct socket_row *row)
 {
 	if (!strcmp(row->transport, "tcp") || !strcmp(row->policy, "tcp"))
-		table_cell(table, YELLOW, "TCP");
+		table_cell(table, tcp_style(row), "TCP");
 	else if (*row->transport)
 		table_cell(table, GREEN, "%s", fabric_title(row->transport));
 	else
@@ -119,11 +127,10 @@ static void add_transport(struct table *table, const struct socket_row *row)
 			   strcmp(row->policy, "both") ? "RDMA" : "RDMA,TCP");
 }
 
-static void add_bytes(struct table *table, const struct socket_row *row,
-		      uint64_t bytes)
+static void add_bytes(struct table *table, bool in_use, uint64_t bytes)
 {
 	table_cell(table, PLAIN, "%s",
-		   *row->device || bytes ? text_bytes(bytes).s : "-");
+		   in_use || bytes ? text_bytes(bytes).s : "-");
 }
 
 static void add_process(struct table *table, const struct socket_row *row)
@@ -148,19 +155,21 @@ static void add_row(struct table *table, const struct socket_row *row)
 	add_transport(table, row);
 	table_cell(table, PLAIN, "%s",
 		   *row->device ? text_escape(row->device).s : "-");
-	add_bytes(table, row, row->bcopy_tx + row->bcopy_rx);
-	add_bytes(table, row, row->zcopy_tx + row->zcopy_rx);
+	add_bytes(table, *row->device, row->bcopy_tx + row->bcopy_rx);
+	add_bytes(table, *row->device, row->zcopy_tx + row->zcopy_rx);
+	add_bytes(table, !strcmp(row->transport, "tcp"),
+		  row->tcp_tx + row->tcp_rx);
 	add_process(table, row);
-	table_cell(table, YELLOW, "%s", fallback_cause(row));
+	table_cell(table, tcp_style(row), "%s", fallback_cause(row));
 }
 
 static void print_table(const struct view *view, const struct socket_list *list)
 {
 	static const char *const titles[] = {
 		"State", "Recv-Q", "Send-Q", "Local", "Peer", "Transport",
-		"Device", "BCopy", "ZCopy", "Process", "Why TCP",
+		"Device", "BCopy", "ZCopy", "TCP", "Process", "Why TCP",
 	};
-	struct table table = { .layout = "lrrllllrrll" };
+	struct table table = { .layout = "lrrllllrrrll" };
 
 	if (!view->no_header)
 		table_titles(&table, titles);

@@ -31,7 +31,7 @@ struct socket_row {
 	char transport[16];
 	char device[SDP_DEVICE_NAME_MAX];
 	char fallback[32];
-	uint64_t bcopy_tx, bcopy_rx, zcopy_tx, zcopy_rx;
+	uint64_t bcopy_tx, bcopy_rx, zcopy_tx, zcopy_rx, tcp_tx, tcp_rx;
 
 	struct owner *owners;
 	size_t nr_owners;

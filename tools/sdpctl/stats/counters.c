@@ -25,25 +25,33 @@ static const struct {
 	const char *name;
 	const char *meaning;
 } meanings[] = {
-	{ "active_opens", "connections made over RDMA" },
-	{ "passive_opens", "connections accepted over RDMA" },
+	{ "tcp_tx_bytes", "stream bytes that SDP sockets sent by TCP" },
+	{ "tcp_rx_bytes", "stream bytes that SDP sockets received by TCP" },
+	{ "active_opens", "connections made that got a link" },
+	{ "passive_opens", "connections accepted that got a link" },
+	{ "attaches", "links lent to connections" },
+	{ "detaches", "links given back in good order" },
+	{ "switches", "moves of a sender from TCP to a link" },
+	{ "links_made", "links that were set up" },
+	{ "dial_backs", "requests for a link that were called back" },
 	{ "connect_failures", "attempts to connect that failed" },
-	{ "listen_overflows", "requests that found the backlog full" },
-	{ "limit_refusals", "connections refused by net.sdp.max_*" },
+	{ "listen_overflows", "times that a listener's backlog was full" },
+	{ "limit_refusals", "times that net.sdp.max_* was reached" },
 	{ "denied_requests", "requests from outside allowed_subnets" },
 	{ "resets_tx", "connections reset by this end" },
 	{ "resets_rx", "connections reset by the peer" },
-	{ "protocol_errors", "connections whose peer broke the protocol" },
-	{ "timeouts", "connections whose peer fell silent" },
-	{ "link_errors", "connections that the RDMA device failed" },
+	{ "protocol_errors", "times that a peer broke the protocol" },
+	{ "timeouts", "times that a peer fell silent" },
+	{ "link_errors", "links that the RDMA device failed" },
 	{ "messages_tx", "SDP messages sent" },
 	{ "messages_rx", "SDP messages received" },
 	{ "credit_updates_tx", "messages sent only to grant credit" },
 	{ "credit_stalls", "waits for the peer's buffers" },
-	{ "host_connections", "RDMA connections on this host" },
-	{ "host_buffer_bytes", "memory in their buffers" },
+	{ "host_connections", "connections that have needed a link" },
+	{ "host_links", "links, both lent and free" },
+	{ "host_buffer_bytes", "memory in links and their buffers" },
 	{ "host_pinned_bytes", "memory pinned for ZCopy" },
-	{ "host_half_open", "connections being set up" },
+	{ "host_half_open", "accepted connections that await a link" },
 	{ "host_orphans", "connections closed but still finishing" },
 };
 
@@ -68,8 +76,10 @@ static void classify(struct counter *counter)
 		counter->reason = name + strlen(MISS_PREFIX);
 	} else if (text_starts_with(name, "host_")) {
 		counter->kind = COUNTER_GAUGE;
-	} else if (!fnmatch("?copy_*[tr]x_bytes", name, 0)) {
+	} else if (!fnmatch(RDMA_BYTES, name, 0)) {
 		counter->kind = COUNTER_BYTES;
+	} else if (!fnmatch(TCP_BYTES, name, 0)) {
+		counter->kind = COUNTER_TCP_BYTES;
 	} else {
 		counter->kind = COUNTER_EVENT;
 	}

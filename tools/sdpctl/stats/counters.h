@@ -8,9 +8,12 @@
 
 #define FALLBACK_PREFIX	"fallback_"
 #define MISS_PREFIX	"zcopy_miss_"
+#define RDMA_BYTES	"?copy_*[tr]x_bytes"
+#define TCP_BYTES	"tcp_[tr]x_bytes"
 
 enum counter_kind {
 	COUNTER_BYTES,
+	COUNTER_TCP_BYTES,
 	COUNTER_EVENT,
 	COUNTER_MISS,
 	COUNTER_FALLBACK,
@@ -30,7 +33,7 @@ struct counters {
 	double time;
 };
 
-/* The ways that bytes travel. The counters are NAME_tx_bytes and so on. */
+/* How RDMA carries bytes. The counters are NAME_tx_bytes and so on. */
 struct method {
 	const char *name;
 	const char *title;

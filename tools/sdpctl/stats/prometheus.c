@@ -57,7 +57,8 @@ void prometheus_print(const struct counters *counters)
 	print_reasons(counters, COUNTER_FALLBACK, "fallbacks_total",
 		      "connections that used TCP");
 	for (size_t i = 0; i < counters->count; i++)
-		if (counters->items[i].kind == COUNTER_EVENT ||
+		if (counters->items[i].kind == COUNTER_TCP_BYTES ||
+		    counters->items[i].kind == COUNTER_EVENT ||
 		    counters->items[i].kind == COUNTER_GAUGE)
 			print_single(&counters->items[i]);
 }

@@ -10,7 +10,7 @@
 #include "../sdpctl.h"
 #include "counters.h"
 
-#define WIDTH			10
+#define WIDTH			9
 #define LINES_PER_HEADER	20
 
 static const struct column {
@@ -25,6 +25,7 @@ static const struct column {
 	{ "Opens/s", "*_opens", false },
 	{ "To TCP/s", FALLBACK_PREFIX "*", false },
 	{ "Misses/s", MISS_PREFIX "*", false },
+	{ "By TCP", TCP_BYTES, true },
 };
 
 static double rate(const struct counters *before, const struct counters *after,

@@ -20,7 +20,7 @@ static const struct cli cli = {
 	.help =
 	"Usage: sdpctl stats [OPTION...]\n"
 	"\n"
-	"Shows what SDP has carried, and why it copied or fell back to TCP.\n"
+	"Shows what SDP has carried, and why it copied or used TCP.\n"
 	"\n"
 	"  -i, --interval SECONDS  show rates instead, a line an interval\n"
 	"  -c, --count N           stop after N lines of rates\n"
@@ -74,24 +74,31 @@ static void print_json(const struct counters *counters)
 	json_flush(root);
 }
 
-static void print_bytes(const struct counters *counters, double total)
+static void add_bytes(struct table *table, const struct counters *counters,
+		      const struct method *method)
+{
+	double sent = counters_bytes(counters, method, "tx");
+	double received = counters_bytes(counters, method, "rx");
+	double total = counters_sum(counters, RDMA_BYTES) +
+		       counters_sum(counters, TCP_BYTES);
+
+	table_cell(table, PLAIN, "%*s%s", INDENT, "", method->title);
+	table_cell(table, PLAIN, "%s", text_bytes(sent).s);
+	table_cell(table, PLAIN, "%s", text_bytes(received).s);
+	table_cell(table, PLAIN, "%.0f%%", 100 * (sent + received) / total);
+}
+
+static void print_bytes(const struct counters *counters)
 {
 	static const char *const titles[] = {
-		"Carried by RDMA", "Sent", "Received", "Share"
+		"Carried by", "Sent", "Received", "Share"
 	};
 	struct table table = { .layout = "lrrr" };
 
 	table_titles(&table, titles);
-	for (const struct method *method = methods; method->name; method++) {
-		double sent = counters_bytes(counters, method, "tx");
-		double received = counters_bytes(counters, method, "rx");
-
-		table_cell(&table, PLAIN, "%*s%s", INDENT, "", method->title);
-		table_cell(&table, PLAIN, "%s", text_bytes(sent).s);
-		table_cell(&table, PLAIN, "%s", text_bytes(received).s);
-		table_cell(&table, PLAIN, "%.0f%%",
-			   100 * (sent + received) / total);
-	}
+	for (const struct method *method = methods; method->name; method++)
+		add_bytes(&table, counters, method);
+	add_bytes(&table, counters, &(struct method){ "tcp", "TCP" });
 	table_flush(&table);
 }
 
@@ -154,10 +161,9 @@ static void print_copy_reasons(const struct counters *counters)
 
 static void print_report(const struct counters *counters)
 {
-	uint64_t total = counters_sum(counters, "?copy_*[tr]x_bytes");
-
-	if (total)
-		print_bytes(counters, total);
+	if (counters_sum(counters, RDMA_BYTES) ||
+	    counters_sum(counters, TCP_BYTES))
+		print_bytes(counters);
 	else
 		puts("RDMA has carried nothing yet; see \"sdpctl run\".");
 	print_values(counters, COUNTER_EVENT, "Counters");

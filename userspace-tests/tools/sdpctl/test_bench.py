@@ -136,7 +136,7 @@ def test_server_bounds_its_clients(pair):
     log = serve(server, "--time 1")
     talk = f"socat -,ignoreeof TCP:{server.address}:{PORT}"
     # Transport, pattern, size and milliseconds.
-    requests = [(4, 0, 1, 1), (0, 2, 1, 1), (0, 0, 0, 1),
+    requests = [(5, 0, 1, 1), (0, 2, 1, 1), (0, 0, 0, 1), (4, 0, 1 << 30, 0),
                 (0, 0, (16 << 20) + 1, 1), (0, 0, 1, 1001)]
     for request in requests:
         (client.share / "request").write_bytes(struct.pack("!4I", *request))

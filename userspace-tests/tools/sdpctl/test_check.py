@@ -6,12 +6,15 @@ import json
 import resource
 import shutil
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from support.sdpctl import Tree, build
 from support.tools import PROGRAMS, SDPCTL, with_module, without_module
+from testbed.host import ROOT
 
+VERSION = (ROOT / "VERSION").read_text().strip()
 SLOT = "0000:3b:00.0"
 PCI = f"sys/devices/pci0000:3a/{SLOT}"
 PORT = "sys/class/infiniband/mlx5_0/ports/1"
@@ -50,8 +53,8 @@ def add_ethernet(tree, **adapter):
 def tree(tmp_path):
     tree = Tree(tmp_path)
     tree.write("proc/net", sdp="")
-    tree.write("proc/sys/net/sdp", zcopy_threshold=65536,
-               allowed_subnets="0.0.0.0/0 ::/0")
+    tree.write("proc/sys/net/sdp", zcopy_threshold=65536, iwarp=0,
+               service_port=1021, allowed_subnets="0.0.0.0/0 ::/0")
     tree.environment.update(LD_PRELOAD=PROGRAMS / "addresses.so",
                             ADDRESSES="ib0=192.0.2.1 eth0:1=198.51.100.1")
     return tree
@@ -193,7 +196,10 @@ def test_iwarp_on_a_vlan(tree):
     tree.write("sys/class/net/eth0.5", flags="0x1003")
     tree.link(f"{ETH0}/upper_eth0.5", "../eth0.5")
     tree.environment["ADDRESSES"] = "eth0.5=2001:db8::1"
-    expect(tree, "note link_layer", "iWARP", "--policy sdp")
+    expect(tree, "fail iwarp: iWARP is off", "sysctl -w net.sdp.iwarp=1")
+    tree.write("proc/sys/net/sdp", iwarp=1, service_port=900)
+    expect(tree, "ok link_layer", "iWARP")
+    expect(tree, "note iwarp", "must admit TCP port 900")
     expect(tree, "ok address: eth0.5 has 2001:db8::1")
 
 
@@ -211,6 +217,16 @@ def test_no_module(infiniband):
     shutil.rmtree(infiniband.root / "proc")
     expect(infiniband, "fail module", "modprobe ib_sdp")
     assert "ib_sdp is not loaded" in infiniband.run("check", 1).stderr
+
+
+@pytest.mark.parametrize("files, finding", [
+    ({"version": VERSION}, f"ok module: ib_sdp {VERSION} is loaded"),
+    ({"version": "9.0.0"}, "warn module: ib_sdp 9.0.0 is loaded, but"),
+    ({}, f"warn module: ib_sdp 0.1 is loaded, but sdpctl is {VERSION}"),
+])
+def test_version_of_the_module(infiniband, files, finding):
+    infiniband.write("sys/module/ib_sdp", initstate="live", **files)
+    expect(infiniband, finding)
 
 
 def test_chosen_rule_file(infiniband):
@@ -248,36 +264,112 @@ def test_soft_roce_command_works(guest):
         guest.run("rdma link delete rxe0")
 
 
+def expect_of(guest, arguments, *starts):
+    """The last findings start so. Returns them."""
+    lines = check(guest, arguments)[-len(starts):]
+    assert [line[:len(start)] for line, start in zip(lines, starts)] == list(
+        starts), "\n".join(lines)
+    return lines
+
+
+@contextmanager
+def firewall(guest, *rules):
+    guest.run("nft add table inet check\nnft add chain inet check input "
+              "'{ type filter hook input priority 0; }'\n" + "\n".join(
+                  f"nft add rule inet check input {rule}" for rule in rules))
+    try:
+        yield
+    finally:
+        guest.run("nft delete table inet check")
+
+
+def serve_once(guest, port, launcher=f"{SDPCTL} run"):
+    guest.start(f"{launcher} socat -u TCP-LISTEN:{port},reuseaddr /dev/null")
+    guest.wait_for_listener(port)
+
+
+@with_module
+def test_this_host(guest):
+    lines = "\n".join(check(guest))
+    assert f"ok module: ib_sdp {VERSION} is loaded" in lines
+    assert "ok service: the module takes requests for links on port 1021" in (
+        lines)
+
+
+@with_module
+@pytest.mark.slow
+def test_service_port_in_use(guest):
+    guest.start(f"exec ucmatose -P ib -p 900 -b {guest.address}")
+    guest.wait_for("rdma resource show cm_id | grep -q LISTEN.*ucmatose")
+    guest.set_sysctl("net.sdp.service_port", 900)
+    # The IPv6 address still serves.
+    assert any(line.startswith(
+        f"warn service: port 900 of {guest.address} is in use")
+        for line in check(guest))
+
+
 @with_module
 def test_peer(pair):
     server, client = pair
-    server.start(f"{SDPCTL} run socat TCP-LISTEN:7000,reuseaddr /dev/null")
-    server.start("socat TCP-LISTEN:7001,reuseaddr /dev/null")
-    for port in 7000, 7001:
-        server.wait_for_listener(port)
+    serve_once(server, 7000)
+    serve_once(server, 7001, launcher="")
     before = server.stats()
 
-    def outcome(options=""):
-        return check(client, f"{server.address} {options}")[-1]
-
-    assert outcome("-p 7000").startswith(
-        "ok peer: SDP connects to port 7000, by RoCE through rxe0")
-    assert outcome("-p 7001").startswith("fail peer: port 7001 takes TCP")
-    assert outcome("-p 7002").startswith("fail peer: the host answers, but")
-    assert outcome().startswith("warn peer: the host answers, but")
+    expect_of(client, f"{server.address} -p 7000",
+              "note firewall: a firewall must admit TCP port 7000, and UDP "
+              "port 4791", "ok tcp: TCP connects to port 7000",
+              "ok peer: SDP connects to port 7000, by RoCE through rxe0")
+    expect_of(client, f"{server.address} -p 7001", "ok tcp",
+              "fail peer: there is no RDMA link, as the server does not "
+              "listen for SDP")
+    expect_of(client, f"{server.address} -p 7002",
+              "fail tcp: TCP port 7002 refuses", "fail peer: no link was")
+    expect_of(client, server.address, "warn tcp: TCP port 18527", "warn peer")
     server.start(f"{SDPCTL} bench --server").wait_for_output("listening")
-    assert outcome().startswith("ok peer: SDP connects, and 16.0 KiB come")
-    assert (server.stats() - before)["passive_opens"] == 2
+    # The ports that it has named are enough.
+    with firewall(server, "tcp dport != 18527 drop"):
+        expect_of(client, server.address, "ok tcp",
+                  "ok peer: SDP connects, and 16.0 KiB come back")
+    moved = server.stats() - before
+    assert moved["passive_opens"] == 2
+    assert min(moved.total("rx"), moved.total("tx")) >= 16384
 
 
 @with_module
-def test_peer_without_rdma(pair):
-    _, client = pair
-    client.set_sysctl("net.sdp.connect_timeout_ms", 1000)
-    # Its ARP entry is all that stands for the host.
-    neighbour = "192.0.2.99 lladdr 02:00:00:00:00:99 dev eth0"
-    client.run(f"ip neighbour add {neighbour}")
-    line = check(client, "192.0.2.99")[-1]
-    client.run(f"ip neighbour delete {neighbour}")
-    assert line.startswith("fail peer: 192.0.2.99: no answer")
-    assert "UDP port 4791" in line
+@pytest.mark.slow
+def test_firewall_on_tcp_or_on_rdma(pair):
+    server, client = pair
+    serve_once(server, 7000)
+    with firewall(server, "tcp dport 7000 drop"):
+        expect_of(client, f"{server.address} -p 7000",
+                  "fail tcp: TCP port 7000: no answer", "fail peer: no link")
+    client.set_sysctl("net.sdp.connect_timeout_ms", 2000)
+    with firewall(server, "udp dport 4791 drop"):
+        _, link = expect_of(
+            client, f"{server.address} -p 7000", "ok tcp",
+            "fail peer: there is no RDMA link, as the peer did not answer")
+    assert "admit UDP port 4791" in link
+
+
+@with_module
+@pytest.mark.slow
+def test_client_that_is_not_allowed(pair):
+    server, client = pair
+    server.set_sysctl("net.sdp.allowed_subnets", "198.51.100.0/24")
+    serve_once(server, 7000)
+    _, link = expect_of(client, f"{server.address} -p 7000", "ok tcp",
+                        "fail peer: there is no RDMA link, as the server does "
+                        "not allow")
+    assert "net.sdp.allowed_subnets" in link
+
+
+@pytest.mark.configs("debug-siw")
+@pytest.mark.slow
+def test_peer_by_iwarp(guest):
+    serve_once(guest, 7000)
+    expect_of(guest, f"{guest.address} -p 7000",
+              "note firewall: a firewall must admit TCP port 7000, and TCP "
+              "port 1021", "ok tcp",
+              "ok peer: SDP connects to port 7000, by iWARP")
+    guest.set_sysctl("net.sdp.iwarp", 0)
+    expect_of(guest, "", "fail iwarp: iWARP is off")

@@ -250,5 +250,5 @@ def test_static_program_gets_zcopy(guest):
 def test_go_echo(guest, linking):
     echo = f"{RUN} {PROGRAMS}/go-echo-{linking}"
     stats = transfer(guest, f"{echo} server :7000",
-                     f"{echo} client {guest.address}:7000")
+                     f"{echo} client {guest.address}:7000", late=True)
     assert stats.total("tx") == stats.total("rx") == 2 << 20

@@ -25,9 +25,15 @@ def end(address, port):
 
 
 def row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000), state=1,
-        ours="sdp ib mlx5_0 - 1000 24 3145728 0"):
+        ours="sdp ib mlx5_0 - 1000 24 3145728 0 2000 48"):
     return (f"   0: {end(*local)} {end(*peer)}     0 {inode} "
             f"00000003:00000010 {state:02X} {ours}")
+
+
+def tcp_row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000),
+            state=1):
+    return (f"   0: {end(*local)} {end(*peer)} {state:02X} "
+            f"00000010:00000003 00:00000000 00000000     0        0 {inode} 1")
 
 
 def set_table(tree, *rows):
@@ -45,12 +51,11 @@ def tree(tmp_path):
     tree = Tree(tmp_path)
     set_table(
         tree,
-        row(1, ("::", 5432), ("::", 0), LISTEN, "both - - - 0 0 0 0"),
+        row(1, ("::", 5432), ("::", 0), LISTEN, "both - - - 0 0 0 0 0 0"),
         row(2),
-        row(3, ours="both tcp - no_listener 0 0 0 0"))
-    tree.write("proc/net", tcp=(
-        f"  sl\n   0: {end('192.0.2.1', 5432)} {end('192.0.2.2', 40000)} 01 "
-        "00000010:00000003 00:00000000 00000000     0        0 3 1"))
+        row(3, ours="both tcp - no_listener 0 0 0 0 5 7"))
+    tree.write("proc/net", tcp="\n".join(["  sl", tcp_row(2), tcp_row(3)]),
+               tcp6="  sl\n" + tcp_row(1, ("::", 5432), ("::", 0), LISTEN))
     add_process(tree, 100, "postgres", 1, 2, 2)
     add_process(tree, 99, "psql", 2, 3)
     return tree
@@ -62,12 +67,12 @@ def words(text):
 
 def test_table(tree):
     assert words(tree.run("sockets").stdout) == [
-        "State Recv-Q Send-Q Local Peer Transport Device BCopy ZCopy Process "
-        "Why TCP",
-        "LISTEN 3 16 [::]:5432 [::]:* RDMA,TCP - - - postgres[100]",
+        "State Recv-Q Send-Q Local Peer Transport Device BCopy ZCopy TCP "
+        "Process Why TCP",
+        "LISTEN 3 16 [::]:5432 [::]:* RDMA,TCP - - - - postgres[100]",
         "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 InfiniBand mlx5_0 1.00 KiB "
-        "3.00 MiB psql[99]+1",
-        "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 TCP - - - psql[99] "
+        "3.00 MiB 2.00 KiB psql[99]+1",
+        "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 TCP - - - 12 B psql[99] "
         "the server does not listen for SDP"]
 
 
@@ -86,7 +91,8 @@ def test_json(tree):
         "recv_queue": 3, "send_queue": 16, "policy": "sdp", "transport": "ib",
         "device": "mlx5_0", "fallback": None, "fallback_cause": None,
         "bcopy_tx_bytes": 1000, "bcopy_rx_bytes": 24,
-        "zcopy_tx_bytes": 3145728, "zcopy_rx_bytes": 0, "uid": 0, "inode": 2,
+        "zcopy_tx_bytes": 3145728, "zcopy_rx_bytes": 0,
+        "tcp_tx_bytes": 2000, "tcp_rx_bytes": 48, "uid": 0, "inode": 2,
         "processes": [{"pid": 99, "name": "psql"},
                       {"pid": 100, "name": "postgres"}]}
 
@@ -123,7 +129,7 @@ def test_ten_thousand_sockets(tree):
 
 
 def test_newer_module(tree):
-    set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 new columns"))
+    set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 0 0 new words"))
     assert tree.run("sockets").stdout.endswith(" sunspots\n")
 
 
@@ -142,6 +148,7 @@ CONNECTION = "3 16 192.0.2.1:5432 192.0.2.2:40000 ESTABLISHED"
     ("-t", [f"tcp {CONNECTION}"]),
     ("-Sl", ["sdp 3 16 :::5432 :::* LISTEN"]),
     ("-anp", [f"tcp {CONNECTION} 99/psql",
+              "tcp6 3 16 :::5432 :::* LISTEN 100/postgres",
               "sdp 3 16 :::5432 :::* LISTEN 100/postgres",
               f"sdp {CONNECTION} 99/psql"])])
 def test_sdpnetstat(tree, options, rows):
@@ -149,6 +156,51 @@ def test_sdpnetstat(tree, options, rows):
     assert lines[1].startswith(
         "Proto Recv-Q Send-Q Local Address Foreign Address State")
     assert lines[2:] == rows
+
+
+def test_sdpnetstat_shows_tcp_without_the_module(tree):
+    (tree.root / "proc/net/sdp").unlink()
+    assert words(tree.run("-t", program=SDPNETSTAT).stdout)[2:] == [
+        f"tcp {CONNECTION}"] * 2
+
+
+@with_module
+@pytest.mark.slow
+def test_connection_that_moves_to_a_link(guest):
+    def server():
+        row, = (each for each in json.loads(
+            guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
+            if each["local_port"] == PORT and each["state"] == "ESTABLISHED")
+        return row
+
+    def send(size):
+        nonlocal sent
+        sent += size
+        guest.run(f"head -c {size} /dev/zero >/tmp/feed")
+        guest.wait_for(f"[ $(stat -c %s /tmp/fed) = {sent} ]")
+
+    sent, busy = 0, 256 << 10
+    guest.set_sysctl("net.sdp.fallback_timeout_ms", 10000)
+    guest.set_sysctl("net.sdp.idle_ms", 600000)
+    guest.run("rm -f /tmp/feed; mkfifo /tmp/feed")
+    guest.start(f"{SDPCTL} run socat -u TCP-LISTEN:{PORT},reuseaddr - "
+                ">/tmp/fed")
+    guest.wait_for_listener(PORT)
+    guest.start(f"{SDPCTL} run socat -u - TCP:{guest.address}:{PORT} "
+                "<>/tmp/feed")
+    send(5)
+    assert server().items() >= {
+        "transport": "tcp", "fallback": "idle", "tcp_rx_bytes": 5,
+        "fallback_cause": "it is not busy enough for RDMA"}.items()
+
+    send(busy)
+    guest.wait_for("[ $(grep -c roce /proc/net/sdp) = 2 ]")
+    before = server()
+    send(1000)
+    assert server() == before | {
+        "transport": "roce", "device": "rxe0", "fallback": None,
+        "bcopy_rx_bytes": before["bcopy_rx_bytes"] + 1000}
+    assert before["tcp_rx_bytes"] + before["bcopy_rx_bytes"] == 5 + busy
 
 
 @with_module
@@ -166,7 +218,8 @@ def test_real_sockets(guest):
         "transport": "roce", "device": "rxe0",
         "processes": [{"pid": program.pid, "name": "python3"}]}.items()
 
-    assert (f"sdp 3 0 {guest.address}:{PORT} {guest.address}:{port} "
-            f"ESTABLISHED {program.pid}/python3"
-            in words(guest.run(f"{SDPNETSTAT} -anp").stdout))
+    ends = f"{guest.address}:{PORT} {guest.address}:{port}"
+    assert [line for line in words(guest.run(f"{SDPNETSTAT} -anp").stdout)
+            if ends in line] == [
+                f"sdp 3 0 {ends} ESTABLISHED {program.pid}/python3"]
     assert "only root" in guest.run(f"{SDPCTL} sockets", user=True).stderr

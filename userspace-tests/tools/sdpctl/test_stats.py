@@ -10,11 +10,13 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.sdpctl import Tree, build
 from support.tools import SDPCTL, with_module
+from testbed.host import ROOT
 
 COUNTERS = {
     "bcopy_tx_bytes": 1 << 30, "bcopy_rx_bytes": 0,
     "zcopy_read_tx_bytes": 0, "zcopy_read_rx_bytes": 3 << 30,
     "zcopy_write_tx_bytes": 0, "zcopy_write_rx_bytes": 0,
+    "tcp_tx_bytes": 3 << 30, "tcp_rx_bytes": 1 << 30,
     "active_opens": 12, "new_thing": 2 ** 64 - 1,
     "zcopy_miss_memlock": 5, "zcopy_miss_pin": 0,
     "fallback_no_listener": 7, "fallback_policy": 0,
@@ -39,7 +41,8 @@ def tree(tmp_path):
 
 def test_report(tree):
     text = " ".join(tree.run("stats").stdout.split())
-    for part in ("BCopy 1.00 GiB 0 B 25%", "Read ZCopy 0 B 3.00 GiB 75%",
+    for part in ("BCopy 1.00 GiB 0 B 12%", "Read ZCopy 0 B 3.00 GiB 38%",
+                 "TCP 3.00 GiB 1.00 GiB 50%",
                  "active_opens 12 connections made", f"new_thing {2**64 - 1}",
                  "host_buffer_bytes 1.00 MiB", "less than 64K are copied",
                  "5 a limit on locked memory", 'Fix: raise "ulimit -l"',
@@ -79,10 +82,19 @@ def test_prometheus(tree):
     assert len(found) == len(COUNTERS)
     assert found.items() >= {
         ("sdp_bytes_total", "zcopy_read", "rx"): ("counter", 3 << 30),
+        ("sdp_tcp_tx_bytes_total",): ("counter", 3 << 30),
         ("sdp_zcopy_misses_total", "memlock"): ("counter", 5),
         ("sdp_fallbacks_total", "policy"): ("counter", 0),
         ("sdp_active_opens_total",): ("counter", 12),
         ("sdp_host_buffer_bytes",): ("gauge", 1 << 20)}.items()
+
+
+def test_reasons_are_in_the_order_of_the_header():
+    """sdpctl check finds a reason's words by its number."""
+    header = (ROOT / "include/uapi/linux/sdp.h").read_text()
+    source = (ROOT / "tools/sdpctl/common/reasons.c").read_text()
+    assert ["none", *re.findall(r'{ "(\w+)"', source.partition("{ 0 }")[0])
+            ] == re.findall(r"\tsdp_fallback_(\w+),", header.lower())
 
 
 def test_rates_add_up(tree):
@@ -104,8 +116,8 @@ def test_rates_add_up(tree):
 
 def test_count_of_lines(tree):
     header, *lines = tree.run("stats -i 0.01 -c 3").stdout.splitlines()
-    assert "ZCopy out" in header
-    assert [line.split() for line in lines] == [["0"] * 7] * 3
+    assert "ZCopy out" in header and len(header) <= 80
+    assert [line.split() for line in lines] == [["0"] * 8] * 3
 
 
 @pytest.mark.parametrize("line", ["a", "a :", "a : -1", "a : 1x", 'a" : 1'])
@@ -133,6 +145,8 @@ def test_every_counter_of_the_module_has_words(guest, tmp_path):
     stats = tree.json("stats")
     for each in stats["zcopy_misses"] + stats["fallbacks"]:
         assert each["cause"] != each["reason"]
+    assert [each["reason"] for each in stats["fallbacks"]
+            if not each["fix"]] == ["loopback"]
     text = tree.run("stats --prometheus").stdout
     assert len(metrics(text)) == len(names)
     assert not re.findall(r"# HELP \w+ \w+\n", text)
