@@ -12,7 +12,7 @@ from testbed.guest import Guest
 
 from . import programs, proof
 from .nodes import Node, output
-from .plan import KIB, PROGRAMS, SDP_COLUMNS, VERBS, Row
+from .plan import KIB, PROGRAMS, SDP_COLUMNS, VERBS, Row, stays_on_tcp
 from .profiler import RECORD, Profile, Profiler
 from .results import Cell
 
@@ -55,6 +55,8 @@ class Bench:
                     "wakeups_per_second": report["wakeups"] / row.seconds,
                     "cpu_percent": report["cpu_ns"] / row.seconds / 1e7,
                     }, report["bytes"]
+        proof.require(not report["tcp_bytes"],
+                      "a link was attached for all of the timed part")
         cell = {"per_second":
                 report["messages"] / (report["end"] - report["start"])}
         if row.connections > 1:
@@ -96,13 +98,22 @@ class Bench:
         return {"per_second": per_second}, size
 
     def measure(self, row: Row, column: str) -> Cell:
+        with_links = (column in ("both", *SDP_COLUMNS)
+                      and not stays_on_tcp(row, column))
+        if not with_links:
+            output(self.client, proof.AWAIT_NO_LINKS)
         before = proof.counters(self.client, column)
         cell, size = (self._program if row.test in PROGRAMS
                       else self._verbs if column in VERBS
                       else self._sockets)(row, column)
         moved = proof.counters(self.client, column) - before
-        proof.carried(column, moved, size)
-        if column in SDP_COLUMNS:
+        if stays_on_tcp(row, column):
+            proof.stayed_on_tcp(column, moved, size)
+        else:
+            proof.carried(column, moved, size)
+        if with_links and row.test == "connect":
+            proof.links_were_kept(moved)
+        if with_links:
             cell.update(proof.zcopy_shares(column, moved))
         return cell
 

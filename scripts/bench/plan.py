@@ -18,6 +18,7 @@ IDLE_CONNECTIONS = 200
 
 # In the order of measuring: in one guest, SMC-R leaves rdma_cm unusable.
 COLUMNS = {
+    "both": "both",
     "sdp": "SDP",
     "bcopy": "BCopy",
     "zcopy": "ZCopy",
@@ -33,7 +34,9 @@ SOCKETS = ("sdp", "tcp", "rsockets", "smc")
 # Debian 12's rsockets hangs at the sixth connection of a process.
 MANY_SOCKETS = ("sdp", "tcp", "smc")
 FORCED_ZCOPY = ("zcopy", "read", "write")
+# These have the policy sdp.
 SDP_COLUMNS = ("sdp", "bcopy", *FORCED_ZCOPY)
+BOTH_SIZES = (64, 4 * KIB, MIB)
 VERBS = ("verbs", "verbs-read")
 PROGRAMS = {"redis": "Redis GET", "nginx": "nginx GET", "mpj": "MPJ Express"}
 
@@ -48,6 +51,12 @@ class Row:
     columns: tuple[str, ...]
     connections: int = 1
     profiled: bool = False
+
+
+def stays_on_tcp(row: Row, column: str) -> bool:
+    """Under the policy both, only a busy connection gets a link."""
+    return column == "tcp" or (column == "both"
+                               and row.test in ("idle", "connect"))
 
 
 def size_title(size: int) -> str:
@@ -68,6 +77,7 @@ def round_trip_key(size: int) -> str:
 
 def _stream(size: int) -> Row:
     wanted = {
+        "both": size in BOTH_SIZES,
         "bcopy": size >= LEAST_THRESHOLD,
         "zcopy": size in CROSSOVER_SIZES,
         "read": size >= LEAST_SINK,
@@ -94,20 +104,23 @@ def _program(name: str, size: int, seconds: float) -> tuple[str, Row]:
     # SMC-R refuses SO_REUSEPORT, which nginx is set up with.
     columns = ("sdp", "tcp") if name == "nginx" else MANY_SOCKETS
     return f"{name}-{stream_key(size)}", Row(
-        f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds, columns)
+        f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds,
+        ("both", *columns))
 
 
 ROWS = {
     # First, before a transport has buffers to reuse.
-    "idle": Row("idle", "idle", 1, 20, MANY_SOCKETS, IDLE_CONNECTIONS),
-    "rtt-1": _round_trip(1, (*SOCKETS, "verbs")),
+    "idle": Row("idle", "idle", 1, 20, ("both", *MANY_SOCKETS),
+                IDLE_CONNECTIONS),
+    "rtt-1": _round_trip(1, ("both", *SOCKETS, "verbs")),
     **{round_trip_key(size): _round_trip(size, ("bcopy", "zcopy"))
        for size in CROSSOVER_SIZES},
     **{stream_key(size): _stream(size) for size in STREAM_SIZES},
     "cpu": replace(_stream(MIB), columns=("sdp", "bcopy"), profiled=True),
     "x8": _parallel(8, 0.35),
     "x64": _parallel(64, 1.2),
-    "connect": Row("Connect, echo, close", "connect", 1, 0.2, SOCKETS),
+    "connect": Row("Connect, echo, close", "connect", 1, 0.2,
+                   ("both", *SOCKETS)),
     **dict([_program("redis", 64, 0.5), _program("redis", MIB, 1),
             _program("nginx", KIB, 1), _program("nginx", MIB, 1),
             _program("mpj", 1, 0.15), _program("mpj", MIB, 0.35)]),

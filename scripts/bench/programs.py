@@ -14,7 +14,8 @@ from .plan import KIB, Row
 
 CLIENTS = 8
 LAUNCHERS = {
-    "sdp": f"env LD_PRELOAD={host.BUILD}/libsdp.so",
+    "both": f"env LD_PRELOAD={host.BUILD}/libsdp.so",
+    "sdp": f"env LD_PRELOAD={host.BUILD}/libsdp.so LIBSDP_POLICY=sdp",
     "tcp": "",
     "smc": f"env LD_PRELOAD={host.BUILD}/smc-preload.so",
 }

@@ -11,6 +11,7 @@ from .results import Cell
 LARGEST_MTU = 4 * KIB
 # What the closing of earlier connections may add to the device's count.
 STRAY_PACKETS = 100
+NEW_LINK_SHARE = 0.1
 
 # Adapters have the standard packet counters, and rxe has its own. It caches
 # them, unless root says otherwise.
@@ -30,6 +31,13 @@ awk '!/^IpExt/ { if (FILENAME ~ /sdpstats/) print; next }
      { for (i = 2; i <= NF; i++) print names[i], ":", $i }' \\
     /proc/net/netstat /proc/net/sdpstats
 """
+# Free links go after net.sdp.keep_ms, which would disturb another transport.
+AWAIT_NO_LINKS = """
+for _ in 1 2 3 4 5 6; do
+    grep -qs '^host_links *: [1-9]' /proc/net/sdpstats || break
+    sleep 5
+done
+"""
 
 
 def counters(node: Node, column: str) -> Counters:
@@ -42,18 +50,35 @@ def require(condition: object, what: str) -> None:
         raise host.Error(f"the counters do not show that {what}")
 
 
+def stayed_on_tcp(column: str, moved: Counters, size: float) -> None:
+    """Raise an Error unless TCP sent `size` bytes, and RDMA none."""
+    require(moved["OutOctets"] >= size, "IP carried the bytes")
+    require(moved["rdma_packets"] < STRAY_PACKETS, "RDMA was idle")
+    if column == "both":
+        require(moved["tcp_tx_bytes"] >= size and not moved["attaches"],
+                "SDP's sockets carried the bytes by TCP")
+
+
 def carried(column: str, moved: Counters, size: float) -> None:
-    """Raise an Error unless the column's transport sent `size` bytes."""
-    if column == "tcp":
-        require(moved["OutOctets"] >= size, "IP carried the bytes")
-        require(moved["rdma_packets"] < STRAY_PACKETS, "RDMA was idle")
-        return
+    """Raise an Error unless the column's RDMA transport sent `size` bytes.
+
+    Under the policy both, the first of them go by TCP.
+    """
+    if column == "both":
+        require(moved.total("tx") > moved["tcp_tx_bytes"],
+                "a link carried most of the bytes")
+        size -= moved["tcp_tx_bytes"]
     require(moved["rdma_packets"] >= size / LARGEST_MTU,
             "the RDMA device carried the bytes")
-    if column in SDP_COLUMNS:
+    if column in ("both", *SDP_COLUMNS):
         require(moved.total("tx") >= size, "SDP carried the bytes")
     elif column == "smc":
         require(moved["smcr_tx_bytes"] >= size, "SMC-R carried the bytes")
+
+
+def links_were_kept(moved: Counters) -> None:
+    require(moved["links_made"] < NEW_LINK_SHARE * moved["active_opens"],
+            "links were kept")
 
 
 def zcopy_shares(column: str, moved: Counters) -> Cell:
@@ -63,9 +88,10 @@ def zcopy_shares(column: str, moved: Counters) -> Cell:
     if column == "bcopy":
         require(not read + write, "ZCopy was off")
     elif column == "zcopy":
-        require(read + write, "ZCopy was on")
+        require(read, "ZCopy was on")
     elif column == "read":
-        require(read and not write, "Read was forced")
+        require(read, "Read was forced")
     elif column == "write":
         require(write, "Write was forced")
+    require(column == "write" or not write, "Write needs asking for")
     return {"by_read": read, "by_write": write, "by_zcopy": read + write}

@@ -8,6 +8,9 @@ from typing import Optional
 
 from testbed import host
 
+# How the setting of an instruction-counted run ends.
+COUNTED = "1 ns = 1 instruction"
+
 # A measurement's figures by name, such as per_second.
 Cell = dict[str, float]
 

@@ -13,6 +13,7 @@ from testbed.guest import Guest
 from .measure import TIMEOUT, Bench
 from .nodes import Host, output
 from .profiler import Profiler
+from .results import COUNTED
 
 # The clock jumps while a file is fetched from the host, so fetch them early.
 FETCH_PROGRAMS = """
@@ -48,7 +49,7 @@ def describe(guests: Sequence[Guest]) -> str:
     kernel = guests[0].run("uname -r").stdout.strip()
     if len(guests) > 1:
         return f"two QEMU guests, Linux {kernel}, rxe, wall-clock time"
-    return f"one QEMU guest, Linux {kernel}, rxe, 1 ns = 1 instruction"
+    return f"one QEMU guest, Linux {kernel}, rxe, {COUNTED}"
 
 
 @contextmanager

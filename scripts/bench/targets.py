@@ -1,14 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The project's targets for SDP with its default settings."""
+"""The project's targets, with default settings unless a method is named.
+
+The policy is sdp, unless it is said to be both.
+"""
 
 import operator
 from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Iterator
 
-from .plan import (CROSSOVER_SIZES, IDLE_CONNECTIONS, PARALLEL_SIZE, ROWS,
-                   STREAM_SIZES, round_trip_key, size_title, stream_key)
-from .results import Results
+from .plan import (COLUMNS, CROSSOVER_SIZES, IDLE_CONNECTIONS, PARALLEL_SIZE,
+                   ROWS, STREAM_SIZES, round_trip_key, size_title, stream_key)
+from .results import COUNTED, Results
 from .tables import Table, number
 
 PEERS = ("rsockets", "smc")
@@ -18,6 +21,30 @@ COMPARISONS = {"at least": operator.ge, "above": operator.gt,
 # each connection would go over these if it fired once.
 IDLE_WAKEUPS = IDLE_CONNECTIONS / ROWS["idle"].seconds
 IDLE_CPU_PERCENT = 0.01
+
+# Messages a second in version 0.1, instruction-counted, by row and method.
+VERSION_0_1 = {
+    ("rtt-1", "bcopy"): 12444.4,
+    ("rtt-16k", "bcopy"): 1987.92,
+    ("rtt-4k", "read"): 4049.68,
+    ("64", "bcopy"): 340803,
+    ("4k", "bcopy"): 18156,
+    ("64k", "read"): 1366.02,
+    ("64k", "write"): 1348.76,
+    ("1m", "bcopy"): 75.5526,
+    ("1m", "read"): 81.8268,
+    ("1m", "write"): 87.605,
+}
+# Rows and columns that are held against those, and the method that each uses.
+ON_A_LINK = [
+    ("rtt-1", "sdp", "bcopy"), ("rtt-1", "both", "bcopy"),
+    ("rtt-16k", "bcopy", "bcopy"), ("rtt-4k", "zcopy", "read"),
+    ("64", "sdp", "bcopy"), ("64", "both", "bcopy"),
+    ("4k", "sdp", "bcopy"), ("4k", "both", "bcopy"),
+    ("64k", "read", "read"), ("64k", "write", "write"),
+    ("1m", "bcopy", "bcopy"), ("1m", "sdp", "read"), ("1m", "both", "read"),
+    ("1m", "write", "write"),
+]
 
 
 @dataclass(frozen=True)
@@ -29,13 +56,26 @@ class Target:
     bound: float
 
 
-def _figure(row: str, name: str, results: Results) -> float:
-    return results.cells[row]["sdp"][name]
+def _figure(row: str, name: str, results: Results,
+            column: str = "sdp") -> float:
+    return results.cells[row][column][name]
 
 
-def _against(row: str, others: tuple[str, ...], results: Results) -> float:
-    return results.rate(row, "sdp") / max(results.rate(row, other)
-                                          for other in others)
+def _against(row: str, others: tuple[str, ...], results: Results,
+             column: str = "sdp") -> float:
+    return results.rate(row, column) / max(results.rate(row, other)
+                                           for other in others)
+
+
+def _against_0_1(row: str, column: str, method: str) -> Target:
+    def figure(results: Results) -> float:
+        if not results.setting.endswith(COUNTED):
+            raise KeyError("only counts of instructions compare")
+        return results.rate(row, column) / VERSION_0_1[row, method]
+
+    policy = ", both" if column == "both" else ""
+    return Target(f"{ROWS[row].title} by {COLUMNS[method]}{policy} / 0.1's",
+                  figure, "at least", 0.97)
 
 
 def _outside(results: Results) -> float:
@@ -65,8 +105,9 @@ TARGETS = [
            partial(_against, "1m", ("bcopy",)), "above", 1),
     Target("1 MiB stream / verbs Read",
            partial(_against, "1m", ("verbs-read",)), "at least", 0.9),
-    Target("1 MiB stream / verbs",
-           partial(_against, "1m", ("verbs",)), "at least", 0.97),
+    Target("1 MiB stream by Write / verbs",
+           partial(_against, "1m", ("verbs",), column="write"),
+           "at least", 0.97),
     Target("Instructions outside the device / BCopy's",
            _outside, "at most", 0.1),
     *(Target(f"{size_title(size)} stream / better of rsockets and SMC-R",
@@ -78,8 +119,15 @@ TARGETS = [
            partial(_against, "rtt-1", PEERS), "at least", 1),
     *_parallel(8),
     *_parallel(64),
-    Target("Connect, echo, close / SMC-R",
-           partial(_against, "connect", ("smc",)), "at least", 0.7),
+    *(_against_0_1(*each) for each in ON_A_LINK),
+    Target("Connect, echo, close, both / TCP",
+           partial(_against, "connect", ("tcp",), column="both"),
+           "at least", 0.9),
+    Target("Connect, echo, close, kept link / SMC-R",
+           partial(_against, "connect", ("smc",)), "at least", 1.6),
+    Target("KiB per idle end, both",
+           partial(_figure, "idle", "kib_per_end", column="both"),
+           "at most", 8),
     Target("KiB per idle end",
            partial(_figure, "idle", "kib_per_end"), "at most", 136),
     Target(f"{IDLE_CONNECTIONS} idle connections, wake-ups/s",

@@ -12,7 +12,7 @@ from bench import proof, targets
 from bench.measure import Bench
 from bench.plan import MIB, ROWS
 from bench.profiler import Profile
-from bench.results import Results
+from bench.results import COUNTED, Results
 from bench.settings import FETCH_PROGRAMS, NO_SPINNING
 from testbed import host
 from testbed.guest import Counters
@@ -31,8 +31,8 @@ def run(*command):
     return subprocess.run(command, text=True, capture_output=True)
 
 
-def verdicts(rates):
-    results = Results("")
+def verdicts(rates, setting=""):
+    results = Results(setting)
     for (row, column), rate in rates.items():
         results.put(row, column, {"per_second": rate})
     return {line[0]: line[-1] for line in targets.verdicts(results).lines}
@@ -81,6 +81,30 @@ def test_measurement_of_connects(guest):
 
 @counting_instructions
 @pytest.mark.slow
+def test_measurement_of_connects_that_need_no_link(guest):
+    _, moved, messages = measure(guest, "connect", "both")
+    assert 2 * messages == about(moved["tcp_tx_bytes"])
+    assert moved["attaches"] == moved.total("tx") == 0
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_after_a_switch(guest):
+    _, moved, round_trips = measure(guest, "rtt-1", "both")
+    assert 2 * round_trips == about(moved["bcopy_tx_bytes"])
+    assert moved["switches"] == 2
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_a_connection_that_never_switches_is_no_result(guest):
+    guest.set_sysctl("net.sdp.attach_calls", 1 << 30)
+    with pytest.raises(host.Error, match="a link was attached for all"):
+        measure(guest, "rtt-1", "both")
+
+
+@counting_instructions
+@pytest.mark.slow
 def test_measurement_without_zcopy(guest):
     cell, moved, messages = measure(guest, "64k", "bcopy")
     assert messages * ROWS["64k"].size == about(moved["bcopy_tx_bytes"])
@@ -121,8 +145,8 @@ def test_wrong_bytes_are_noticed(guest):
 
 
 @pytest.mark.parametrize("column, counted, complaint", [
-    ("tcp", {"OutOctets": 0}, "IP carried"),
-    ("tcp", {}, "RDMA was idle"),
+    ("both", {"bcopy_tx_bytes": 1, "tcp_tx_bytes": MIB}, "a link carried"),
+    ("both", {"bcopy_tx_bytes": MIB - 2, "tcp_tx_bytes": 1}, "SDP carried"),
     ("rsockets", {"rdma_packets": 10}, "the RDMA device carried"),
     ("smc", {"smcr_tx_bytes": 0}, "SMC-R carried"),
     ("sdp", {"bcopy_tx_bytes": MIB - 1}, "SDP carried"),
@@ -133,6 +157,29 @@ def test_a_fallback_is_no_result(column, counted, complaint):
     moved.update(counted)
     with pytest.raises(host.Error, match=complaint):
         proof.carried(column, moved, MIB)
+
+
+@pytest.mark.parametrize("column, counted, complaint", [
+    ("tcp", {"OutOctets": 0}, "IP carried"),
+    ("tcp", {"rdma_packets": 1000}, "RDMA was idle"),
+    ("both", {"tcp_tx_bytes": 0}, "SDP's sockets carried"),
+    ("both", {"attaches": 1}, "SDP's sockets carried"),
+])
+def test_a_link_is_no_result_for_tcp(column, counted, complaint):
+    moved = Counters(OutOctets=MIB, rdma_packets=0, tcp_tx_bytes=MIB,
+                     attaches=0)
+    moved.update(counted)
+    with pytest.raises(host.Error, match=complaint):
+        proof.stayed_on_tcp(column, moved, MIB)
+
+
+def test_version_0_1_is_compared_only_by_instructions():
+    title = "1 MiB stream by Read, both / 0.1's"
+    assert verdicts({("1m", "both"): 80}, COUNTED) == {title: "met"}
+    assert verdicts({("1m", "both"): 79}, COUNTED) == {title: "MISSED"}
+    assert verdicts({("1m", "both"): 80}, "two hosts") == {}
+    assert all(column in ROWS[row].columns
+               for row, column, _ in targets.ON_A_LINK)
 
 
 def test_a_target_needs_the_better_peer():

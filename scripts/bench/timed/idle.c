@@ -12,8 +12,8 @@
 
 #include "bench.h"
 
-/* A probe and a timer follow the last message. */
-#define SETTLING_SECONDS	40
+/* A probe follows the last message, and TIME_WAIT earlier connections. */
+#define SETTLING_SECONDS	50
 
 struct cost {
 	long long free_bytes;

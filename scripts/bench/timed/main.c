@@ -21,7 +21,7 @@
 static const char usage[] =
 	"usage: traffic TRANSPORT TEST SIZE CONNECTIONS IPV4 [PORT SECONDS]\n"
 	"The server is started first, without PORT and SECONDS.\n"
-	"TRANSPORT: tcp sdp bcopy zcopy read write rsockets smc\n"
+	"TRANSPORT: tcp sdp both bcopy zcopy read write rsockets smc\n"
 	"TEST: stream pingpong connect idle\n";
 
 static const struct traffic_calls rsockets = TRAFFIC_CALLS(r);
@@ -91,6 +91,7 @@ static void timed_client(const struct traffic_run *run)
 	printf("{\"start\": %.9f, \"end\": %.9f, ", result.start, result.end);
 	printf("\"least_share\": %.3f, \"most_share\": %.3f, ",
 	       result.least_share, result.most_share);
+	printf("\"tcp_bytes\": %" PRIu64 ", ", result.tcp_bytes);
 	printf("\"messages\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",
 	       result.messages, result.bytes);
 }
