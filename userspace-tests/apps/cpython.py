@@ -42,15 +42,14 @@ def tcp_pair():
 
 
 def connections():
-    """How many there have been so far, of each kind."""
+    """How many have been tried so far, made by TCP, and given a link."""
     with open("/proc/net/sdpstats") as stats, open("/proc/net/snmp") as snmp:
         sdp = dict(line.replace(" ", "").split(":") for line in stats)
         tcp = dict(zip(*(line.split() for line in snmp
                          if line.startswith("Tcp:"))))
     return Counter(
         rdma=int(sdp["active_opens"]), tcp=int(tcp["PassiveOpens"]),
-        refused=int(sdp["connect_failures"])
-        + int(sdp["fallback_no_listener"]))
+        tried=int(tcp["ActiveOpens"]))
 
 
 class Result(unittest.TestResult):

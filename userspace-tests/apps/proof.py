@@ -10,11 +10,20 @@ from testbed.guest import Counters
 from support.tools import SDPCTL
 from workloads import PACKAGES
 
-RUN = f"{SDPCTL} run"
 MIB = 1 << 20
 
 # Every test takes `pair`, so that one boot serves them all.
 with_programs = pytest.mark.configs("6.12-rxe", packages=PACKAGES)
+either_policy = pytest.mark.parametrize("policy", ["sdp", "both"])
+
+
+def launcher(policy):
+    return f"{SDPCTL} run --policy {policy}"
+
+
+def streamed(counters, direction):
+    """The bytes by either path; `direction` is tx or rx."""
+    return counters.total(direction) + counters[f"tcp_{direction}_bytes"]
 
 
 def digest(guest, command):
@@ -29,13 +38,16 @@ def random_file(guest, path, size):
 
 
 @contextmanager
-def over_rdma(guests, but=()):
+def over_rdma(guests, policy, but=(), least_share=0.75):
     """Lend counters for each guest, which are filled in at the end.
 
-    No connection may fall back, `but` for these reasons.
+    Under sdp no byte may go by TCP, unless there are reasons in `but`. Else
+    RDMA must carry `least_share` of them, and idleness is one more reason.
     """
+    # An emulated guest can take longer than the default to answer.
     for guest in guests:
         guest.set_sysctl("net.sdp.fallback_timeout_ms", 20000)
+    reasons = {*but, "idle"} if policy == "both" else set(but)
     before = [guest.stats() for guest in guests]
     counted = [Counters() for _ in guests]
     yield counted
@@ -44,5 +56,9 @@ def over_rdma(guests, but=()):
         moved = {name: count for name, count in counters.items() if count}
         print(guest.address, moved)
         assert {name.removeprefix("fallback_") for name in moved
-                if name.startswith("fallback_")} <= set(but)
+                if name.startswith("fallback_")} <= reasons
         assert counters["protocol_errors"] == 0
+        for direction in "tx", "rx":
+            assert reasons or counters[f"tcp_{direction}_bytes"] == 0
+        assert counters.total("tx") + counters.total("rx") >= least_share * (
+            streamed(counters, "tx") + streamed(counters, "rx"))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from proof import RUN, over_rdma, with_programs
+from proof import either_policy, launcher, over_rdma, with_programs
 from testbed import debian, host
 from workloads import PACKAGES, PYTHON, SOURCES
 
@@ -21,7 +21,7 @@ MODULES = {
     "test_asyncio.test_buffered_proto": (1, 0),
 }
 
-pytestmark = with_programs
+pytestmark = [with_programs, either_policy]
 
 
 def setup_module():
@@ -32,23 +32,17 @@ def setup_module():
              layer / "usr/lib" / PYTHON)
 
 
-def needless_tcp(test):
-    """One test listens while it connects: maybe after RDMA, but before TCP."""
-    made = test["made"]
-    return "tcp" in made and not (test["name"].endswith("connect_racing")
-                                  and made["tcp"] <= made.get("refused", 0))
-
-
 @pytest.mark.parametrize("module", MODULES)
-def test_stream_tests(pair, module, count_cases):
+def test_stream_tests(pair, module, policy, count_cases):
     guest = pair[0]
-    with over_rdma([guest], but=["no_listener"]):
-        job = guest.run(f"cd /tmp; {RUN} python3 {SOURCES}/cpython.py "
-                        f"{guest.address} {guest.address6} {module}",
-                        timeout=900)
+    # No test is busy, so under both each races with the coming of its link.
+    guest.set_sysctl("net.sdp.attach_bytes", 0)
+    with over_rdma([guest], policy, least_share=0):
+        job = guest.run(f"cd /tmp; {launcher(policy)} python3 "
+                        f"{SOURCES}/cpython.py {guest.address} "
+                        f"{guest.address6} {module}", timeout=900)
     tests = [json.loads(line) for line in job.stdout.splitlines()]
-    failed = [test for test in tests
-              if test["faults"] or needless_tcp(test)]
+    failed = [test for test in tests if test["faults"]]
     passed = [test["made"] for test in tests
               if test["made"] and not test["skipped"] and test not in failed]
     count_cases(len(passed), len(failed))
@@ -57,5 +51,7 @@ def test_stream_tests(pair, module, count_cases):
         f"{test['name']} {test['made']}\n{''.join(test['faults'])}"
         for test in failed)
     connecting, refused = MODULES[module]
-    assert sum("rdma" in made for made in passed) >= connecting
+    linked = sum("rdma" in made for made in passed)
+    print(linked, "of", len(passed), "had a link")
     assert len(passed) >= connecting + refused
+    assert linked >= (connecting if policy == "sdp" else connecting // 2)

@@ -3,11 +3,12 @@
 
 import pytest
 
-from proof import MIB, over_rdma, with_programs
+from proof import MIB, over_rdma, streamed, with_programs
 from support.tools import LIBSDP
 from workloads import BUILT, JAVA_ENVIRONMENT, build, write
 
 PORT = 7000
+SIZE = 8 * MIB
 
 pytestmark = with_programs
 setup_module = build
@@ -18,16 +19,18 @@ setup_module = build
                  "-Djava.net.preferIPv4Stack=true", "sdp", "0" * 8,
                  id="sdp.conf"),
     pytest.param(f"LD_PRELOAD={LIBSDP} java", "both", "0" * 32,
-                 id="preload-ipv6"),
+                 id="preload-both"),
+    pytest.param(f"LD_PRELOAD={LIBSDP} LIBSDP_POLICY=sdp java", "sdp",
+                 "0" * 32, id="preload-sdp"),
 ])
 def test_echo(pair, java, policy, wildcard):
     server, client = pair
     echo = f"{JAVA_ENVIRONMENT}{java} -cp {BUILT} Echo {PORT}"
     write(server, "/tmp/sdp.conf", f"bind * {PORT}")
     write(client, "/tmp/sdp.conf", f"connect 192.0.2.0/24 {PORT}")
-    client.run(f"head -c {MIB} /dev/urandom >/tmp/sent")
+    client.run(f"head -c {SIZE} /dev/urandom >/tmp/sent")
 
-    with over_rdma(pair) as (served, _):
+    with over_rdma(pair, policy) as (served, _):
         job = server.start(echo)
         server.wait_for_listener(PORT)
         assert [(row["local_address"], row["policy"])
@@ -36,4 +39,4 @@ def test_echo(pair, java, policy, wildcard):
         client.run(f"{echo} {server.address} </tmp/sent >/tmp/back\n"
                    "cmp /tmp/sent /tmp/back")
         job.wait()
-    assert served.total("rx") == served.total("tx") == MIB
+    assert streamed(served, "rx") == streamed(served, "tx") == SIZE

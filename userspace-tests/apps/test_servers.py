@@ -1,26 +1,29 @@
 # SPDX-License-Identifier: GPL-2.0
 """Redis, nginx and PostgreSQL, each with its own clients."""
 
-from proof import MIB, RUN, digest, over_rdma, random_file, with_programs
+from proof import (MIB, digest, either_policy, launcher, over_rdma,
+                   random_file, streamed, with_programs)
 from workloads import (SOURCES, WEB_ROOT, redis_benchmark, start_nginx,
                        start_redis, wrk)
 
 POSTGRES = "$(ls -dv /usr/lib/postgresql/*/bin | tail -n 1)"
 
-pytestmark = with_programs
+pytestmark = [with_programs, either_policy]
 
 
-def test_redis(pair):
+def test_redis(pair, policy):
+    run = launcher(policy)
     server, client = pair
-    cli = f"{RUN} redis-cli -e -h {server.address}"
+    cli = f"{run} redis-cli -e -h {server.address}"
+    server.run("rm -f /tmp/dump.rdb")
     value = random_file(client, "/tmp/value", MIB)
-    requests, clients = 500, 20
+    requests, clients = 2000, 8
 
-    with over_rdma(pair) as (served, _):
-        redis = start_redis(server, RUN)
+    with over_rdma(pair, policy, least_share=0.5) as (served, _):
+        redis = start_redis(server, run)
         client.run(f"{cli} -x set large </tmp/value")
         rates = redis_benchmark(
-            client, server, RUN,
+            client, server, run,
             f"-n {requests} -c {clients} -d 1000 -t set,get,incr")
         assert list(rates) == ["SET", "GET", "INCR"]
 
@@ -33,23 +36,25 @@ def test_redis(pair):
         assert waiting.wait().stdout.split() == ["queue", "alive"]
 
         redis.kill().wait(check=False)
-        start_redis(server, RUN)
+        start_redis(server, run)
         assert digest(client, f"{cli} get large | head -c -1") == value
         assert client.run(f"{cli} get counter:__rand_int__"
                           ).stdout == f"{requests}\n"
 
     assert served["passive_opens"] > 3 * clients
-    assert min(served.total("rx"), served.total("tx")) > MIB + 1000 * requests
+    for direction in "rx", "tx":
+        assert streamed(served, direction) > MIB + 1000 * requests
 
 
-def test_nginx(pair):
+def test_nginx(pair, policy):
+    run = launcher(policy)
     server, client = pair
-    curl = f"{RUN} curl --fail --silent --show-error"
+    curl = f"{run} curl --fail --silent --show-error"
     page_size, connections = 30000, 8
 
-    with over_rdma(pair) as (served, _):
-        start_nginx(server, RUN)
-        large = random_file(server, f"{WEB_ROOT}/large", 4 * MIB)
+    with over_rdma(pair, policy, least_share=0.5) as (served, _):
+        start_nginx(server, run)
+        large = random_file(server, f"{WEB_ROOT}/large", 16 * MIB)
         page = random_file(server, f"{WEB_ROOT}/page", page_size)
         for address in server.address, f"[{server.address6}]":
             assert digest(client, f"{curl} http://{address}/large") == large
@@ -58,36 +63,40 @@ def test_nginx(pair):
         assert digest(client, f"{curl} {url} | tee /tmp/expected") == page
         server.run(": >/tmp/nginx.log")
         options = f"-t 2 -c {connections} -d 4s -s {SOURCES}/same-body.lua"
-        kept = wrk(client, url, RUN, options)
-        closed = wrk(client, url, RUN, f"{options} -H 'Connection: close'")
+        kept = wrk(client, url, run, options)
+        closed = wrk(client, url, run, f"{options} -H 'Connection: close'")
 
     assert min(kept, closed) > 0
     assert len(server.run("sort -u /tmp/nginx.log").stdout.split()) == 2
-    assert served["passive_opens"] >= 3 + connections + closed
-    assert served.total("tx") > 8 * MIB + (kept + closed) * page_size
+    # Under both, a connection that fetches one page is not worth a link.
+    assert served["passive_opens"] >= 2 + connections + (
+        1 + closed if policy == "sdp" else 0)
+    assert streamed(served, "tx") > 32 * MIB + (kept + closed) * page_size
 
 
-def test_postgresql(pair):
+def test_postgresql(pair, policy):
+    run = launcher(policy)
     server, client = pair
-    run = (f"PGHOST={server.address} PGUSER=nobody PGDATABASE=postgres "
-           f"{RUN} {POSTGRES}")
+    pg = (f"PGHOST={server.address} PGUSER=nobody PGDATABASE=postgres "
+          f"{run} {POSTGRES}")
     clients, transactions, accounts = 4, 25, 100000
-    server.run(f"{POSTGRES}/initdb --no-sync --no-locale -A trust /tmp/db\n"
+    server.run("rm -rf /tmp/db\n"
+               f"{POSTGRES}/initdb --no-sync --no-locale -A trust /tmp/db\n"
                "echo host all all samenet trust >>/tmp/db/pg_hba.conf",
                user=True, timeout=600)
 
-    with over_rdma(pair) as (served, _):
-        server.start(f"exec {RUN} {POSTGRES}/postgres -D /tmp/db -F -h '*' "
+    with over_rdma(pair, policy, least_share=0.5) as (served, _):
+        server.start(f"exec {run} {POSTGRES}/postgres -D /tmp/db -F -h '*' "
                      "-k /tmp -c jit=off", user=True
                      ).wait_for_output("ready to accept connections")
-        client.run(f"{run}/pgbench --initialize")
-        client.run(f"{run}/pgbench -c {clients} -j 2 -t {transactions}")
-        rows = client.run(f"{run}/psql -At -c 'copy pgbench_accounts "
+        client.run(f"{pg}/pgbench --initialize")
+        client.run(f"{pg}/pgbench -c {clients} -j 2 -t {transactions}")
+        rows = client.run(f"{pg}/psql -At -c 'copy pgbench_accounts "
                           "(aid, abalance) to stdout' | cat").stdout.split()
-        history = client.run(f"{run}/psql -At -c 'select count(*), sum(delta) "
+        history = client.run(f"{pg}/psql -At -c 'select count(*), sum(delta) "
                              "from pgbench_history'").stdout
 
     assert sorted(map(int, rows[::2])) == list(range(1, accounts + 1))
     assert history == f"{clients * transactions}|{sum(map(int, rows[1::2]))}\n"
-    assert served["passive_opens"] >= clients + 3
-    assert min(served.total("rx"), served.total("tx")) > 7 * accounts
+    assert served["passive_opens"] >= clients + 2 + (policy == "sdp")
+    assert min(streamed(served, "rx"), streamed(served, "tx")) > 7 * accounts
