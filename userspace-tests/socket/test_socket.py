@@ -4,8 +4,11 @@
 A guest command for each case would cost more than most cases do. So the first
 test of a subject (a file of cases) runs all that were selected of it, and the
 others look their results up. A kernel report fails them all.
+
+$SOCKET_SEED changes what is random, such as the points of the switches.
 """
 
+import os
 import re
 from fnmatch import fnmatch
 
@@ -16,6 +19,7 @@ from support.transfers import SOCKET_TESTS, socket_tests
 
 # The program times each case out by itself. This is for a hung kernel.
 SUBJECT_TIMEOUT = 600
+SEED = int(os.environ.get("SOCKET_SEED", 1))
 TAP_RESULT = re.compile(r"^((?:# .*\n)*)(ok|not ok) \d+ (\S+) # (\d+) ms",
                         re.MULTILINE)
 
@@ -66,14 +70,17 @@ def batch_of(item):
 def run_batch(guest, options, names):
     """Return what went wrong in each case, if anything, and its seconds."""
     try:
-        job = guest.run(f"{socket_tests(guest)} {options} {' '.join(names)}",
-                        SUBJECT_TIMEOUT, check=False)
+        job = guest.run(f"{socket_tests(guest)} {options} --seed {SEED} "
+                        + " ".join(names), SUBJECT_TIMEOUT, check=False)
         guest.check_kernel()
     except host.Error as error:
         return dict.fromkeys(names, (str(error), 0))
+    # The run as a whole can fail too: a random one may never have switched.
+    if job.status and "not ok" not in job.stdout:
+        return dict.fromkeys(names, (str(job), 0))
     results = dict.fromkeys(names, (f"no result:\n{job}", 0))
     for diagnostics, verdict, name, ms in TAP_RESULT.findall(job.stdout):
-        problem = f"{diagnostics}Console log: {guest.console}"
+        problem = f"{diagnostics}Seed: {SEED}\nConsole log: {guest.console}"
         results[name] = "" if verdict == "ok" else problem, int(ms) / 1000
     return results
 
@@ -128,8 +135,44 @@ def test_sdp_on_infiniband(check_case):
 
 
 # Swapped, so that here it is the accepted end that sends.
-@cases("both", {"6.12-rxe": TWO_TRANSPORTS}, swap=True)
+@cases("both", {"6.12-rxe": TWO_TRANSPORTS, "debug-rxe": ()}, swap=True)
 def test_both_over_rdma(check_case):
+    check_case()
+
+
+@cases("sdp-both", {"6.12-rxe": OPEN_AND_CLOSE})
+def test_sdp_client_of_both(check_case):
+    check_case()
+
+
+@cases("both-sdp", {"6.12-rxe": OPEN_AND_CLOSE})
+def test_both_client_of_sdp(check_case):
+    check_case()
+
+
+@cases("shipped", {"6.1-rxe": (), "newest-rxe": ()})
+def test_both_as_shipped(check_case):
+    check_case()
+
+
+@cases("random", {"debug-rxe": ("storm",), "debug-siw": ()})
+def test_switching_at_random(check_case):
+    check_case()
+
+
+@cases("switch", {"6.12-rxe": EVERY, "debug-rxe": (), "6.1-rxe": (),
+                  "newest-rxe": ()})
+def test_switch_on_roce(check_case):
+    check_case()
+
+
+@cases("switch", {"6.12-ib": ()}, device="ib", swap=True)
+def test_switch_on_infiniband(check_case):
+    check_case()
+
+
+@cases("switch", {"debug-siw": ()}, device="siw", swap=True)
+def test_switch_on_iwarp(check_case):
     check_case()
 
 
@@ -139,9 +182,9 @@ def test_fallen_back(check_case):
     check_case()
 
 
-@cases("fallback", {"6.12-rxe": ("splice",)},
-       "io.*", "poll.*", "splice.*", "urgent.*", swap=True)
-def test_fallen_back_receiver(check_case):
+# The debug kernel has no TCP-MD5.
+@cases("md5", {"6.12-rxe": EVERY, "6.1-rxe": (), "newest-rxe": ()})
+def test_md5(check_case):
     check_case()
 
 

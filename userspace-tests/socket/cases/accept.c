@@ -41,6 +41,7 @@ TEST(wakes_each_acceptor)
 
 	wait_blocked(first);
 	wait_blocked(second);
+	allow_tcp();
 	send_data(connect_to(listener), 0, 100);
 	send_data(connect_to(listener), 0, 100);
 	recv_data((int)OK(finish(first)), 0, 100);
@@ -62,6 +63,7 @@ TEST(after_client_has_closed)
 {
 	int listener = new_listener(), client = connect_to(listener);
 
+	allow_tcp();
 	send_data(client, 0, 1000);
 	OK(close(client));
 	CHECK_EQ(recv_until_eof(OK(accept(listener, NULL, NULL)), 0), 1000);
@@ -94,9 +96,9 @@ TEST(listen_again_grows_backlog)
 {
 	int listener = full_listener(), client;
 
-	OK(listen(listener, FULL_BACKLOG));
+	OK(listen(listener, SMALL_BACKLOG + 1));
 	client = connect_to(listener);
-	for (int i = 0; i < FULL_BACKLOG; i++)
+	for (int i = 0; i < full_backlog(); i++)
 		accept_from(listener);
 	exchange(client, accept_from(listener));
 }

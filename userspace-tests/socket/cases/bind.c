@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Who may have which port, and on which interface. */
 #include <ifaddrs.h>
+#include <linux/filter.h>
+#include <stdio.h>
 
 #include "../harness/harness.h"
 
@@ -109,6 +111,63 @@ TEST(client_keeps_bound_port)
 	exchange(p.a, p.b);
 }
 
+static void allow_only_source_port(int port)
+{
+	char range[16];
+
+	OK(snprintf(range, sizeof(range), "%d %d", port, port));
+	OK(try_sysctl(PORT_RANGE, range));
+}
+
+TEST(source_port_is_shared_between_destinations)
+{
+	int first = new_listener(), second = new_listener();
+	int third = listener_with(PLAIN_TCP, HOST4);
+	int tcp = socket_with_policy(AF_INET, PLAIN_TCP);
+	struct pair p = join(new_client(AF_INET), first, HOST4), q;
+	int port = local_port(p.a);
+
+	allow_only_source_port(port);
+	q = join(new_client(AF_INET), second, HOST4);
+	CHECK_EQ(local_port(q.a), port);
+	OK(try_connect(tcp, local_name(third)));
+	CHECK_EQ(local_port(tcp), port);
+	FAILS(try_connect(new_client(AF_INET), local_name(first)),
+	      EADDRNOTAVAIL);
+	exchange(p.a, p.b);
+	exchange(q.a, q.b);
+}
+
+TEST(bound_source_port_is_shared_by_consent)
+{
+	struct pair pairs[2];
+	int port = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		int client = new_client(AF_INET);
+
+		set_option(client, SOL_SOCKET, SO_REUSEADDR, 1);
+		OK(try_bind(client, HOST4, port));
+		port = local_port(client);
+		pairs[i] = join(client, new_listener(), HOST4);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
+		exchange(pairs[i].a, pairs[i].b);
+}
+
+TEST(source_port_may_be_left_to_connect)
+{
+	int client = new_client(AF_INET);
+	struct pair p;
+
+	set_option(client, SOL_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+	OK(try_bind(client, HOST4, 0));
+	CHECK_EQ(local_port(client), 0);
+	p = join(client, new_listener(), HOST4);
+	check_address(peer_name(p.b), local_name(p.a));
+	exchange(p.a, p.b);
+}
+
 TEST(low_port_needs_privilege)
 {
 	drop_root();
@@ -183,6 +242,20 @@ TEST(reuseport_spreads_load)
 		exchange(client, accept_from(group[chosen].fd));
 		served[chosen] = true;
 	}
+}
+
+TEST(reuseport_obeys_filter)
+{
+	struct sock_filter pick_second = BPF_STMT(BPF_RET | BPF_K, 1);
+	struct sock_fprog program = { 1, &pick_second };
+	int first = listen_on(server_with(SO_REUSEPORT), HOST4);
+	int second = listen_at(server_with(SO_REUSEPORT), local_port(first));
+
+	OK(setsockopt(first, SOL_SOCKET, SO_ATTACH_REUSEPORT_CBPF, &program,
+		      sizeof(program)));
+	for (int i = 0; i < 4; i++)
+		check_serves(second);
+	CHECK_EQ(poll_now(first), 0);
 }
 
 TEST(reuseport_outlives_first_member)

@@ -54,7 +54,7 @@ READ_WRITE_TEST(sleeps_in_the_end)
 	FAILS(recv(p.b, new_buffer(LARGE), LARGE, 0), EAGAIN);
 }
 
-SDP_TEST(spins_until_data_or_signal)
+RDMA_TEST(spins_until_data_or_signal)
 {
 	struct pair p = new_pair();
 	struct job *job;

@@ -239,3 +239,110 @@ TEST(linger_runs_out)
 	CHECK_GE(now_ms() - start, 900);
 	CHECK_EQ(recv_until_eof(p.b, 0), sent);
 }
+
+SWITCH_TEST(half_close)
+{
+	send_across_switch(p);
+	OK(shutdown(p.a, SHUT_WR));
+	FAILS(send_byte(p.a, MSG_NOSIGNAL), EPIPE);
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+	transfer(p.b, p.a, 0, BULK);
+	OK(shutdown(p.b, SHUT_WR));
+	recv_eof(p.a);
+	CHECK_EQ(socket_error(p.a), 0);
+}
+
+SWITCH_TEST(eof_is_next)
+{
+	struct job *job = START(eof_receiver, .fd = p.b);
+
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	OK(shutdown(p.a, SHUT_WR));
+	CHECK_EQ(finish(job), BEFORE);
+	check_paths(p.b, BEFORE, 0);
+}
+
+/* The direction that switches is the only one left. */
+SWITCH_TEST(half_closed_already)
+{
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	OK(shutdown(p.b, SHUT_WR));
+	recv_eof(p.a);
+	send_data(p.a, BEFORE, AFTER);
+	OK(close(p.a));
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(shut_read)
+{
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	OK(shutdown(p.b, SHUT_RD));
+	send_data(p.a, BEFORE, AFTER);
+	wait_queued(p.b, BEFORE + AFTER);
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(right_after_send)
+{
+	send_across_switch(p);
+	OK(close(p.a));
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(delivers_queued_data)
+{
+	long sent;
+
+	send_across_switch(p);
+	sent = (long)send_until_full(p.a, BEFORE + AFTER);
+	OK(close(p.a));
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+	check_paths(p.b, BEFORE, sent - BEFORE);
+}
+
+SWITCH_TEST(unread_data_resets)
+{
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	OK(close(p.b));
+	recv_reset(p.a);
+}
+
+/* Nothing of ours may count as unread data, which would cause a reset. */
+SWITCH_TEST(reader_closes_in_order)
+{
+	send_across_switch(p);
+	recv_data(p.b, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+	OK(close(p.b));
+	recv_eof(p.a);
+	CHECK_EQ(socket_error(p.a), 0);
+}
+
+/* Whatever arrives is the stream's start, and its end is never an EOF. */
+SWITCH_TEST(reset)
+{
+	char *buf = new_buffer(BEFORE + AFTER);
+	long pos = 0, got;
+
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	abort_connection(p.a);
+	while ((got = recv(p.b, buf, BEFORE + AFTER, 0)) > 0) {
+		verify(buf, pos, got);
+		pos += got;
+	}
+	FAILS(got, ECONNRESET);
+	CHECK_GE(pos, BEFORE);
+}

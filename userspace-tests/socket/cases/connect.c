@@ -7,13 +7,6 @@ static long call_connect(const struct job *job)
 	return try_connect(job->fd, *(const struct address *)job->data);
 }
 
-static int disconnect(int fd)
-{
-	struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
-
-	return connect(fd, &nowhere, sizeof(nowhere));
-}
-
 static void check_connects_again(int fd, int listener)
 {
 	struct pair p;
@@ -26,7 +19,7 @@ static void check_connects_again(int fd, int listener)
 /* Makes room in a full_listener() for @client, whose connect is pending. */
 static void check_admitted(int client, int listener)
 {
-	for (int i = 0; i < FULL_BACKLOG; i++)
+	for (int i = 0; i < full_backlog(); i++)
 		accept_from(listener);
 	finish_connect(client);
 	check_client(client);
@@ -38,6 +31,7 @@ TEST(completes_without_accept)
 	int listener = new_listener();
 	int client = connect_to(listener);
 
+	allow_tcp();
 	send_data(client, 0, 1000);
 	recv_data(accept_from(listener), 0, 1000);
 }
@@ -120,6 +114,7 @@ TEST(blocking_send_waits_for_connect)
 	int listener = new_listener();
 	int fd = start_connect(new_client(AF_INET), local_name(listener));
 
+	allow_tcp();
 	set_nonblocking(fd, false);
 	send_data(fd, 0, 100);
 	recv_data(accept_from(listener), 0, 100);
@@ -127,11 +122,12 @@ TEST(blocking_send_waits_for_connect)
 
 TEST(retries_while_backlog_is_full)
 {
-	int listener = full_listener();
 	long overflows = counter("listen_overflows");
+	int listener = full_listener();
 	int fd = start_connect(new_client(AF_INET), local_name(listener));
 
-	wait_counted("listen_overflows", overflows);
+	if (settings.mode->server_policy == SDP_POLICY_SDP)
+		wait_counted("listen_overflows", overflows);
 	check_quiet(fd, POLLOUT);
 	check_admitted(fd, listener);
 }
@@ -190,7 +186,7 @@ TEST(again_after_abandoning)
 	struct address full = local_name(full_listener());
 	int fd = start_connect(new_client(AF_INET), full);
 
-	OK(disconnect(fd));
+	OK(try_disconnect(fd));
 	check_connects_again(fd, new_listener());
 }
 
@@ -209,8 +205,63 @@ TEST(again_after_disconnecting)
 	struct pair p = join(new_client(AF_INET), listener, HOST4);
 
 	exchange(p.a, p.b);
-	OK(disconnect(p.a));
+	OK(try_disconnect(p.a));
 	wait_for(p.b, POLLERR);
 	CHECK_EQ(socket_error(p.b), ECONNRESET);
 	check_connects_again(p.a, listener);
+}
+
+/* Neither the old bytes nor the old path may show in the new stream. */
+TEST(again_after_disconnecting_with_bytes_queued)
+{
+	struct pair old = narrow_pair(), p;
+
+	send_until_stuck(old.a);
+	send_data(old.b, 0, 100);
+	wait_queued(old.a, 100);
+	OK(try_disconnect(old.a));
+	wait_for(old.b, POLLERR);
+	CHECK_EQ(socket_error(old.b), ECONNRESET);
+
+	p = join(old.a, new_listener(), HOST4);
+	CHECK_EQ(ioctl_value(p.a, FIONREAD), 0);
+	CHECK_EQ(poll_now(p.a), POLLOUT);
+	transfer(p.a, p.b, 7, LARGE);
+	transfer(p.b, p.a, 9, LARGE);
+}
+
+TEST(disconnecting_leaves_no_stream)
+{
+	struct pair p = new_pair();
+	struct address peer = peer_name(p.a);
+	char byte = 0;
+
+	exchange(p.a, p.b);
+	OK(try_disconnect(p.a));
+	CHECK_EQ(socket_error(p.a), ECONNRESET);
+	FAILS(getpeername(p.a, &peer.sa, &peer.len), ENOTCONN);
+	FAILS(recv(p.a, &byte, 1, 0), ENOTCONN);
+	FAILS(send(p.a, &byte, 1, MSG_NOSIGNAL), EPIPE);
+	CHECK_EQ(poll_now(p.a), POLLOUT | POLLHUP);
+	recv_reset(p.b);
+}
+
+TEST(accepted_socket_becomes_client)
+{
+	int listener = new_listener();
+	struct pair p = join(new_client(AF_INET), listener, HOST4);
+
+	exchange(p.a, p.b);
+	OK(try_disconnect(p.b));
+	recv_reset(p.a);
+	check_connects_again(p.b, new_listener());
+}
+
+SWITCH_TEST(again_after_disconnecting)
+{
+	send_across_switch(p);
+	OK(try_disconnect(p.a));
+	wait_for(p.b, POLLERR);
+	CHECK_EQ(socket_error(p.b), ECONNRESET);
+	check_connects_again(p.a, new_listener());
 }

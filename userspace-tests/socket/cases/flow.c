@@ -44,6 +44,18 @@ TEST(large_send_buffer_takes_more)
 	recv_data(p.b, 0, TOO_MUCH);
 }
 
+TEST(larger_send_buffer_wakes_sender)
+{
+	struct pair p = narrow_pair();
+	size_t sent = send_until_stuck(p.a);
+	struct job *job = START(sender, .fd = p.a, .pos = sent, .len = 1000);
+
+	wait_blocked(job);
+	make_room(p.a);
+	finish(job);
+	recv_data(p.b, 0, sent + 1000);
+}
+
 TEST(large_receive_buffer_takes_more)
 {
 	int server = new_server(AF_INET);
@@ -150,7 +162,7 @@ static bool stays_silent(int fd)
 	return !messages_since(before);
 }
 
-SDP_TEST(idle_connection_falls_silent)
+RDMA_TEST(idle_connection_falls_silent)
 {
 	struct pair p = new_pair();
 

@@ -372,3 +372,119 @@ TEST(fault_in_small_calls_among_others)
 	verify(torn, 10, got);
 	recv_data(p.b, 10 + got, len - got);
 }
+
+/* Older kernels' TCP lacks the option, and SDP must be the same. */
+static bool enable_peek_offset(int fd)
+{
+	int tcp = socket_with_policy(AF_INET, PLAIN_TCP);
+	bool known = !try_option(tcp, SOL_SOCKET, SO_PEEK_OFF, 0);
+
+	if (known)
+		set_option(fd, SOL_SOCKET, SO_PEEK_OFF, 0);
+	else
+		FAILS(try_option(fd, SOL_SOCKET, SO_PEEK_OFF, 0), EOPNOTSUPP);
+	return known;
+}
+
+static void peek_data(int fd, long pos, long len)
+{
+	char *buf = new_buffer(len);
+
+	CHECK_EQ(recv(fd, buf, len, MSG_PEEK | MSG_WAITALL), len);
+	check_pattern(buf, pos, len);
+}
+
+static long peeker(const struct job *job)
+{
+	peek_data(job->fd, 0, (long)job->len);
+	return 0;
+}
+
+SWITCH_TEST(peek)
+{
+	send_across_switch(p);
+	wait_queued(p.b, BEFORE + AFTER);
+	peek_data(p.b, 0, BEFORE + AFTER);
+	recv_data(p.b, 0, BEFORE - 1);
+	peek_data(p.b, BEFORE - 1, 2);
+	recv_data(p.b, BEFORE - 1, 1);
+	peek_data(p.b, BEFORE, AFTER);
+	recv_data(p.b, BEFORE, AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(waitall_with_peek)
+{
+	struct job *job = START(peeker, .fd = p.b, .len = BEFORE + AFTER);
+
+	wait_blocked(job);
+	send_across_switch(p);
+	finish(job);
+	recv_data(p.b, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(peek_offset)
+{
+	if (!enable_peek_offset(p.b))
+		return;
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	peek_data(p.b, 0, 100);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	wait_queued(p.b, BEFORE + AFTER);
+	peek_data(p.b, 100, BEFORE);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_PEEK_OFF), BEFORE + 100);
+	recv_data(p.b, 0, BEFORE + 50);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_PEEK_OFF), 50);
+	peek_data(p.b, BEFORE + 100, AFTER - 100);
+	recv_data(p.b, BEFORE + 50, AFTER - 50);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_PEEK_OFF), 0);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+/* It is read as fast as can be: it may never fall, nor count a record. */
+SWITCH_TEST(fionread)
+{
+	long deadline = now_ms() + MAX_WAIT_MS, queued = BEFORE;
+
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	switch_path(p);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), BEFORE);
+	send_data(p.a, BEFORE, AFTER);
+	while (queued < BEFORE + AFTER) {
+		long now = ioctl_value(p.b, FIONREAD);
+
+		CHECK_GE(now, queued);
+		CHECK_LT(now_ms(), deadline);
+		queued = now;
+	}
+	CHECK_EQ(queued, BEFORE + AFTER);
+	recv_data(p.b, 0, BEFORE + 1);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), AFTER - 1);
+	recv_data(p.b, BEFORE + 1, AFTER - 1);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), 0);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(one_recv_takes_all)
+{
+	char *buf = new_buffer(BULK);
+
+	send_across_switch(p);
+	wait_queued(p.b, BEFORE + AFTER);
+	CHECK_EQ(recv(p.b, buf, BULK, MSG_DONTWAIT), BEFORE + AFTER);
+	verify(buf, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(trunc_discards)
+{
+	send_across_switch(p);
+	CHECK_EQ(recv(p.b, NULL, BEFORE + 10, MSG_TRUNC | MSG_WAITALL),
+		 BEFORE + 10);
+	recv_data(p.b, BEFORE + 10, AFTER - 10);
+	check_paths(p.b, BEFORE, AFTER);
+}

@@ -5,56 +5,48 @@
 static void probe_each_second(int fd)
 {
 	set_option(fd, SOL_TCP, TCP_KEEPIDLE, 1);
-	set_option(fd, SOL_TCP, TCP_KEEPINTVL, MAX_WAIT_MS / 1000);
+	set_option(fd, SOL_TCP, TCP_KEEPINTVL, 1);
 	set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 
-/* Each is a message and its answer. */
-static void wait_probes(long count)
+/* The probes are TCP's, so each shows as a segment that answers it. */
+static void wait_probes(int fd, long count)
 {
-	long before = messages_besides_credits();
+	long before, start;
 
-	WAIT_UNTIL(messages_besides_credits() >= before + 2 * count);
+	/* A delayed acknowledgment would look the same. */
+	OK(poll(NULL, 0, 3 * QUIET_MS));
+	before = tcp_counts(fd).segments_in;
+	start = now_ms();
+	WAIT_UNTIL(tcp_counts(fd).segments_in >= before + count);
+	CHECK_GE(now_ms() - start, (count - 1) * 900);
 }
 
-SDP_TEST(probes_are_answered_until_turned_off)
+TEST(probes_are_answered_until_turned_off)
 {
 	struct pair p = new_pair();
 	long before;
 
 	probe_each_second(p.a);
-	wait_probes(2);
-	exchange(p.a, p.b);
-
+	wait_probes(p.a, 2);
 	set_option(p.a, SOL_SOCKET, SO_KEEPALIVE, 0);
-	exchange(p.a, p.b);
-	before = messages_besides_credits();
+	check_quiet(p.a, POLLIN);
+	before = tcp_counts(p.a).segments_in;
 	OK(poll(NULL, 0, 1500));
-	CHECK_EQ(messages_besides_credits(), before);
+	CHECK_EQ(tcp_counts(p.a).segments_in, before);
 	CHECK_EQ(socket_error(p.a), 0);
+	exchange(p.a, p.b);
 }
 
-SDP_TEST(inherited_from_listener)
+TEST(inherited_from_listener)
 {
 	int listener = new_listener();
 	struct pair p;
 
 	probe_each_second(listener);
 	p = join(new_client(AF_INET), listener, HOST4);
-	wait_probes(1);
+	wait_probes(p.b, 1);
 	exchange(p.a, p.b);
-}
-
-/* The probes have to get by on the two reserved credits. */
-SDP_TEST(probes_pass_a_stalled_stream)
-{
-	struct pair p = narrow_pair();
-	size_t sent = send_until_stuck(p.a);
-
-	probe_each_second(p.b);
-	wait_probes(2);
-	recv_data(p.b, 0, sent);
-	CHECK_EQ(socket_error(p.a), 0);
 }
 
 TEST(user_timeout_ends_wait_for_reader)
@@ -68,14 +60,14 @@ TEST(user_timeout_ends_wait_for_reader)
 	recv_data(p.b, 0, 100);
 }
 
-/* SDP has no bare acknowledgment, so the sender must ask for one. */
-SDP_TEST(user_timeout_spares_peer_that_only_listens)
+/* No reply acknowledges the bytes, so on a link the sender has to ask. */
+TEST(user_timeout_spares_peer_that_only_listens)
 {
 	struct pair p = new_pair();
 
-	set_option(p.a, SOL_TCP, TCP_USER_TIMEOUT, 4000);
+	set_option(p.a, SOL_TCP, TCP_USER_TIMEOUT, 2000);
 	send_data(p.a, 0, 10);
-	wait_probes(1);
+	CHECK_EQ(poll(&(struct pollfd){ .fd = p.a }, 1, 2500), 0);
 	recv_data(p.b, 0, 10);
 	exchange(p.a, p.b);
 }

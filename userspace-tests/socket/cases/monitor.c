@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* SDP_INFO, /proc/net/sdp and /proc/net/sdpstats. */
+/* SDP_INFO, /proc/net/sdp, /proc/net/sdpstats and /proc/net/tcp. */
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "../harness/harness.h"
 
@@ -101,13 +102,19 @@ SDP_TEST(row_of_connection)
 	check_column(p.a, COLUMN_ZCOPY_TX, "%ld", zcopy_sent(p.a));
 	check_column(p.a, COLUMN_ZCOPY_RX, "0");
 	check_column(p.b, COLUMN_ZCOPY_RX, "%ld", zcopy_sent(p.a));
+	check_column(p.a, COLUMN_TCP_TX, "0");
+	check_column(p.a, COLUMN_TCP_RX, "0");
 }
 
 SDP_TEST(row_of_pending_connect)
 {
-	struct address to = local_name(full_listener());
-	int fd = start_connect(new_client(AF_INET), to);
+	int listener = listener_with(SDP_POLICY_BOTH, HOST4), fd;
+	struct address to = local_name(listener);
 
+	/* The first client fills the queue, so the second's SYN is dropped. */
+	OK(listen(listener, 0));
+	connect_to(listener);
+	fd = start_connect(new_client(AF_INET), to);
 	check_address_column(fd, COLUMN_REMOTE, ntohs(to.in.sin_port));
 	check_column(fd, COLUMN_STATE, "%02X", TCP_SYN_SENT);
 }
@@ -219,4 +226,44 @@ SDP_TEST(read_during_churn)
 	}
 	finish(job);
 	CHECK(listed(inode_of(listener)));
+}
+
+/* The state in /proc/net/tcp of the end with these ports; 0 if it has none. */
+static long tcp_table_state(int local, int remote)
+{
+	unsigned int host = address(HOST4, 0).in.sin_addr.s_addr;
+	FILE *table = fopen("/proc/net/tcp", "r");
+	char line[256], wanted[32];
+	long state = 0;
+	int len;
+
+	CHECK(table);
+	len = OK(snprintf(wanted, sizeof(wanted), "%08X:%04X %08X:%04X", host,
+			  local, remote ? host : 0, remote));
+	while (fgets(line, sizeof(line), table)) {
+		const char *found = strstr(line, wanted);
+
+		if (found)
+			state = strtol(found + len, NULL, 16);
+	}
+	OK(fclose(table));
+	return state;
+}
+
+TEST(tcp_table_follows_to_time_wait)
+{
+	int listener = new_listener();
+	struct pair p = join(new_client(AF_INET), listener, HOST4);
+	int client = local_port(p.a), server = local_port(p.b);
+
+	exchange(p.a, p.b);
+	CHECK_EQ(tcp_table_state(server, 0), TCP_LISTEN);
+	CHECK_EQ(tcp_table_state(client, server), TCP_ESTABLISHED);
+	CHECK_EQ(tcp_table_state(server, client), TCP_ESTABLISHED);
+	OK(close(p.a));
+	recv_eof(p.b);
+	CHECK_EQ(tcp_table_state(server, client), TCP_CLOSE_WAIT);
+	OK(close(p.b));
+	WAIT_UNTIL(tcp_table_state(client, server) == TCP_TIME_WAIT);
+	WAIT_UNTIL(!tcp_table_state(server, client));
 }

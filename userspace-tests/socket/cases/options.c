@@ -23,12 +23,16 @@ static const struct int_option options[] = {
 	OPTION(SOL_SOCKET, SO_REUSEPORT, 1),
 	DOUBLED(SO_RCVBUF, 50000),
 	DOUBLED(SO_SNDBUF, 60000),
+	OPTION(SOL_IP, IP_MINTTL, 2),
 	OPTION(SOL_IP, IP_TOS, 0x10),
 	OPTION(SOL_IP, IP_TTL, 33),
 	OPTION(SOL_TCP, TCP_KEEPCNT, 4),
 	OPTION(SOL_TCP, TCP_KEEPIDLE, 100),
 	OPTION(SOL_TCP, TCP_KEEPINTVL, 20),
+	OPTION(SOL_TCP, TCP_LINGER2, 17),
 	OPTION(SOL_TCP, TCP_NODELAY, 1),
+	OPTION(SOL_TCP, TCP_NOTSENT_LOWAT, 70000),
+	OPTION(SOL_TCP, TCP_THIN_LINEAR_TIMEOUTS, 1),
 	OPTION(SOL_TCP, TCP_USER_TIMEOUT, 90000),
 };
 
@@ -136,12 +140,44 @@ TEST(bad_values)
 	CHECK_EQ(get_option(fd, SOL_TCP, TCP_NODELAY), 0);
 }
 
-TEST(maxseg)
+static void check_reads_as_on(int tcp, int fd, int level, int name)
+{
+	CHECK_EQ(get_option(fd, level, name), get_option(tcp, level, name));
+}
+
+TEST(sizes_read_as_on_tcp)
+{
+	int tcp = socket_with_policy(AF_INET, PLAIN_TCP);
+	struct pair p = join(new_client(AF_INET), new_listener(), HOST4);
+
+	OK(try_connect(tcp, local_name(listener_with(PLAIN_TCP, HOST4))));
+	check_reads_as_on(tcp, p.a, SOL_TCP, TCP_MAXSEG);
+	check_reads_as_on(tcp, p.a, SOL_SOCKET, SO_SNDBUF);
+	check_reads_as_on(tcp, p.a, SOL_SOCKET, SO_RCVBUF);
+}
+
+TEST(tcp_info_counts_bytes)
 {
 	struct pair p = new_pair();
+	struct tcp_counts a = tcp_counts(p.a), b = tcp_counts(p.b);
 
-	CHECK_GE(get_option(p.a, SOL_TCP, TCP_MAXSEG), 536);
-	CHECK_LE(get_option(p.a, SOL_TCP, TCP_MAXSEG), 64 * KIB);
+	transfer(p.a, p.b, 0, 100);
+	transfer(p.a, p.b, 100, BULK);
+	CHECK_EQ(tcp_counts(p.b).received - b.received, 100 + BULK);
+	WAIT_UNTIL(tcp_counts(p.a).acked - a.acked >= 100 + BULK);
+	CHECK_EQ(tcp_counts(p.a).acked - a.acked, 100 + BULK);
+	CHECK_EQ(tcp_counts(p.a).not_sent, 0);
+}
+
+TEST(tcp_info_counts_unsent_bytes)
+{
+	struct pair p = narrow_pair();
+	long sent = (long)send_until_stuck(p.a);
+
+	CHECK_GT(tcp_counts(p.a).not_sent, 0);
+	CHECK_LE(tcp_counts(p.a).not_sent, sent);
+	recv_data(p.b, 0, sent);
+	WAIT_UNTIL(!tcp_counts(p.a).not_sent);
 }
 
 TEST(tcp_info_follows_state)
@@ -158,6 +194,11 @@ TEST(tcp_info_follows_state)
 	OK(shutdown(p.a, SHUT_WR));
 	recv_eof(p.b);
 	CHECK_EQ(tcp_info(p.b).tcpi_state, TCP_CLOSE_WAIT);
+	WAIT_UNTIL(tcp_info(p.a).tcpi_state == TCP_FIN_WAIT2);
+	OK(shutdown(p.b, SHUT_WR));
+	recv_eof(p.a);
+	WAIT_UNTIL(tcp_info(p.a).tcpi_state == TCP_CLOSE);
+	WAIT_UNTIL(tcp_info(p.b).tcpi_state == TCP_CLOSE);
 }
 
 TEST(rcvlowat_holds_back_poll)

@@ -11,7 +11,6 @@ static const char * const reason_names[] = {
 	[SDP_FALLBACK_POLICY] = "policy",
 	[SDP_FALLBACK_LOOPBACK] = "loopback",
 	[SDP_FALLBACK_NO_DEVICE] = "no_device",
-	[SDP_FALLBACK_IWARP] = "iwarp",
 	[SDP_FALLBACK_NO_LISTENER] = "no_listener",
 	[SDP_FALLBACK_TCP_PEER] = "tcp_peer",
 };
@@ -29,8 +28,6 @@ static enum sdp_fallback usual_reason(void)
 {
 	if (settings.device == ON_NO_DEVICE)
 		return SDP_FALLBACK_NO_DEVICE;
-	if (settings.device == ON_SIW)
-		return SDP_FALLBACK_IWARP;
 	return SDP_FALLBACK_NO_LISTENER;
 }
 
@@ -39,21 +36,14 @@ static int with_policy(int policy)
 	return socket_with_policy(AF_INET, policy);
 }
 
-static int listener_with(int policy, const char *host)
-{
-	int family = address(host, 0).sa.sa_family;
-
-	return listen_on(socket_with_policy(family, policy), host);
-}
-
 static void check_uses_rdma(int client, int listener, const char *host)
 {
 	long before = rdma_bytes_received();
 	struct pair p = join(client, listener, host);
 
+	wait_rdma(p.a);
+	wait_rdma(p.b);
 	exchange(p.a, p.b);
-	check_rdma(p.a);
-	check_rdma(p.b);
 	CHECK_EQ(rdma_bytes_received() - before, 200);
 }
 
@@ -70,35 +60,50 @@ static struct pair check_uses_tcp(int client, int listener, const char *host)
 	return p;
 }
 
+/* @fd need not be an SDP socket. */
+static bool has_reason(int fd, enum sdp_fallback reason)
+{
+	struct sdp_info info;
+	socklen_t len = sizeof(info);
+
+	return !getsockopt(fd, SOL_SDP, SDP_INFO, &info, &len) &&
+	       info.fallback == reason;
+}
+
 static void check_falls_back(int client, int listener, const char *host,
 			     enum sdp_fallback reason)
 {
 	long before = fallbacks(reason);
+	struct pair p = check_uses_tcp(client, listener, host);
 
-	check_uses_tcp(client, listener, host);
-	check_fallback(client, reason);
+	wait_fallback(client, reason);
+	check_column(client, COLUMN_TCP_TX, "100");
+	check_column(client, COLUMN_TCP_RX, "100");
 	check_column(client, COLUMN_TRANSPORT, "tcp");
 	check_column(client, COLUMN_FALLBACK, "%s", reason_names[reason]);
 	check_column(client, COLUMN_STATE, "%02X", TCP_ESTABLISHED);
-	CHECK_EQ(fallbacks(reason) - before, 1);
+	CHECK_EQ(fallbacks(reason) - before, 1 + has_reason(p.b, reason));
+}
+
+static enum sdp_fallback servers_reason(const char *host)
+{
+	if (!strcmp(host, LOOPBACK4))
+		return SDP_FALLBACK_LOOPBACK;
+	if (settings.device == ON_NO_DEVICE)
+		return SDP_FALLBACK_NO_DEVICE;
+	return SDP_FALLBACK_TCP_PEER;
 }
 
 static void check_serves_tcp(int listener, const char *host)
 {
+	enum sdp_fallback reason = servers_reason(host);
 	int family = address(host, 0).sa.sa_family;
-	long before = fallbacks(SDP_FALLBACK_TCP_PEER);
+	long before = fallbacks(reason);
 	struct pair p = check_uses_tcp(socket_with_policy(family, PLAIN_TCP),
 				       listener, host);
 
-	check_fallback(p.b, SDP_FALLBACK_TCP_PEER);
-	CHECK_EQ(fallbacks(SDP_FALLBACK_TCP_PEER) - before, 1);
-}
-
-static void check_refused(int client, int listener)
-{
-	FAILS(try_connect(client, address(HOST4, local_port(listener))),
-	      ECONNREFUSED);
-	check_quiet(listener, POLLIN);
+	wait_fallback(p.b, reason);
+	CHECK_EQ(fallbacks(reason) - before, 1);
 }
 
 POLICY_TEST(tcp_client, ON_ANY)
@@ -162,8 +167,11 @@ POLICY_TEST(both_on_loopback, ON_RDMA)
 
 POLICY_TEST(loopback_listener_is_closed_to_rdma, ON_RDMA)
 {
-	check_refused(with_policy(SDP_POLICY_SDP),
-		      listener_with(SDP_POLICY_BOTH, LOOPBACK4));
+	int listener = listener_with(SDP_POLICY_BOTH, LOOPBACK4);
+
+	FAILS(try_connect(with_policy(SDP_POLICY_SDP), local_name(listener)),
+	      ECONNREFUSED);
+	check_quiet(listener, POLLIN);
 }
 
 POLICY_TEST(both_listener_serves_tcp, ON_ANY)
@@ -175,7 +183,7 @@ POLICY_TEST(both_listener_serves_tcp, ON_ANY)
 	check_serves_tcp(dual_stack, HOST6);
 }
 
-POLICY_TEST(both_listener_serves_each_kind, ON_IB_OR_RXE)
+POLICY_TEST(both_listener_serves_each_kind, ON_RDMA)
 {
 	int listener = listener_with(SDP_POLICY_BOTH, ANY4);
 
@@ -185,7 +193,7 @@ POLICY_TEST(both_listener_serves_each_kind, ON_IB_OR_RXE)
 	check_serves_tcp(listener, LOOPBACK4);
 }
 
-POLICY_TEST(each_kind_wakes_accept, ON_IB_OR_RXE)
+POLICY_TEST(each_kind_wakes_accept, ON_RDMA)
 {
 	static const int clients[] = { PLAIN_TCP, SDP_POLICY_SDP };
 	int listener = listener_with(SDP_POLICY_BOTH, HOST4);
@@ -200,7 +208,7 @@ POLICY_TEST(each_kind_wakes_accept, ON_IB_OR_RXE)
 	}
 }
 
-POLICY_TEST(both_kinds_queue_together, ON_IB_OR_RXE)
+POLICY_TEST(both_kinds_queue_together, ON_RDMA)
 {
 	int listener = listener_with(SDP_POLICY_BOTH, HOST4);
 	int tcp = with_policy(PLAIN_TCP), sdp = with_policy(SDP_POLICY_SDP);
@@ -223,36 +231,41 @@ POLICY_TEST(both_kinds_queue_together, ON_IB_OR_RXE)
 	FAILS(accept(listener, NULL, NULL), EAGAIN);
 }
 
-POLICY_TEST(both_client_to_sdp_listener, ON_IB_OR_RXE)
+/* Here the two ends ask at about the same time. */
+POLICY_TEST(every_pairing_gets_a_link, ON_RDMA)
 {
-	check_uses_rdma(with_policy(SDP_POLICY_BOTH),
-			listener_with(SDP_POLICY_SDP, HOST4), HOST4);
+	static const char * const hosts[] = { HOST4, HOST6, HOST_MAPPED };
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(hosts); i++) {
+		int client = i & 1 ? SDP_POLICY_BOTH : SDP_POLICY_SDP;
+		int server = i & 2 ? SDP_POLICY_BOTH : SDP_POLICY_SDP;
+		const char *host = hosts[i / 4];
+		int family = address(host, 0).sa.sa_family;
+
+		check_uses_rdma(socket_with_policy(family, client),
+				listener_with(server, host), host);
+	}
 }
 
-POLICY_TEST(both_ends_use_tcp_on_iwarp, ON_SIW)
+POLICY_TEST(iwarp_must_be_asked_for, ON_SIW)
 {
-	check_falls_back(with_policy(SDP_POLICY_BOTH),
-			 listener_with(SDP_POLICY_BOTH, ANY4), HOST4,
-			 SDP_FALLBACK_IWARP);
-}
+	int listener = listener_with(SDP_POLICY_BOTH, ANY4);
+	struct pair p;
 
-POLICY_TEST(sdp_never_falls_back, ON_IB_OR_RXE)
-{
-	check_refused(with_policy(SDP_POLICY_SDP),
-		      listener_with(PLAIN_TCP, HOST4));
-	check_refused(with_policy(SDP_POLICY_SDP),
-		      listener_with(SDP_POLICY_TCP, HOST4));
-	check_refused(with_policy(PLAIN_TCP),
-		      listener_with(SDP_POLICY_SDP, HOST4));
+	set_sysctl("iwarp", 0);
+	p = check_uses_tcp(with_policy(SDP_POLICY_BOTH), listener, HOST4);
+	wait_fallback(p.a, SDP_FALLBACK_IWARP);
+	wait_fallback(p.b, SDP_FALLBACK_IWARP);
+	FAILS(try_connect(with_policy(SDP_POLICY_SDP), peer_name(p.a)),
+	      ENETUNREACH);
 }
 
 POLICY_TEST(sdp_fails_without_device, ON_NO_DEVICE)
 {
 	int listener = listener_with(PLAIN_TCP, HOST4);
 
-	CHECK_EQ(try_connect(with_policy(SDP_POLICY_SDP), local_name(listener)),
-		 -1);
-	CHECK(errno == ENETUNREACH || errno == ENODEV);
+	FAILS(try_connect(with_policy(SDP_POLICY_SDP), local_name(listener)),
+	      ENETUNREACH);
 	check_quiet(listener, POLLIN);
 }
 
@@ -266,7 +279,7 @@ POLICY_TEST(nonblocking_fallback_keeps_epoll, ON_ANY)
 	start_connect(client, local_name(listener));
 	CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLOUT);
 	CHECK_EQ(socket_error(client), 0);
-	check_fallback(client, usual_reason());
+	wait_fallback(client, usual_reason());
 	CHECK(OK(fcntl(client, F_GETFL)) & O_NONBLOCK);
 
 	send_data(accept_from(listener), 0, 100);
@@ -324,4 +337,20 @@ POLICY_TEST(loopback_cannot_become_sdp, ON_RDMA)
 	OK(try_bind(fd, LOOPBACK4, 0));
 	FAILS(try_option(fd, SOL_SDP, SDP_POLICY, SDP_POLICY_SDP) ?:
 	      listen(fd, 1), EADDRNOTAVAIL);
+}
+
+POLICY_TEST(changed_after_disconnecting, ON_RDMA)
+{
+	int listener = listener_with(SDP_POLICY_BOTH, HOST4);
+	int client = with_policy(SDP_POLICY_SDP);
+
+	check_uses_rdma(client, listener, HOST4);
+	OK(try_disconnect(client));
+	CHECK_EQ(sdp_info(client).transport, SDP_TRANSPORT_NONE);
+	set_option(client, SOL_SDP, SDP_POLICY, SDP_POLICY_TCP);
+	check_uses_tcp(client, listener, HOST4);
+	check_fallback(client, SDP_FALLBACK_POLICY);
+	OK(try_disconnect(client));
+	set_option(client, SOL_SDP, SDP_POLICY, SDP_POLICY_BOTH);
+	check_uses_rdma(client, listener, HOST4);
 }

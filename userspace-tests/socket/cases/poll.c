@@ -206,3 +206,51 @@ TEST(sigio_for_connection)
 	WAIT_UNTIL(signals_caught(SIGIO) > before);
 	exchange(client, accept_from(listener));
 }
+
+/* The reader has emptied the socket, so it depends on a new edge. */
+SWITCH_TEST(epoll_edge_after_draining)
+{
+	int epoll = new_epoll(p.b, EPOLLIN | EPOLLET);
+	size_t pos = 0;
+
+	send_data(p.a, 0, BEFORE);
+	for (; pos < BEFORE; pos = recv_until_empty(p.b, pos))
+		CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLIN);
+	switch_path(p);
+	CHECK_EQ(next_events(epoll, 0), 0);
+	send_data(p.a, BEFORE, AFTER);
+	for (; pos < BEFORE + AFTER; pos = recv_until_empty(p.b, pos))
+		CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLIN);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(epoll_edge_behind_unread_bytes)
+{
+	int epoll = new_epoll(p.b, EPOLLIN | EPOLLRDHUP | EPOLLET);
+
+	send_data(p.a, 0, BEFORE);
+	CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLIN);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	do {
+		CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLIN);
+	} while (ioctl_value(p.b, FIONREAD) < BEFORE + AFTER);
+	OK(shutdown(p.a, SHUT_WR));
+	WAIT_UNTIL(next_events(epoll, 0) == (EPOLLIN | EPOLLRDHUP));
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(epoll_edge_for_send_space)
+{
+	int epoll = new_epoll(p.a, EPOLLOUT | EPOLLET);
+	size_t sent;
+
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLOUT);
+	sent = send_until_full(p.a, BEFORE);
+	recv_data(p.b, 0, sent);
+	CHECK_EQ(next_events(epoll, MAX_WAIT_MS), EPOLLOUT);
+	check_paths(p.b, BEFORE, (long)sent - BEFORE);
+}

@@ -104,10 +104,11 @@ TEST(workers_share_listener)
 	int listener = new_listener();
 	pid_t workers[2];
 
+	allow_tcp();
 	for (size_t i = 0; i < ARRAY_SIZE(workers); i++) {
 		workers[i] = OK(fork());
 		if (!workers[i])
-			exec_cat_on(accept_from(listener));
+			exec_cat_on(OK(accept(listener, NULL, NULL)));
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(workers); i++)
 		check_echoed(connect_to(listener), 1000);
@@ -124,6 +125,7 @@ TEST(exit_delivers_data)
 		send_data(connect_to(listener), 0, LARGE);
 		_exit(0);
 	}
+	allow_tcp();
 	wait_child(child);
 	CHECK_EQ(recv_until_eof(OK(accept(listener, NULL, NULL)), 0), LARGE);
 }
@@ -158,4 +160,56 @@ TEST(exit_with_many_pending_connects)
 	wait_child(child);
 	p = new_pair();
 	exchange(p.a, p.b);
+}
+
+SWITCH_TEST(fork)
+{
+	pid_t reader = OK(fork()), writer;
+
+	if (!reader) {
+		recv_data(p.b, 0, BEFORE + 2 * AFTER);
+		_exit(0);
+	}
+	wait_asleep(reader);
+	send_across_switch(p);
+	writer = OK(fork());
+	if (!writer) {
+		send_data(p.a, BEFORE + AFTER, AFTER);
+		_exit(0);
+	}
+	wait_child(writer);
+	wait_child(reader);
+	check_paths(p.b, BEFORE, 2 * AFTER);
+}
+
+/* The process that began the switch is gone before it ends. */
+SWITCH_TEST(sender_exits)
+{
+	pid_t child;
+
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	child = OK(fork());
+	if (!child) {
+		send_data(p.a, BEFORE, AFTER);
+		_exit(0);
+	}
+	OK(close(p.a));
+	wait_child(child);
+	CHECK_EQ(recv_until_eof(p.b, 0), BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(exec)
+{
+	pid_t child;
+
+	send_across_switch(p);
+	child = OK(fork());
+	if (!child)
+		exec_cat_on(p.b);
+	OK(shutdown(p.a, SHUT_WR));
+	recv_data(p.a, 0, BEFORE + AFTER);
+	wait_child(child);
+	check_paths(p.b, BEFORE, AFTER);
 }

@@ -110,3 +110,56 @@ TEST(from_empty_socket)
 	wait_for(p.b, POLLIN);
 	CHECK_EQ(splice(p.b, NULL, pipe_fds[1], NULL, 100, 0), 0);
 }
+
+SWITCH_TEST(sendfile)
+{
+	int file = new_pattern_file(BEFORE + LARGE);
+	struct job *job = START(receiver, .fd = p.b, .len = BEFORE + LARGE);
+	off_t offset = 0;
+
+	CHECK_EQ(sendfile(p.a, file, &offset, BEFORE), BEFORE);
+	switch_path(p);
+	CHECK_EQ(sendfile(p.a, file, &offset, LARGE), LARGE);
+	finish(job);
+	check_paths(p.b, BEFORE, LARGE);
+}
+
+SWITCH_TEST(file_to_socket)
+{
+	int file = new_pattern_file(BEFORE + AFTER);
+
+	splice_all(file, p.a, BEFORE);
+	switch_path(p);
+	splice_all(file, p.a, AFTER);
+	recv_data(p.b, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+static long splicer(const struct job *job)
+{
+	int file = new_pattern_file(0);
+	char *buf = new_buffer(job->len);
+
+	splice_all(job->fd, file, (long)job->len);
+	CHECK_EQ(pread(file, buf, job->len, 0), job->len);
+	verify(buf, 0, job->len);
+	return 0;
+}
+
+SWITCH_TEST(waits_on_socket)
+{
+	struct job *job = START(splicer, .fd = p.b, .len = BEFORE + AFTER);
+
+	wait_blocked(job);
+	send_across_switch(p);
+	finish(job);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(takes_queued_bytes)
+{
+	send_across_switch(p);
+	wait_queued(p.b, BEFORE + AFTER);
+	finish(START(splicer, .fd = p.b, .len = BEFORE + AFTER));
+	check_paths(p.b, BEFORE, AFTER);
+}

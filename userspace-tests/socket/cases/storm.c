@@ -63,6 +63,7 @@ static void blow(struct pair p, const struct weather *weather)
 {
 	const long len = settings.light ? MIB : 3 * MIB;
 	const int ends[] = { p.a, p.b };
+	struct switches before = count_switches();
 	struct job jobs[2 * ARRAY_SIZE(ends)];
 	size_t count = 0;
 
@@ -88,6 +89,10 @@ static void blow(struct pair p, const struct weather *weather)
 		finish(&jobs[i]);
 	for (size_t i = 0; i < count; i++)
 		check_carried(jobs[i].fd, len, len);
+	if (at_random()) {
+		CHECK_GT(switches_since(before).to_link, 0);
+		CHECK_GT(switches_since(before).to_tcp, 0);
+	}
 }
 
 TEST(calm)
@@ -109,7 +114,7 @@ TEST(calm_with_least_grace)
 }
 
 /* Declined pieces are copied while the other way's Reads fill the queue. */
-SDP_TEST(wild_with_least_grace)
+TEST(wild_with_least_grace)
 {
 	set_sysctl("zcopy_grace_ms", 1);
 	set_sysctl("zcopy_threshold", PAGE);
@@ -121,7 +126,7 @@ static size_t on_path(int fd, enum sdp_zcopy_mode mode)
 {
 	struct sdp_info info = sdp_info(fd);
 
-	if (mode == SDP_ZCOPY_READ)
+	if (mode != SDP_ZCOPY_WRITE)
 		CHECK_EQ(bytes_on_path(&info, PATH_WRITE), 0);
 	return bytes_on_path(&info, mode == SDP_ZCOPY_WRITE ? PATH_WRITE :
 							      PATH_READ);
@@ -143,11 +148,6 @@ static void blow_in_mode(enum sdp_zcopy_mode mode,
 	} while (over_rdma() && !on_path(p.a, mode));
 }
 
-SDP_TEST(rough)
-{
-	blow_in_mode(SDP_ZCOPY_AUTO, &rough);
-}
-
 READ_WRITE_TEST(rough)
 {
 	blow_in_mode(mode, &rough);
@@ -158,7 +158,7 @@ TEST(wild)
 	blow_in_mode(SDP_ZCOPY_AUTO, &wild);
 }
 
-SDP_TEST(wild_by_write)
+WRITE_TEST(wild_by_write)
 {
 	blow_in_mode(SDP_ZCOPY_WRITE, &wild);
 }
@@ -170,7 +170,7 @@ static void blow_across_wire(int listener)
 
 	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
 	set_sysctl("zcopy_threshold", ROUGH_THRESHOLD);
-	for (int mode = SDP_ZCOPY_AUTO; mode <= SDP_ZCOPY_WRITE;) {
+	for (int mode = SDP_ZCOPY_READ; mode <= SDP_ZCOPY_WRITE;) {
 		int fd = calls ? new_client(AF_INET) : accept_from(listener);
 
 		if (calls)

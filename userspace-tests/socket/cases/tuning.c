@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* SDP's own options and sysctls. */
 #include <limits.h>
+#include <sys/mman.h>
 
 #include "../harness/harness.h"
 
@@ -37,7 +38,7 @@ static void check_sysctl_refuses(const char *name, const char *text)
 	CHECK_EQ(get_sysctl(name), before);
 }
 
-SDP_TEST(default_threshold)
+RDMA_TEST(default_threshold)
 {
 	struct pair p = long_grace_pair();
 
@@ -46,7 +47,7 @@ SDP_TEST(default_threshold)
 	check_threshold(p, THRESHOLD);
 }
 
-SDP_TEST(threshold_sysctl_reaches_open_sockets)
+RDMA_TEST(threshold_sysctl_reaches_open_sockets)
 {
 	struct pair p = long_grace_pair();
 
@@ -56,7 +57,7 @@ SDP_TEST(threshold_sysctl_reaches_open_sockets)
 	check_threshold(p, 0);
 }
 
-SDP_TEST(threshold_option_overrides_sysctl)
+RDMA_TEST(threshold_option_overrides_sysctl)
 {
 	struct pair p = long_grace_pair();
 
@@ -69,7 +70,7 @@ SDP_TEST(threshold_option_overrides_sysctl)
 	check_threshold(p, 16 * KIB);
 }
 
-SDP_TEST(receiver_with_threshold_0_declines)
+RDMA_TEST(receiver_with_threshold_0_declines)
 {
 	long declined = counter("zcopy_miss_declined");
 	struct pair p = long_grace_pair();
@@ -79,7 +80,7 @@ SDP_TEST(receiver_with_threshold_0_declines)
 	CHECK_EQ(counter("zcopy_miss_declined") - declined, 1);
 }
 
-SDP_TEST(threshold_option_is_inherited)
+RDMA_TEST(threshold_option_is_inherited)
 {
 	int listener = new_listener();
 	struct pair p;
@@ -127,7 +128,7 @@ SDP_TEST(zcopy_mode_range)
 	CHECK_EQ(zcopy_mode(fd), SDP_ZCOPY_WRITE);
 }
 
-SDP_TEST(zcopy_mode_is_inherited)
+RDMA_TEST(zcopy_mode_is_inherited)
 {
 	int listener = new_listener();
 	struct pair p;
@@ -141,7 +142,7 @@ SDP_TEST(zcopy_mode_is_inherited)
 	check_zcopied(p, LARGE);
 }
 
-SDP_TEST(zcopy_mode_governs_what_is_received)
+RDMA_TEST(zcopy_mode_governs_what_is_received)
 {
 	struct pair p = zcopy_pair(SDP_ZCOPY_WRITE);
 
@@ -169,6 +170,15 @@ SDP_TEST(sysctl_ranges)
 	check_sysctl_refuses("connect_timeout_ms", "-1");
 	check_sysctl_refuses("fallback_timeout_ms", "-1");
 	check_sysctl_refuses("fallback_cache_ms", "-1");
+	check_sysctl_refuses("attach_bytes", "-1");
+	check_sysctl_refuses("attach_calls", "-1");
+	check_sysctl_refuses("idle_ms", "0");
+	check_sysctl_refuses("idle_ms", "86400001");
+	check_sysctl_refuses("keep_ms", "-1");
+	check_sysctl_refuses("keep_ms", "86400001");
+	check_sysctl_refuses("service_port", "0");
+	check_sysctl_refuses("service_port", "1024");
+	check_sysctl_refuses("iwarp", "2");
 	set_sysctl("zcopy_threshold", PAGE);
 	CHECK_EQ(get_sysctl("zcopy_threshold"), PAGE);
 }
@@ -195,7 +205,7 @@ SDP_TEST(policy_range)
 	CHECK_EQ(get_option(fd, SOL_SDP, SDP_POLICY), SDP_POLICY_BOTH);
 }
 
-SDP_TEST(policy_is_fixed_by_listen_and_connect)
+RDMA_TEST(policy_is_fixed_by_listen_and_connect)
 {
 	int listener = new_listener();
 	struct pair p = join(new_client(AF_INET), listener, HOST4);
@@ -216,4 +226,28 @@ SDP_TEST(unknown_and_read_only_options)
 	FAILS(getsockopt(fd, SOL_SDP, 999, &value, &len), ENOPROTOOPT);
 	FAILS(try_option(fd, SOL_SDP, SDP_INFO, 0), ENOPROTOOPT);
 	FAILS(try_option(fd, SOL_TCP, SDP_LAST_BIND_ERR, 0), ENOPROTOOPT);
+}
+
+/* Each would let a program see or move TCP's bytes behind the module's back. */
+SDP_TEST(ways_round_the_module_are_refused)
+{
+	for (int policy = SDP_POLICY_SDP; policy <= SDP_POLICY_TCP; policy++) {
+		int fd = socket_with_policy(AF_INET6, policy);
+
+		FAILS(setsockopt(fd, SOL_TCP, TCP_ULP, "tls", 3), ENOPROTOOPT);
+		FAILS(try_option(fd, SOL_TCP, TCP_REPAIR, 1), ENOPROTOOPT);
+		FAILS(try_option(fd, SOL_IPV6, IPV6_ADDRFORM, AF_INET),
+		      ENOPROTOOPT);
+		FAILS((long)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, fd, 0),
+		      ENODEV);
+	}
+}
+
+RDMA_TEST(zerocopy_receive_is_refused)
+{
+	struct tcp_zerocopy_receive request = { };
+	socklen_t len = sizeof(request);
+
+	FAILS(getsockopt(new_pair().b, SOL_TCP, TCP_ZEROCOPY_RECEIVE, &request,
+			 &len), ENOPROTOOPT);
 }

@@ -135,3 +135,86 @@ TEST(ends_large_send)
 	CHECK_EQ(sockatmark(p.b), 1);
 	recv_urgent(p.b, LARGE, 0);
 }
+
+/* The mark is in the old path's bytes, and the stream goes on behind it. */
+SWITCH_TEST(pending)
+{
+	bool stays_on_tcp = uses_module() && !has_link(p.a);
+
+	send_urgent(p.a, 0, MARK + 1);
+	wait_for(p.b, POLLPRI);
+	if (stays_on_tcp) {
+		set_sysctl("attach_calls", 1);
+		transfer(p.b, p.a, 0, 1);
+	} else {
+		switch_path(p);
+	}
+	send_data(p.a, MARK + 1, MARK);
+	OK(shutdown(p.a, SHUT_WR));
+	CHECK(wait_for(p.b, POLLRDHUP) & POLLPRI);
+	recv_up_to_mark(p.b);
+	recv_urgent(p.b, MARK, 0);
+	CHECK_EQ(recv_until_eof(p.b, MARK + 1), MARK);
+	if (stays_on_tcp) {
+		CHECK_EQ(link_sent(p.a), 0);
+		wait_fallback(p.a, SDP_FALLBACK_URGENT);
+	}
+}
+
+/* Here the urgent byte is the very first after the switch. */
+static void send_urgent_at_switch(struct pair p)
+{
+	send_data(p.a, 0, MARK);
+	switch_path(p);
+	send_urgent(p.a, MARK, 1);
+	send_data(p.a, MARK + 1, MARK);
+	OK(shutdown(p.a, SHUT_WR));
+	CHECK(wait_for(p.b, POLLRDHUP) & POLLPRI);
+}
+
+SWITCH_TEST(out_of_band)
+{
+	send_urgent_at_switch(p);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), MARK);
+	recv_urgent(p.b, MARK, 0);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK + 1), MARK);
+}
+
+SWITCH_TEST(inline)
+{
+	set_option(p.b, SOL_SOCKET, SO_OOBINLINE, 1);
+	send_urgent_at_switch(p);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK), MARK + 1);
+}
+
+/* The send before it has begun the switch, and its bytes may still wait. */
+SWITCH_TEST(behind_first_bytes)
+{
+	send_data(p.a, 0, MARK / 2);
+	switch_path(p);
+	send_data(p.a, MARK / 2, MARK / 2);
+	send_urgent(p.a, MARK, 1);
+	send_data(p.a, MARK + 1, MARK);
+	OK(shutdown(p.a, SHUT_WR));
+	CHECK(wait_for(p.b, POLLRDHUP) & POLLPRI);
+	recv_urgent(p.b, MARK, 0);
+	recv_up_to_mark(p.b);
+	CHECK_EQ(recv_until_eof(p.b, MARK + 1), MARK);
+}
+
+/* One on each path: only the newer stays urgent. */
+SWITCH_TEST(newer_puts_older_in_stream)
+{
+	bool stays_on_tcp = uses_module() && !has_link(p.a);
+
+	send_urgent(p.a, 0, MARK / 2);
+	wait_for(p.b, POLLPRI);
+	if (!stays_on_tcp)
+		switch_path(p);
+	send_urgent(p.a, MARK / 2, MARK / 2 + 1);
+	wait_queued(p.b, MARK);
+	recv_urgent(p.b, MARK, 0);
+	recv_up_to_mark(p.b);
+}

@@ -118,3 +118,37 @@ TEST(cancelled_recv_takes_nothing)
 	CHECK_EQ(received, -ECANCELED);
 	exchange(p.a, p.b);
 }
+
+SWITCH_TEST(recv_waits)
+{
+	char *buf = new_buffer(BEFORE + AFTER);
+	int received;
+
+	io_uring_prep_recv(request(&received), p.b, buf, BEFORE + AFTER,
+			   MSG_WAITALL);
+	run(0);
+	send_across_switch(p);
+	run(1);
+	CHECK_EQ(received, BEFORE + AFTER);
+	verify(buf, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(send_waits_for_space)
+{
+	char *buf = new_buffer(BEFORE + TOO_MUCH);
+	int sent, received;
+
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	io_uring_prep_send(request(&sent), p.a, new_pattern(BEFORE, TOO_MUCH),
+			   TOO_MUCH, MSG_WAITALL);
+	run(0);
+	io_uring_prep_recv(request(&received), p.b, buf, BEFORE + TOO_MUCH,
+			   MSG_WAITALL);
+	run(2);
+	CHECK_EQ(sent, TOO_MUCH);
+	CHECK_EQ(received, BEFORE + TOO_MUCH);
+	verify(buf, 0, BEFORE + TOO_MUCH);
+	check_paths(p.b, BEFORE, TOO_MUCH);
+}

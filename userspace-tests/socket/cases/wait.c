@@ -135,3 +135,174 @@ TEST(accept_restarted)
 	client = connect_to(listener);
 	exchange(client, (int)OK(finish(job)));
 }
+
+SWITCH_TEST(reader_is_blocked)
+{
+	struct job *job;
+
+	transfer(p.a, p.b, 0, BEFORE);
+	job = START(receiver, .fd = p.b, .pos = BEFORE, .len = AFTER);
+	wait_blocked(job);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	finish(job);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+/* Its buffer is large enough to be read into, or to be offered for Write. */
+static void check_large_reader(struct pair p, enum sdp_zcopy_mode mode)
+{
+	struct job *job = START(receiver, .fd = p.b, .len = 2 * LARGE);
+
+	set_zcopy_mode(p.b, mode);
+	send_data(p.a, 0, LARGE);
+	switch_path(p);
+	send_data(p.a, LARGE, LARGE);
+	finish(job);
+	check_paths(p.b, LARGE, LARGE);
+}
+
+SWITCH_TEST(large_reader_by_read)
+{
+	check_large_reader(p, SDP_ZCOPY_READ);
+}
+
+SWITCH_TEST(large_reader_by_write)
+{
+	check_large_reader(p, SDP_ZCOPY_WRITE);
+}
+
+/* One call must return the bytes of both paths. */
+static void check_one_call(struct pair p, long room, int flags)
+{
+	struct job *job = START(call_recv, .fd = p.b, .buf = new_buffer(room),
+				.len = room, .flags = flags);
+
+	wait_blocked(job);
+	send_across_switch(p);
+	CHECK_EQ(finish(job), BEFORE + AFTER);
+	verify(job->buf, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(waitall)
+{
+	check_one_call(p, BEFORE + AFTER, MSG_WAITALL);
+}
+
+SWITCH_TEST(rcvlowat_holds_back_recv)
+{
+	set_option(p.b, SOL_SOCKET, SO_RCVLOWAT, AFTER);
+	check_one_call(p, BULK, 0);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_RCVLOWAT), AFTER);
+}
+
+/* Neither path alone brings enough. */
+SWITCH_TEST(rcvlowat_holds_back_poll)
+{
+	set_option(p.b, SOL_SOCKET, SO_RCVLOWAT, BEFORE + AFTER + 1);
+	send_across_switch(p);
+	wait_queued(p.b, BEFORE + AFTER);
+	CHECK_EQ(poll_now(p.b) & POLLIN, 0);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_RCVLOWAT), BEFORE + AFTER + 1);
+	send_data(p.a, BEFORE + AFTER, 1);
+	wait_for(p.b, POLLIN);
+	CHECK_EQ(recv_until_empty(p.b, 0), BEFORE + AFTER + 1);
+	check_paths(p.b, BEFORE, AFTER + 1);
+}
+
+static long timed_recv(const struct job *job)
+{
+	long start = now_ms(), got = call_recv(job);
+
+	CHECK_GE(now_ms() - start, TIMEOUT_MS - TICK_MS);
+	return got;
+}
+
+/* The switch must neither end the wait early, nor lose the time-out. */
+SWITCH_TEST(recv_timeout)
+{
+	char *buf = new_buffer(BULK);
+	struct job *job;
+
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	set_timeout(p.b, SO_RCVTIMEO, TIMEOUT_MS);
+	job = START(timed_recv, .fd = p.b, .buf = buf, .len = BULK,
+		    .flags = MSG_WAITALL);
+	WAIT_UNTIL(!ioctl_value(p.b, FIONREAD));
+	switch_path(p);
+	CHECK_EQ(finish(job), BEFORE);
+	verify(buf, 0, BEFORE);
+	set_timeout(p.b, SO_RCVTIMEO, MAX_WAIT_MS);
+	transfer(p.a, p.b, BEFORE, AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(recv_interrupted)
+{
+	struct job *job;
+	char byte;
+
+	transfer(p.a, p.b, 0, BEFORE);
+	job = START(call_recv, .fd = p.b, .buf = &byte, .len = 1);
+	wait_blocked(job);
+	switch_path(p);
+	FAILS(interrupt(job), EINTR);
+	transfer(p.a, p.b, BEFORE, AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+/* It makes the switch, and then blocks behind the old path's bytes. */
+SWITCH_TEST(large_send_blocks)
+{
+	struct job *job;
+
+	send_data(p.a, 0, BEFORE);
+	switch_path(p);
+	job = START(sender, .fd = p.a, .pos = BEFORE, .len = TOO_MUCH);
+	WAIT_UNTIL(ioctl_value(p.b, FIONREAD) > BEFORE);
+	wait_blocked(job);
+	recv_data(p.b, 0, BEFORE + TOO_MUCH);
+	finish(job);
+	check_paths(p.b, BEFORE, TOO_MUCH);
+}
+
+BOTH_TEST(blocked_send_moves_to_link)
+{
+	struct job *job;
+	struct pair p;
+
+	freeze_paths();
+	p = narrow_pair();
+	job = START(sender, .fd = p.a, .len = TOO_MUCH);
+	wait_for(p.b, POLLIN);
+	wait_blocked(job);
+	attach_link(p);
+	recv_data(p.b, 0, TOO_MUCH);
+	finish(job);
+	check_carried(p.b, 1, TOO_MUCH);
+	CHECK_GT(sdp_info(p.b).tcp_rx_bytes, 0);
+	CHECK_GT(link_received(p.b), TOO_MUCH / 2);
+}
+
+/* Nothing moves for many times idle_ms, though the stream is not done. */
+BOTH_TEST(blocked_send_outlasts_idle_time)
+{
+	struct job *job;
+	struct pair p;
+
+	freeze_paths();
+	p = narrow_pair();
+	attach_link(p);
+	job = START(sender, .fd = p.a, .len = TOO_MUCH);
+	WAIT_UNTIL(link_received(p.b));
+	wait_blocked(job);
+	set_sysctl("idle_ms", 1);
+	OK(poll(NULL, 0, 3 * QUIET_MS));
+	recv_data(p.b, 0, TOO_MUCH);
+	finish(job);
+	detach_link(p);
+	transfer(p.a, p.b, TOO_MUCH, 100);
+	check_carried(p.b, 1, TOO_MUCH + 100);
+}

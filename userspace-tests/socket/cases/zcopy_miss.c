@@ -45,7 +45,7 @@ TEST(absent_reader)
 	check_returns_to_zcopy(p);
 }
 
-SDP_TEST(habitually_absent_reader_stops_costing)
+RDMA_TEST(habitually_absent_reader_stops_costing)
 {
 	long backoffs = counter("zcopy_miss_backoff");
 	struct pair p = new_pair();
@@ -175,9 +175,11 @@ TEST(both_ends_write_first)
 {
 	long timeouts = counter("zcopy_miss_timeout");
 	long crossed = counter("zcopy_miss_crossed");
-	struct pair p = long_grace_pair();
-	struct job *first = START(send_then_receive, .fd = p.a);
+	struct pair p = new_pair();
+	struct job *first;
 
+	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
+	first = START(send_then_receive, .fd = p.a);
 	wait_for(p.b, POLLIN);
 	finish(START(send_then_receive, .fd = p.b));
 	finish(first);

@@ -25,7 +25,7 @@ TEST(to_nonblocking_reader)
 		wait_for(p.b, POLLIN);
 	check_zcopied(p, len);
 	if (over_rdma())
-		CHECK_EQ(sdp_info(p.b).bcopy_rx_bytes, 0);
+		CHECK_EQ(carried(p.b).bcopy_rx_bytes, 0);
 	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
 }
 
@@ -51,7 +51,7 @@ TEST(to_absent_reader_then_close)
 	wait_counted("zcopy_miss_timeout", timeouts);
 	CHECK_EQ(recv_until_eof(p.b, 0), LARGE);
 	if (over_rdma())
-		CHECK_EQ(sdp_info(p.b).bcopy_rx_bytes, LARGE);
+		CHECK_EQ(carried(p.b).bcopy_rx_bytes, LARGE);
 }
 
 READ_WRITE_TEST(outlives_close)

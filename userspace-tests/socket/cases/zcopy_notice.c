@@ -23,7 +23,8 @@ static void check_notice(int fd, long first, long last, bool copied)
 
 	CHECK_EQ(notice.first, first);
 	CHECK_EQ(notice.last, last);
-	CHECK_EQ(notice.copied, copied || !over_rdma());
+	if (copied || !path_varies())
+		CHECK_EQ(notice.copied, copied || !over_rdma());
 }
 
 /* One thread does it all, so the send cannot be waiting for the reader. */
@@ -64,6 +65,7 @@ TEST(inherited_and_over_ipv6)
 	CHECK_EQ(get_option(p.a, SOL_SOCKET, SO_ZEROCOPY), 0);
 	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_ZEROCOPY), 1);
 	make_room(p.b);
+	warm_up(p);
 	check_round((struct pair){ p.b, p.a }, 0, BULK);
 }
 
@@ -111,7 +113,7 @@ TEST(only_zerocopy_sends_take_an_id)
 	check_round(p, 0, BULK);
 }
 
-SDP_TEST(no_notice_while_the_reader_may_come)
+RDMA_TEST(no_notice_while_the_reader_may_come)
 {
 	struct pair p = enable(long_grace_pair());
 
@@ -122,7 +124,7 @@ SDP_TEST(no_notice_while_the_reader_may_come)
 	check_notice(p.a, 0, 0, false);
 }
 
-SDP_TEST(absent_reader_gets_a_copy)
+RDMA_TEST(absent_reader_gets_a_copy)
 {
 	char *buf = new_pattern(0, BULK);
 	struct pair p = enable(new_pair());
@@ -189,4 +191,72 @@ TEST(memlock_limit_gives_enobufs)
 	for (long id = 0; id < 4; id++)
 		check_round(p, id, BULK);
 	check_zcopied(p, 4 * BULK);
+}
+
+/* Takes the notices of the sends before @end, which must come in order. */
+static void check_notices_up_to(int fd, long end)
+{
+	for (long next = 0; next < end;) {
+		struct notice notice = wait_notice(fd);
+
+		CHECK_EQ(notice.first, next);
+		CHECK_LT(notice.last, end);
+		next = notice.last + 1;
+	}
+	CHECK_EQ(count_notices(fd), 0);
+}
+
+SWITCH_TEST(in_order_and_complete)
+{
+	static const long sizes[] = { BULK, 100, BULK, BULK, 100, BULK };
+	const long half = 2 * BULK + 100;
+	struct job *job = START(receiver, .fd = p.b, .len = 2 * half);
+	const char *buf = new_pattern(0, 2 * half);
+
+	enable(p);
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); buf += sizes[i++]) {
+		if (i == ARRAY_SIZE(sizes) / 2)
+			switch_path(p);
+		send_zerocopy(p.a, buf, sizes[i]);
+	}
+	check_notices_up_to(p.a, ARRAY_SIZE(sizes));
+	finish(job);
+	check_paths(p.b, half, half);
+}
+
+/* A notice that came too early would let the reader see zeros. */
+SWITCH_TEST(buffer_is_free_after_notice)
+{
+	struct job *job = START(receiver, .fd = p.b, .len = BEFORE + LARGE);
+	char *buf = new_pattern(0, BEFORE + LARGE);
+
+	enable(p);
+	send_zerocopy(p.a, buf, BEFORE);
+	switch_path(p);
+	send_zerocopy(p.a, buf + BEFORE, LARGE);
+	check_notices_up_to(p.a, 2);
+	memset(buf, 0, BEFORE + LARGE);
+	finish(job);
+	check_paths(p.b, BEFORE, LARGE);
+}
+
+BOTH_TEST(one_notice_for_a_send_on_both_paths)
+{
+	char *buf = new_pattern(0, TOO_MUCH);
+	struct job *job;
+	struct pair p;
+
+	freeze_paths();
+	p = narrow_pair();
+	set_option(p.a, SOL_SOCKET, SO_ZEROCOPY, 1);
+	job = START(call_send, .fd = p.a, .buf = buf, .len = TOO_MUCH,
+		    .flags = MSG_ZEROCOPY);
+	wait_for(p.b, POLLIN);
+	wait_blocked(job);
+	attach_link(p);
+	recv_data(p.b, 0, TOO_MUCH);
+	CHECK_EQ(finish(job), TOO_MUCH);
+	check_notices_up_to(p.a, 1);
+	CHECK_GT(sdp_info(p.b).tcp_rx_bytes, 0);
+	CHECK_GT(link_received(p.b), TOO_MUCH / 2);
 }

@@ -34,8 +34,8 @@ static void splice_file(int fd, off_t offset, long len, long step)
  */
 READ_WRITE_TEST_ON(pages_are_not_copied, ON_RXE | ON_SIW)
 {
-	/* On siw the peer reads a copy, so there the content stays the same. */
-	const long later = settings.device == ON_SIW ? 0 : 999;
+	/* On siw the peer reads a copy, and a switch makes one too. */
+	const long later = settings.device == ON_SIW || path_varies() ? 0 : 999;
 	int file = new_pattern_file(LARGE);
 	struct pair p = zcopy_pair(mode);
 
@@ -112,13 +112,13 @@ TEST(file_and_socket_may_go_first)
 		CHECK_EQ(zcopy_received(p.b), LARGE);
 }
 
-SDP_TEST(below_threshold_is_copied)
+RDMA_TEST(below_threshold_is_copied)
 {
 	struct pair p = long_grace_pair();
 
 	send_file(p.a, new_pattern_file(THRESHOLD), 0, THRESHOLD - 1);
 	recv_data(p.b, 0, THRESHOLD - 1);
-	CHECK_EQ(sdp_info(p.a).bcopy_tx_bytes, THRESHOLD - 1);
+	CHECK_EQ(carried(p.a).bcopy_tx_bytes, THRESHOLD - 1);
 }
 
 TEST(from_pipe)

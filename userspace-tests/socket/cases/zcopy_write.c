@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A reader that waits after a bulk transfer advertises its buffer by SinkAvail.
- * However that ends, the program must see only what it would on TCP.
+ * Under SDP_ZCOPY_WRITE, a reader that waits advertises its buffer by
+ * SinkAvail. However that ends, the program must see only what it would on TCP.
  */
 #include <sys/mman.h>
 
@@ -20,7 +20,7 @@ struct sink {
 
 static void prepare_sink(struct sink *sink)
 {
-	sink->p = long_grace_pair();
+	sink->p = zcopy_pair(SDP_ZCOPY_WRITE);
 	/* Shared, so that it outlives a child that reads into it. */
 	sink->buf = map_file(new_pattern_file(BULK), BULK,
 			     PROT_READ | PROT_WRITE);
@@ -102,25 +102,44 @@ static void check_writes_to_waiting_reader(struct sink *sink)
 	CHECK_EQ(written, BULK);
 }
 
-SDP_TEST(waiting_reader_is_written_to)
+RDMA_TEST(waiting_reader_is_written_to)
 {
 	struct sink sink;
 
 	prepare_sink(&sink);
-	CHECK_EQ(sdp_info(sink.p.b).zcopy_read_rx_bytes, BULK);
+	CHECK_EQ(sdp_info(sink.p.b).zcopy_write_rx_bytes, BULK);
 	check_writes_to_waiting_reader(&sink);
 }
 
-SDP_TEST(read_mode_advertises_nothing)
+/* The reader waits first, and after bulk, which is where Write would pay. */
+static void check_never_written_to(struct pair p)
 {
-	struct sink sink;
+	struct sink sink = { .p = p, .buf = new_buffer(BULK) };
 
-	prepare_sink(&sink);
-	set_zcopy_mode(sink.p.b, SDP_ZCOPY_READ);
-	start_reader(&sink);
-	CHECK_EQ(messages_besides_credits(), sink.messages);
-	serve_reader(&sink, BULK);
-	check_zcopied(sink.p, 2 * BULK);
+	for (int i = 0; i < 4; i++) {
+		sink.messages = messages_besides_credits();
+		start_reader(&sink);
+		check_quiet(p.b, POLLIN);
+		CHECK_EQ(messages_besides_credits(), sink.messages);
+		serve_reader(&sink, BULK);
+	}
+	CHECK_EQ(sdp_info(p.b).zcopy_read_rx_bytes, 4 * BULK);
+	CHECK_EQ(sdp_info(p.b).zcopy_write_rx_bytes, 0);
+	CHECK_EQ(sdp_info(p.a).zcopy_write_tx_bytes, 0);
+}
+
+RDMA_TEST(default_mode_never_uses_write)
+{
+	struct pair p = long_grace_pair();
+
+	/* Only the receiver can ask. */
+	set_zcopy_mode(p.a, SDP_ZCOPY_WRITE);
+	check_never_written_to(p);
+}
+
+RDMA_TEST(read_mode_never_uses_write)
+{
+	check_never_written_to(zcopy_pair(SDP_ZCOPY_READ));
 }
 
 TEST(reader_times_out)
@@ -264,7 +283,7 @@ TEST(second_reader_takes_over)
 	check_zcopied(sink.p, 2 * BULK);
 }
 
-SDP_TEST(idle_sink_avail_is_cancelled)
+RDMA_TEST(idle_sink_avail_is_cancelled)
 {
 	struct sink sink;
 
@@ -275,7 +294,6 @@ SDP_TEST(idle_sink_avail_is_cancelled)
 	wait_blocked(&sink.reader);
 	CHECK_EQ(messages_besides_credits() - sink.messages, CANCEL_MESSAGES);
 	serve_reader(&sink, BULK);
-	CHECK_EQ(sdp_info(sink.p.b).zcopy_read_rx_bytes, 2 * BULK);
 	check_writes_to_waiting_reader(&sink);
 }
 
@@ -295,7 +313,7 @@ static void ping(int fd, char *buf, long pos)
 	verify(buf, pos, 100);
 }
 
-SDP_TEST(ping_pong_into_large_buffers_advertises_nothing)
+RDMA_TEST(ping_pong_into_large_buffers_advertises_nothing)
 {
 	const long rounds = repeats(100);
 	struct pair p = long_grace_pair();
@@ -306,8 +324,6 @@ SDP_TEST(ping_pong_into_large_buffers_advertises_nothing)
 	transfer(p.a, p.b, 0, BULK);
 	transfer(p.b, p.a, 0, BULK);
 	job = START(echo, .fd = p.b, .buf = new_buffer(LARGE), .len = LARGE);
-	/* Each end still expects bulk, once. */
-	ping(p.a, buf, 0);
 	before = messages_besides_credits();
 	for (long i = 1; i <= rounds; i++)
 		ping(p.a, buf, i);

@@ -237,6 +237,10 @@ void exchange(int a, int b)
 	/* New data each time, so that crossed connections show. */
 	size_t pos = atomic_fetch_add(&unused_pos, 200);
 
+	if (over_rdma()) {
+		wait_rdma(a);
+		wait_rdma(b);
+	}
 	send_data(a, pos, 100);
 	wait_for(b, POLLIN);
 	recv_data(b, pos, 100);

@@ -59,7 +59,7 @@ size_t recv_until_empty(int fd, size_t pos);
 
 /* One send() from another thread, received by this one. */
 void transfer(int from, int to, size_t pos, size_t len);
-/* A few bytes each way, to show that two sockets are connected. */
+/* A few bytes each way, to show that the mode's transport joins the two. */
 void exchange(int a, int b);
 
 #endif /* DATA_H */

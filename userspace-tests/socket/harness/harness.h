@@ -7,6 +7,7 @@
  *
  * RDMA delivers later than loopback TCP does: never assume that data, an EOF,
  * a reset or a connection has arrived because the peer's call has returned.
+ * A "both" end gets its link later still, and sends by TCP until then.
  */
 #ifndef HARNESS_H
 #define HARNESS_H
@@ -27,5 +28,7 @@
 #include "net.h"
 #include "notice.h"
 #include "runner.h"
+#include "switch.h"
+#include "tcp_counts.h"
 
 #endif /* HARNESS_H */

@@ -8,6 +8,7 @@
 
 /* Emulation is too slow for the default: "both" would fall back by chance. */
 #define FALLBACK_TIMEOUT_MS	7000
+#define SYSCTL_ROOM		32
 
 static const char * const sysctls[] = {
 	"zcopy_threshold",
@@ -15,10 +16,20 @@ static const char * const sysctls[] = {
 	"connect_timeout_ms",
 	"fallback_timeout_ms",
 	"fallback_cache_ms",
+	"attach_bytes",
+	"attach_calls",
+	"idle_ms",
+	"keep_ms",
+	"iwarp",
+	PORT_RANGE,
+	FAST_OPEN,
 };
 
-static long saved_sysctls[ARRAY_SIZE(sysctls)];
+static char saved_sysctls[ARRAY_SIZE(sysctls)][SYSCTL_ROOM];
 static int counters_fd = -1;
+static bool tcp_allowed;
+static unsigned long warmed_up[64];	/* inodes */
+static size_t warmed_up_count;
 
 bool uses_module(void)
 {
@@ -56,9 +67,73 @@ void check_fallback(int fd, enum sdp_fallback reason)
 	CHECK_EQ(info.fallback, reason);
 }
 
+bool has_link(int fd)
+{
+	return sdp_info(fd).transport > SDP_TRANSPORT_TCP;
+}
+
+/* Has it got a link, or a reason that waiting will not remove? */
+static bool decided(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	return info.policy != SDP_POLICY_BOTH ||
+	       info.fallback != SDP_FALLBACK_IDLE;
+}
+
+void wait_rdma(int fd)
+{
+	WAIT_UNTIL(decided(fd));
+	check_rdma(fd);
+}
+
+void wait_fallback(int fd, enum sdp_fallback reason)
+{
+	WAIT_UNTIL(decided(fd));
+	check_fallback(fd, reason);
+}
+
+void allow_tcp(void)
+{
+	tcp_allowed = settings.mode->client_policy == SDP_POLICY_BOTH;
+}
+
+bool tcp_is_allowed(void)
+{
+	return tcp_allowed;
+}
+
+void warm_up(struct pair p)
+{
+	if (!over_rdma() || (settings.mode->client_policy == SDP_POLICY_SDP &&
+			     settings.mode->server_policy == SDP_POLICY_SDP))
+		return;
+	send_data(p.a, 0, 1);
+	recv_data(p.b, 0, 1);
+	send_data(p.b, 0, 1);
+	recv_data(p.a, 0, 1);
+	WAIT_UNTIL(link_sent(p.a) == 1 && link_sent(p.b) == 1);
+	CHECK_LT(warmed_up_count, ARRAY_SIZE(warmed_up));
+	warmed_up[warmed_up_count++] = inode_of(p.a);
+	warmed_up[warmed_up_count++] = inode_of(p.b);
+}
+
+struct sdp_info carried(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	for (size_t i = 0; i < warmed_up_count; i++) {
+		if (warmed_up[i] == inode_of(fd)) {
+			info.bcopy_tx_bytes--;
+			info.bcopy_rx_bytes--;
+		}
+	}
+	return info;
+}
+
 void set_zcopy_mode(int fd, enum sdp_zcopy_mode mode)
 {
-	if (over_rdma())
+	if (uses_module())
 		set_option(fd, SOL_SDP, SDP_ZCOPY_MODE, mode);
 }
 
@@ -81,23 +156,32 @@ long zcopy_received(int fd)
 	return (long)(info.zcopy_read_rx_bytes + info.zcopy_write_rx_bytes);
 }
 
-static long bytes_sent(int fd)
+long link_sent(int fd)
 {
-	return (long)sdp_info(fd).bcopy_tx_bytes + zcopy_sent(fd);
+	return (long)carried(fd).bcopy_tx_bytes + zcopy_sent(fd);
 }
 
-static long bytes_received(int fd)
+long link_received(int fd)
 {
-	return (long)sdp_info(fd).bcopy_rx_bytes + zcopy_received(fd);
+	return (long)carried(fd).bcopy_rx_bytes + zcopy_received(fd);
+}
+
+static long bytes_sent(int fd)
+{
+	return link_sent(fd) + (long)sdp_info(fd).tcp_tx_bytes;
 }
 
 void check_carried(int fd, long sent, long received)
 {
-	if (!over_rdma())
+	if (!uses_module())
 		return;
 	WAIT_UNTIL(bytes_sent(fd) >= sent);
 	CHECK_EQ(bytes_sent(fd), sent);
-	CHECK_EQ(bytes_received(fd), received);
+	CHECK_EQ(link_received(fd) + sdp_info(fd).tcp_rx_bytes, received);
+	if (over_rdma()) {
+		CHECK_EQ(sdp_info(fd).tcp_tx_bytes, 0);
+		CHECK_EQ(sdp_info(fd).tcp_rx_bytes, 0);
+	}
 }
 
 void check_zcopied(struct pair p, long len)
@@ -108,7 +192,7 @@ void check_zcopied(struct pair p, long len)
 	check_carried(p.b, 0, len);
 	CHECK_GE(zcopy_sent(p.a), len * 9 / 10);
 	CHECK_EQ(zcopy_received(p.b), zcopy_sent(p.a));
-	if (zcopy_mode(p.b) == SDP_ZCOPY_READ)
+	if (zcopy_mode(p.b) != SDP_ZCOPY_WRITE)
 		CHECK_EQ(sdp_info(p.b).zcopy_write_rx_bytes, 0);
 	/* Less than a message's worth of room is always filled by a Read. */
 	if (zcopy_mode(p.b) == SDP_ZCOPY_WRITE)
@@ -219,17 +303,29 @@ static int open_sysctl(const char *name, int flags)
 {
 	char path[128];
 
-	OK(snprintf(path, sizeof(path), "/proc/sys/net/sdp/%s", name));
+	OK(snprintf(path, sizeof(path), "/proc/sys/net/%s%s",
+		    strchr(name, '/') ? "" : "sdp/", name));
 	return OK(open(path, flags));
+}
+
+static bool sysctl_exists(const char *name)
+{
+	return uses_module() || strchr(name, '/');
+}
+
+static void read_sysctl(const char *name, char *text)
+{
+	int fd = open_sysctl(name, O_RDONLY);
+
+	text[OK(read(fd, text, SYSCTL_ROOM - 1))] = '\0';
+	OK(close(fd));
 }
 
 long get_sysctl(const char *name)
 {
-	int fd = open_sysctl(name, O_RDONLY);
-	char text[32] = "";
+	char text[SYSCTL_ROOM];
 
-	OK(read(fd, text, sizeof(text) - 1));
-	OK(close(fd));
+	read_sysctl(name, text);
 	return strtol(text, NULL, 10);
 }
 
@@ -244,9 +340,9 @@ int try_sysctl(const char *name, const char *text)
 
 void set_sysctl(const char *name, long value)
 {
-	char text[32];
+	char text[SYSCTL_ROOM];
 
-	if (!uses_module())
+	if (!sysctl_exists(name))
 		return;
 	OK(snprintf(text, sizeof(text), "%ld", value));
 	OK(try_sysctl(name, text));
@@ -254,19 +350,31 @@ void set_sysctl(const char *name, long value)
 
 void save_sysctls(void)
 {
-	if (!uses_module())
-		return;
 	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++)
-		saved_sysctls[i] = get_sysctl(sysctls[i]);
+		if (sysctl_exists(sysctls[i]))
+			read_sysctl(sysctls[i], saved_sysctls[i]);
 }
 
 void prepare_sysctls(void)
 {
-	set_sysctl("fallback_timeout_ms", FALLBACK_TIMEOUT_MS);
+	if (settings.mode->asking != ASK_AS_SHIPPED)
+		set_sysctl("fallback_timeout_ms", FALLBACK_TIMEOUT_MS);
+	if (settings.mode->asking == ASK_AT_ONCE) {
+		set_sysctl("attach_bytes", 0);
+		set_sysctl("idle_ms", MAX_IDLE_MS);
+	}
 }
 
+/* Writing some of them sets work going, so the unchanged are left alone. */
 void restore_sysctls(void)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++)
-		set_sysctl(sysctls[i], saved_sysctls[i]);
+	char text[SYSCTL_ROOM];
+
+	for (size_t i = 0; i < ARRAY_SIZE(sysctls); i++) {
+		if (!sysctl_exists(sysctls[i]))
+			continue;
+		read_sysctl(sysctls[i], text);
+		if (strcmp(text, saved_sysctls[i]) != 0)
+			OK(try_sysctl(sysctls[i], saved_sysctls[i]));
+	}
 }

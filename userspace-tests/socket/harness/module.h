@@ -9,13 +9,30 @@
 #include "net.h"
 
 #define MAX_GRACE_MS	10000
+#define MAX_IDLE_MS	86400000
 
 bool uses_module(void);
 
 struct sdp_info sdp_info(int fd);
 void check_rdma(int fd);
 void check_fallback(int fd, enum sdp_fallback reason);
-/* Over RDMA, the socket's byte counts must come to exactly these. */
+bool has_link(int fd);
+/* A "both" end learns either outcome some time after it has asked. */
+void wait_rdma(int fd);
+void wait_fallback(int fd, enum sdp_fallback reason);
+
+/* The case sends before a "both" end can have its link. */
+void allow_tcp(void);
+bool tcp_is_allowed(void);
+
+/*
+ * A "both" end copies the first bytes that it sends on a link. This sends those
+ * both ways, so that the case's own can all go by ZCopy.
+ */
+void warm_up(struct pair p);
+/* sdp_info(), without the bytes of warm_up(). */
+struct sdp_info carried(int fd);
+/* The socket's byte counts must come to these; over RDMA, without TCP's. */
 void check_carried(int fd, long sent, long received);
 /*
  * Over RDMA, @p.a sent @len bytes in all, and nine tenths by ZCopy: by the
@@ -23,13 +40,16 @@ void check_carried(int fd, long sent, long received);
  */
 void check_zcopied(struct pair p, long len);
 
-/* Does nothing unless the mode is one of RDMA. */
+/* Does nothing in a mode that does not use the module. */
 void set_zcopy_mode(int fd, enum sdp_zcopy_mode mode);
 int zcopy_mode(int fd);
 
 /* The bytes that went by either kind of ZCopy. */
 long zcopy_sent(int fd);
 long zcopy_received(int fd);
+/* The bytes that went by any path of a link. */
+long link_sent(int fd);
+long link_received(int fd);
 
 /* Binds counter() to the caller's network namespace. */
 void open_counters(void);
@@ -57,6 +77,8 @@ enum column {
 	COLUMN_BCOPY_RX,
 	COLUMN_ZCOPY_TX,
 	COLUMN_ZCOPY_RX,
+	COLUMN_TCP_TX,
+	COLUMN_TCP_RX,
 	COLUMNS
 };
 
@@ -72,10 +94,13 @@ bool find_row(unsigned long inode, struct row *row);
 void check_column(int fd, enum column column, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
-/* Names are relative to net.sdp. The runner undoes a case's changes. */
+/* Other names are relative to net.sdp. The runner undoes a case's changes. */
+#define PORT_RANGE	"ipv4/ip_local_port_range"
+#define FAST_OPEN	"ipv4/tcp_fastopen"
+
 long get_sysctl(const char *name);
 int try_sysctl(const char *name, const char *text);
-/* Does nothing in a mode that does not use the module. */
+/* Leaves net.sdp alone in a mode that does not use the module. */
 void set_sysctl(const char *name, long value);
 
 void save_sysctls(void);

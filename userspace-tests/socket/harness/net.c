@@ -117,6 +117,13 @@ int try_connect(int fd, struct address to)
 	return connect(fd, &to.sa, to.len);
 }
 
+int try_disconnect(int fd)
+{
+	struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+
+	return connect(fd, &nowhere, sizeof(nowhere));
+}
+
 int listen_on(int fd, const char *host)
 {
 	OK(try_bind(fd, host, 0));
@@ -129,6 +136,13 @@ int new_listener(void)
 	return listen_on(new_server(AF_INET), HOST4);
 }
 
+int listener_with(int policy, const char *host)
+{
+	int family = address(host, 0).sa.sa_family;
+
+	return listen_on(socket_with_policy(family, policy), host);
+}
+
 int bound_server(void)
 {
 	int fd = new_server(AF_INET);
@@ -137,14 +151,28 @@ int bound_server(void)
 	return fd;
 }
 
+int full_backlog(void)
+{
+	/* TCP's own queue is behind the children that were accepted early. */
+	bool two_queues = settings.mode->server_policy == SDP_POLICY_SDP &&
+			  settings.mode->client_policy != SDP_POLICY_SDP;
+
+	/* Linux admits one more than it is told to. */
+	return (SMALL_BACKLOG + 1) * (two_queues ? 2 : 1);
+}
+
 int full_listener(void)
 {
 	int listener = bound_server();
 
-	/* Linux admits one more than it is told to. */
-	OK(listen(listener, FULL_BACKLOG - 1));
-	for (int i = 0; i < FULL_BACKLOG; i++)
-		connect_to(listener);
+	OK(listen(listener, SMALL_BACKLOG));
+	for (int i = 0; i < full_backlog(); i++) {
+		int fd = connect_to(listener);
+
+		if (settings.mode->server_policy == SDP_POLICY_SDP &&
+		    i <= SMALL_BACKLOG)
+			wait_rdma(fd);
+	}
 	return listener;
 }
 
@@ -163,10 +191,8 @@ void finish_connect(int fd)
 
 void check_client(int fd)
 {
-	if (over_rdma())
+	if (over_rdma() && settings.mode->client_policy == SDP_POLICY_SDP)
 		check_rdma(fd);
-	else if (settings.mode->server_policy == SDP_POLICY_TCP)
-		check_fallback(fd, SDP_FALLBACK_NO_LISTENER);
 }
 
 int connect_to(int listener)
@@ -184,15 +210,22 @@ int accept_from(int listener)
 	int fd = OK(accept(listener, NULL, NULL));
 
 	if (over_rdma())
-		check_rdma(fd);
+		wait_rdma(fd);
 	return fd;
 }
 
 struct pair join(int client, int listener, const char *host)
 {
+	struct pair p = { .a = client };
+
 	OK(try_connect(client, address(host, local_port(listener))));
 	check_client(client);
-	return (struct pair){ client, accept_from(listener) };
+	p.b = accept_from(listener);
+	if (over_rdma())
+		wait_rdma(client);
+	else if (settings.mode->server_policy == SDP_POLICY_TCP)
+		wait_fallback(client, SDP_FALLBACK_NO_LISTENER);
+	return p;
 }
 
 static struct pair make_pair(int client, int server)
@@ -200,7 +233,16 @@ static struct pair make_pair(int client, int server)
 	struct pair p = join(client, listen_on(server, HOST4), HOST4);
 
 	OK(close(server));
+	/* Or a short case would nearly always be over before its first link. */
+	if (at_random() && chance_below(4))
+		WAIT_UNTIL(has_link(p.a));
 	return settings.swap ? (struct pair){ p.b, p.a } : p;
+}
+
+struct pair pair_with(int client_policy, int server_policy)
+{
+	return make_pair(socket_with_policy(AF_INET, client_policy),
+			 socket_with_policy(AF_INET, server_policy));
 }
 
 struct pair new_pair(void)
@@ -225,8 +267,12 @@ struct pair narrow_pair(void)
 
 struct pair long_grace_pair(void)
 {
+	struct pair p;
+
 	set_sysctl("zcopy_grace_ms", MAX_GRACE_MS);
-	return new_pair();
+	p = new_pair();
+	warm_up(p);
+	return p;
 }
 
 struct pair zcopy_pair(enum sdp_zcopy_mode mode)

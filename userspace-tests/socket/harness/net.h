@@ -48,16 +48,19 @@ int socket_with_policy(int family, int policy);
 int new_client(int family);
 int new_server(int family);
 
-/* These two return what the system call does. */
+/* These return what the system call does. */
 int try_bind(int fd, const char *host, int port);
 int try_connect(int fd, struct address to);
+int try_disconnect(int fd);
 
 /* Listens on a free port, and returns @fd. */
 int listen_on(int fd, const char *host);
 int new_listener(void);
-/* A listener whose backlog is full, of FULL_BACKLOG connections. */
-#define FULL_BACKLOG	2
+int listener_with(int policy, const char *host);
+/* A listener that keeps the next connect pending. It holds full_backlog(). */
+#define SMALL_BACKLOG	1
 int full_listener(void);
+int full_backlog(void);
 /* Holds a port, but refuses connections until it is told to listen. */
 int bound_server(void);
 
@@ -65,12 +68,15 @@ int bound_server(void);
 int start_connect(int fd, struct address to);
 void finish_connect(int fd);
 
-/* All of these check that a connection has the mode's transport. */
+/* Over RDMA, an "sdp" client must have its link before it is accepted. */
 void check_client(int fd);
 int connect_to(int listener);
+/* These wait until the connection has the mode's transport. */
 int accept_from(int listener);
 struct pair join(int client, int listener, const char *host);
 struct pair new_pair(void);
+/* Each end has a policy of its own. They need not have a link yet. */
+struct pair pair_with(int client_policy, int server_policy);
 /* Fixed, small buffers, so that a little data blocks the sender. */
 struct pair narrow_pair(void);
 /* Over RDMA a send waits long for the reader, so ZCopy is not left to luck. */

@@ -14,26 +14,46 @@
 /* For a case that is stuck where its own alarm cannot reach it. */
 #define KILL_TIMEOUT_MS	((CASE_TIMEOUT_S + 30) * 1000)
 #define EXIT_USAGE	2
+/* A random run that has moved this much must have switched both ways. */
+#define SURE_TO_SWITCH	(4 * MIB)
+
+#define SUITES_MAY_LINK	(SUITE_BEHAVIOUR | SUITE_WRITE)
+#define SUITES_ON_LINK	(SUITES_MAY_LINK | SUITE_RDMA)
 
 static const struct mode modes[] = {
+	{ "sdp", "policy sdp at each end (the default)",
+	  SUITES_ON_LINK | SUITE_SDP,
+	  SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_WHEN_BUSY },
 	{ "tcp", "plain TCP, the oracle",
-	  SUITE_BEHAVIOUR, PLAIN_TCP, PLAIN_TCP, false },
-	{ "sdp", "native SDP sockets (the default)",
-	  SUITE_BEHAVIOUR | SUITE_SDP, SDP_POLICY_SDP, SDP_POLICY_SDP, true },
-	{ "both", "policy both at each end, over RDMA",
-	  SUITE_BEHAVIOUR, SDP_POLICY_BOTH, SDP_POLICY_BOTH, true },
-	{ "fallback", "clients find no SDP listener and fall back",
-	  SUITE_BEHAVIOUR, SDP_POLICY_BOTH, SDP_POLICY_TCP, false },
+	  SUITE_BEHAVIOUR | SUITE_SWITCH, PLAIN_TCP, PLAIN_TCP, ASK_WHEN_BUSY },
+	{ "both", "policy both at each end, with a link from the start",
+	  SUITES_ON_LINK, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
+	{ "sdp-both", "an sdp client and a both server",
+	  SUITES_ON_LINK, SDP_POLICY_SDP, SDP_POLICY_BOTH, ASK_WHEN_BUSY },
+	{ "both-sdp", "a both client and an sdp server",
+	  SUITES_ON_LINK, SDP_POLICY_BOTH, SDP_POLICY_SDP, ASK_WHEN_BUSY },
+	{ "shipped", "policy both at each end, with the shipped sysctls",
+	  SUITES_MAY_LINK, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AS_SHIPPED },
+	{ "random", "the same, switching as --seed says (debug kernel)",
+	  SUITES_MAY_LINK, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_RANDOM },
+	{ "fallback", "a both client whom a tcp server refuses a link",
+	  SUITE_BEHAVIOUR, SDP_POLICY_BOTH, SDP_POLICY_TCP, ASK_AT_ONCE },
+	{ "switch", "the cases that move a stream between TCP and a link",
+	  SUITE_SWITCH | SUITE_BOTH,
+	  SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_WHEN_BUSY },
 	{ "policy", "the cases about choosing a transport",
-	  SUITE_POLICY, SDP_POLICY_SDP, SDP_POLICY_SDP, false },
+	  SUITE_POLICY, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_AT_ONCE },
+	{ "md5", "the cases about TCP-MD5 keys (stock kernels)",
+	  SUITE_MD5, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_AT_ONCE },
 	{ "wire", "halves of cases, one for each of two guests",
-	  SUITE_WIRE, SDP_POLICY_SDP, SDP_POLICY_SDP, true },
+	  SUITE_WIRE, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_WHEN_BUSY },
 };
 
-struct settings settings = { .mode = &modes[1], .device = ON_RXE, .seed = 1 };
+struct settings settings = { .mode = modes, .device = ON_RXE, .seed = 1 };
 
 static struct test *tests;
 static bool list_only;
+static bool fail_fast;
 
 void register_test(struct test *test)
 {
@@ -71,10 +91,20 @@ static void on_alarm(int signo)
 	FAIL("timed out after %d s (signal %d)", CASE_TIMEOUT_S, signo);
 }
 
+/* The same for a case whichever others are run with it; never 0. */
+static unsigned int seed_for(const struct test *test)
+{
+	unsigned int seed = settings.seed;
+
+	for (const char *letter = full_name(test); *letter; letter++)
+		seed = seed * 31 + *letter;
+	return seed ?: 1;
+}
+
 static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 {
 	struct sigaction action = { .sa_handler = on_alarm };
-	long before;
+	long by_rdma = rdma_bytes_received(), by_tcp = counter("tcp_rx_bytes");
 
 	OK(setpgid(0, 0));
 	OK(dup2(log, STDOUT_FILENO));
@@ -82,12 +112,15 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 	OK(sigaction(SIGALRM, &action, NULL));
 	alarm(CASE_TIMEOUT_S);
 
-	/* Opened now, for cases that go on to drop root or leave the netns. */
-	open_counters();
-	before = rdma_bytes_received();
+	seed_chance(seed_for(test));
 	test->run();
-	if (over_rdma())
-		CHECK_GE(rdma_bytes_received() - before, bytes_verified());
+
+	by_rdma = rdma_bytes_received() - by_rdma;
+	by_tcp = counter("tcp_rx_bytes") - by_tcp;
+	if (over_rdma() && !tcp_is_allowed())
+		CHECK_GE(by_rdma, bytes_verified());
+	else if (settings.mode->suites & (SUITE_WRITE | SUITE_BOTH))
+		CHECK_GE(by_rdma + by_tcp, bytes_verified());
 	_exit(EXIT_SUCCESS);
 }
 
@@ -138,10 +171,14 @@ static bool run_test(const struct test *test, int number)
 	announce(test);
 	reset_bytes_verified();
 	prepare_sysctls();
+	if (at_random())
+		switch_by_seed(seed_for(test));
 	pid = OK(fork());
 	if (!pid)
 		run_case(test, log);
 	status = end_case(pid);
+	if (at_random())
+		switch_by_seed(0);
 	restore_sysctls();
 
 	print_diagnostics(log);
@@ -152,18 +189,39 @@ static bool run_test(const struct test *test, int number)
 	return !status;
 }
 
+static bool report_switches(struct switches before, long bytes)
+{
+	struct switches made = switches_since(before);
+	bool enough = (made.to_link && made.to_tcp) || bytes < SURE_TO_SWITCH;
+
+	printf("# seed %u: %ld switches and %ld detaches in %ld bytes%s\n",
+	       settings.seed, made.to_link, made.to_tcp, bytes,
+	       enough ? "" : ", which is too few");
+	return enough;
+}
+
 static int run_tests(char **patterns, int count)
 {
 	int number = 0, failures = 0;
+	struct switches before;
+	long bytes = 0;
 
 	require_test_guest();
 	init_data();
+	/* Opened now, for cases that go on to drop root or leave the netns. */
+	open_counters();
+	before = count_switches();
 	save_sysctls();
 	printf("TAP version 13\n1..%d\n", count);
-	for (struct test *test = tests; test; test = test->next)
-		if (selected(test, patterns))
-			failures += !run_test(test, ++number);
-	printf("# %d passed, %d failed\n", count - failures, failures);
+	for (struct test *test = tests; test; test = test->next) {
+		if (!selected(test, patterns) || (failures && fail_fast))
+			continue;
+		failures += !run_test(test, ++number);
+		bytes += bytes_verified();
+	}
+	printf("# %d passed, %d failed\n", number - failures, failures);
+	if (at_random() && !report_switches(before, bytes))
+		return EXIT_FAILURE;
 	return failures ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -176,7 +234,8 @@ static void usage(void)
 	     "  --device DEVICE  the guest's: rxe (default), siw, ib or none\n"
 	     "  --swap           exchange the connecting and accepting ends\n"
 	     "  --light          repeat less, for a slow kernel\n"
-	     "  --seed NUMBER    for the random cases (default 1)\n"
+	     "  --fail-fast      stop at the first failure\n"
+	     "  --seed NUMBER    for all that is random (default 1)\n"
 	     "  --mode MODE      the sockets to use:");
 	for (size_t i = 0; i < ARRAY_SIZE(modes); i++)
 		printf("      %-12s %s\n", modes[i].name, modes[i].help);
@@ -219,25 +278,29 @@ static unsigned int parse_seed(const char *text)
 	return seed;
 }
 
+static const struct option options[] = {
+	{ "device", required_argument, NULL, 'd' },
+	{ "fail-fast", no_argument, NULL, 'f' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "light", no_argument, NULL, 'L' },
+	{ "list", no_argument, NULL, 'l' },
+	{ "mode", required_argument, NULL, 'm' },
+	{ "seed", required_argument, NULL, 's' },
+	{ "swap", no_argument, NULL, 'S' },
+	{ }
+};
+
 static void parse_options(int argc, char **argv)
 {
-	static const struct option options[] = {
-		{ "device", required_argument, NULL, 'd' },
-		{ "help", no_argument, NULL, 'h' },
-		{ "light", no_argument, NULL, 'L' },
-		{ "list", no_argument, NULL, 'l' },
-		{ "mode", required_argument, NULL, 'm' },
-		{ "seed", required_argument, NULL, 's' },
-		{ "swap", no_argument, NULL, 'S' },
-		{ }
-	};
-
 	for (;;) {
 		switch (getopt_long(argc, argv, "h", options, NULL)) {
 		case -1:
 			return;
 		case 'd':
 			settings.device = parse_device(optarg);
+			break;
+		case 'f':
+			fail_fast = true;
 			break;
 		case 'h':
 			usage();

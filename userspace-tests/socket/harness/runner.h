@@ -10,9 +10,14 @@
 
 enum suite {
 	SUITE_BEHAVIOUR	= 1 << 0,
-	SUITE_SDP	= 1 << 1,
-	SUITE_POLICY	= 1 << 2,
-	SUITE_WIRE	= 1 << 3,
+	SUITE_WRITE	= 1 << 1,
+	SUITE_RDMA	= 1 << 2,
+	SUITE_SDP	= 1 << 3,
+	SUITE_SWITCH	= 1 << 4,
+	SUITE_BOTH	= 1 << 5,
+	SUITE_POLICY	= 1 << 6,
+	SUITE_MD5	= 1 << 7,
+	SUITE_WIRE	= 1 << 8,
 };
 
 enum device {
@@ -28,13 +33,21 @@ enum device {
 /* Stands for a policy where the socket is to be an ordinary TCP one. */
 #define PLAIN_TCP	(-1)
 
+/* When an end with the policy "both" asks for a link. */
+enum asking {
+	ASK_WHEN_BUSY,
+	ASK_AS_SHIPPED,		/* likewise, and no time-out is raised */
+	ASK_AT_ONCE,
+	ASK_AT_RANDOM,
+};
+
 struct mode {
 	const char *name;
 	const char *help;
 	unsigned int suites;
 	int client_policy;
 	int server_policy;
-	bool rdma;		/* all data must travel by RDMA */
+	enum asking asking;
 };
 
 struct settings {
@@ -76,10 +89,18 @@ void register_test(struct test *test);
 
 /* TCP is the oracle: the case must pass on it, and on SDP however reached. */
 #define TEST(id)		DEFINE_TEST(id, SUITE_BEHAVIOUR, ON_RDMA)
-/* Only SDP has this behaviour. */
+/* It asks for Write ZCopy, so it runs wherever a link may come. */
+#define WRITE_TEST(id)		DEFINE_TEST(id, SUITE_WRITE, ON_RDMA)
+/* It needs all bytes on a link, under whichever policies. */
+#define RDMA_TEST(id)		DEFINE_TEST(id, SUITE_RDMA, ON_RDMA)
+/* Only the policy "sdp" has this behaviour, or no connection is involved. */
 #define SDP_TEST(id)		DEFINE_TEST(id, SUITE_SDP, ON_RDMA)
+/* The case decides when its "both" ends ask for a link. */
+#define BOTH_TEST(id)		DEFINE_TEST(id, SUITE_BOTH, ON_RDMA)
 /* The case picks policies itself, and checks which transport came of them. */
 #define POLICY_TEST(id, on)	DEFINE_TEST(id, SUITE_POLICY, on)
+/* Likewise, on a kernel that has TCP-MD5. */
+#define MD5_TEST(id)		DEFINE_TEST(id, SUITE_MD5, ON_RDMA)
 /* One guest's half of a case that needs two. */
 #define WIRE_TEST(id)		DEFINE_TEST(id, SUITE_WIRE, ON_RDMA)
 /* The body gets a @mode, and runs once for each kind of ZCopy. */
@@ -91,15 +112,27 @@ void register_test(struct test *test);
 	{								\
 		either_##id(SDP_ZCOPY_READ);				\
 	}								\
-	DEFINE_TEST(id##_by_write, SUITE_SDP, devices_##id)		\
+	DEFINE_TEST(id##_by_write, SUITE_WRITE, devices_##id)		\
 	{								\
 		either_##id(SDP_ZCOPY_WRITE);				\
 	}								\
 	static void either_##id(enum sdp_zcopy_mode mode)
 
+/* Must all data travel by RDMA? */
 static inline bool over_rdma(void)
 {
-	return settings.mode->rdma;
+	return settings.mode->suites & (SUITE_RDMA | SUITE_WIRE);
+}
+
+/* May any byte go by TCP or by a link, as it happens? */
+static inline bool path_varies(void)
+{
+	return (settings.mode->suites & SUITE_WRITE) && !over_rdma();
+}
+
+static inline bool at_random(void)
+{
+	return settings.mode->asking == ASK_AT_RANDOM;
 }
 
 /* How many times to repeat something that a fast kernel does @count times. */
