@@ -11,13 +11,16 @@ from support.capture import recorded
 from support.transfers import PORT, send_sizes
 from support.wirepeer import WIREPEER, wait_for_idle
 
-QUICK = ("transfer", "hello", "message", "key")
+QUICK = ("transfer", "dial", "attach", "free", "switch", "detach", "record",
+         "message", "key")
 # The kernel's rate limit.
 LOG_BURST, LOG_SECONDS = 10, 5
 
-HELLO, HELLO_ACK, MODE_CHANGE = 0x00, 0x01, 0x07
+MODE_CHANGE, DIAL, DIAL_ACK = 0x07, 0x10, 0x11
+ATTACH, ATTACH_REPLY = 0x12, 0x13
 SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
-IPV4, CAN_INVALIDATE = 0x40, 0x01
+ACK_REQ, CAN_INVALIDATE, BACK, STRICT, READY = 0x08, 0x01, 0x02, 0x01, 0x02
+LAST_REFUSAL = 12
 # The largest range that one advertisement covers, and the page it starts in.
 ADDRESS_MAX = (1 << 20) + 4096
 LETTER = b"Z"
@@ -26,9 +29,6 @@ SIZES = (1, 3, 49, 201, 4099, 20001, 70001, 131075, 7)
 
 
 def run_cases(guest, groups, count_cases):
-    guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
-    guest.set_sysctl("net.sdp.connect_timeout_ms", 30000)
-    guest.set_sysctl("net.ipv4.tcp_fin_timeout", 5)
     wait_for_idle(guest)
     before, start = guest.stats(), time.monotonic()
     job = guest.run(f"exec {WIREPEER} {guest.address} "
@@ -64,34 +64,40 @@ def test_bad_and_flooding_peers(guest, count_cases):
     run_cases(guest, (*QUICK, "flood"), count_cases)
 
 
-def check_private_data(data):
-    """It is a Hello, a HelloAck, a refusal or nothing, and then zeros."""
+def check_private_data(data, names, tokens):
+    """It is a Dial, a DialAck, a refusal or nothing, and then zeros."""
     if data.startswith(b"SDP"):
+        assert 0 < data[3] <= LAST_REFUSAL
         length = 4
     elif any(data):
-        mid, flags, length, sequence, version, caps, reserved = struct.unpack(
-            ">BB2xIQBBB", data[:19])
-        assert (mid, length) in ((HELLO, 32), (HELLO_ACK, 24))
-        assert (flags, sequence, version, reserved) == (0, 0, 0x22, 0)
-        assert caps & ~CAN_INVALIDATE == (IPV4 if mid == HELLO else 0)
-        assert data[20:24] == (16384).to_bytes(4, "big")
-        length = min(length, 30)
+        mid, version, flags, *rest = struct.unpack(">BBBBHHI", data[:12])
+        assert (version, *rest) == (0x30, 8, 5, 0, 16384)
+        assert not flags & ~(CAN_INVALIDATE | (BACK if mid == DIAL else 0))
+        length = {DIAL: 56, DIAL_ACK: 12}[mid]
+        if mid == DIAL:
+            assert data[12:24] in names
+            tokens.update((data[24:40], data[40:56]))
     else:
         length = 0
     assert not any(data[length:]), data.hex()
 
 
-def check_message(message, addresses):
+def check_message(message, names, addresses):
     """Each number is one that this short run could have come to."""
     mid, flags, bufs, length, mseq, ack = struct.unpack(">BBHIII",
                                                         message[:16])
-    assert (flags, length) == (0, len(message))
+    assert (flags & ~ACK_REQ, length) == (0, len(message))
     assert bufs <= 64 and mseq < 1000 and ack < 1000
     rest = message[16:]
     if mid == DATA:
         assert not rest.strip(LETTER)
     elif mid == MODE_CHANGE:
         assert rest == b"\x20\0\0\0"
+    elif mid in (ATTACH, ATTACH_REPLY):
+        number, terms, refusal, zero = struct.unpack(">IBBH", rest[:8])
+        assert number < 10 and refusal <= LAST_REFUSAL and not zero
+        assert terms == (0 if refusal else STRICT | READY)
+        assert rest[8:] in (names if mid == ATTACH else {b""})
     elif mid in (SRC_AVAIL, SINK_AVAIL):
         size, address = struct.unpack(">I4xQ", rest[:16])
         addresses.append(address)
@@ -109,6 +115,8 @@ def test_capture_holds_no_stray_byte_or_kernel_address(pair):
     sender, receiver = pair
     sender.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
     receiver.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    for guest in pair:
+        wait_for_idle(guest)
     before = receiver.stats()
     with recorded(sender) as traffic:
         for mode in "read", "write":
@@ -120,10 +128,12 @@ def test_capture_holds_no_stray_byte_or_kernel_address(pair):
     assert moved["zcopy_read_rx_bytes"] and moved["zcopy_write_rx_bytes"]
     assert len(traffic.rdma_payload) >= moved.zcopy("rx")
     assert not traffic.rdma_payload.strip(LETTER)
-    assert sum(map(any, traffic.private_data)) >= 4
+    assert not traffic.anchor_payload
+    tokens = set()
     for data in traffic.private_data:
-        check_private_data(data)
+        check_private_data(data, traffic.names, tokens)
+    assert len(tokens - {bytes(16)}) == 2
     assert len(traffic.sends) >= moved["messages_rx"]
     for message in traffic.sends:
-        check_message(message, traffic.addresses)
+        check_message(message, traffic.names, traffic.addresses)
     assert max(traffic.addresses) < ADDRESS_MAX

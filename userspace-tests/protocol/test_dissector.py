@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Wireshark's dissector, which shares no code with us, reads our messages."""
+"""Wireshark's dissector, which shares no code with us, reads our messages.
+
+It knows the specification's messages, which carry the stream. Of those that
+attach a link it can read only the common header.
+"""
 
 from collections import namedtuple
 
@@ -7,9 +11,11 @@ import pytest
 
 from testbed import host
 from support.transfers import transfer_both_kinds
+from support.wirepeer import wait_for_idle
 
-DISCONN, RDMA_WR_COMPL, RDMA_RD_COMPL, MODE_CHANGE = 0x02, 0x05, 0x06, 0x07
+RDMA_WR_COMPL, RDMA_RD_COMPL, MODE_CHANGE = 0x05, 0x06, 0x07
 SINK_AVAIL_CANCEL, SINK_CANCEL_ACK = 0x09, 0x0A
+ATTACH, ATTACH_REPLY, DETACH = 0x12, 0x13, 0x16
 SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
 BSDH_BYTES, SRC_AVAIL_BYTES, SINK_AVAIL_BYTES = 16, 32, 36
 
@@ -88,10 +94,14 @@ def check_sequence(sent, received):
     for message in sent:
         assert message.length == len(message.data)
 
-    (disconn,) = only(DISCONN, sent)
-    assert disconn.length == BSDH_BYTES
+    (detach,) = only(DETACH, sent)
     assert all(message.length == BSDH_BYTES
-               for message in only(DATA, sent[disconn.mseq:]))
+               for message in only(DATA, sent[detach.mseq:]))
+
+
+def specified(sent):
+    """The kinds of message, other than those that attach and detach."""
+    return {message.mid for message in sent} - {ATTACH, ATTACH_REPLY, DETACH}
 
 
 def check_stream(forth, back, counted):
@@ -129,9 +139,8 @@ def check_zcopy(adverts, accessed, completions, moved):
 
 def check_read(capture, source, sink, counted):
     forth, back = messages(capture, source), messages(capture, sink)
-    assert {message.mid for message in forth} == {DATA, MODE_CHANGE,
-                                                  SRC_AVAIL, DISCONN}
-    assert {message.mid for message in back} == {DATA, RDMA_RD_COMPL, DISCONN}
+    assert specified(forth) == {DATA, MODE_CHANGE, SRC_AVAIL}
+    assert specified(back) == {DATA, RDMA_RD_COMPL}
     check_stream(forth, back, counted)
 
     adverts, read = only(SRC_AVAIL, forth), counted["zcopy_read_tx_bytes"]
@@ -143,10 +152,10 @@ def check_read(capture, source, sink, counted):
 def check_write(capture, source, sink, counted):
     forth, back = messages(capture, source), messages(capture, sink)
     # A slow source has its SinkAvail cancelled, and a short tail is read.
-    assert {message.mid for message in forth} - {SINK_CANCEL_ACK} == {
-        DATA, MODE_CHANGE, SRC_AVAIL, RDMA_WR_COMPL, DISCONN}
-    assert {message.mid for message in back} - {
-        SINK_AVAIL_CANCEL, RDMA_RD_COMPL} == {DATA, SINK_AVAIL, DISCONN}
+    assert specified(forth) - {SINK_CANCEL_ACK} == {
+        DATA, MODE_CHANGE, SRC_AVAIL, RDMA_WR_COMPL}
+    assert specified(back) - {SINK_AVAIL_CANCEL, RDMA_RD_COMPL} == {
+        DATA, SINK_AVAIL}
     check_stream(forth, back, counted)
 
     adverts, completions = only(SINK_AVAIL, back), only(RDMA_WR_COMPL, forth)
@@ -165,7 +174,7 @@ def test_tshark_decodes_bcopy_and_both_kinds_of_zcopy(pair):
     read = transfer_both_kinds(*pair, "read")
     written = transfer_both_kinds(*pair, "write", address=receiver.address6)
     for guest in pair:
-        guest.wait_for("! rdma resource show qp | grep -q 'type RC'")
+        wait_for_idle(guest)
 
     check_read(sender.capture, sender.address, receiver.address, read)
     check_write(sender.capture, sender.address6, receiver.address6, written)

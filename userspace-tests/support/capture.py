@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What RDMA carried between two guests, from a capture of RoCE or iWARP."""
+"""What SDP carried between two guests, from a capture of RoCE or iWARP."""
 
 import struct
 from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-TCP, UDP, ROCE_PORT = 6, 17, 4791
+TCP, UDP, ROCE_PORT, SERVICE_PORT = 6, 17, 4791, 1021
 
 # By RoCE opcode: the bytes between the base header and the payload.
 SENDS = {0: 0, 1: 0, 2: 0, 4: 0, 22: 4, 23: 4}
@@ -22,11 +22,14 @@ IWARP_READ_REQUEST, IWARP_TERMINATE = 1, 7
 
 @dataclass
 class Traffic:
-    """All that a consumer of RDMA can put on the wire."""
+    """All that the module can put on the wire."""
     private_data: list = field(default_factory=list)
     sends: list = field(default_factory=list)
     addresses: list = field(default_factory=list)
     rdma_payload: bytearray = field(default_factory=bytearray)
+    # Of the TCP connections: their names from each end, and their bytes.
+    names: set = field(default_factory=set)
+    anchor_payload: bytes = b""
 
 
 @contextmanager
@@ -39,7 +42,8 @@ def recorded(guest):
         yield traffic
     finally:
         guest.qmp("object-del", id="recorder")
-    (_read_iwarp if guest.device == "siw" else _read_roce)(path, traffic)
+    _read_roce(path, traffic)
+    _read_tcp(path, traffic)
 
 
 def _segments(path, protocol):
@@ -78,30 +82,36 @@ def _read_roce(path, traffic):
             traffic.sends[-1] += payload
 
 
-def _tcp_streams(path):
+def _read_tcp(path, traffic):
     streams, starts = defaultdict(bytearray), {}
-    for source, tcp in _segments(path, TCP):
-        ports, seq, offset, flags = struct.unpack_from(">II4xBB", tcp)
-        flow, payload = (source, ports), tcp[(offset >> 4) * 4:]
+    for _, tcp in _segments(path, TCP):
+        *ports, seq, offset, flags = struct.unpack_from(">HHI4xBB", tcp)
+        flow, payload = tuple(ports), tcp[(offset >> 4) * 4:]
         if flags & 0x02:
-            starts[flow] = seq + 1
+            starts[flow] = (seq + 1) % 2**32
         elif flow in starts and payload:
             at = (seq - starts[flow]) % 2**32
             streams[flow] += bytes(max(at - len(streams[flow]), 0))
             streams[flow][at:at + len(payload)] = payload
-    return map(bytes, streams.values())
+
+    for flow, start in starts.items():
+        if SERVICE_PORT in flow:
+            _read_iwarp(bytes(streams[flow]), traffic)
+        elif flow[::-1] in starts:
+            traffic.names.add(struct.pack(">HHII", *flow, start,
+                                          starts[flow[::-1]]))
+            traffic.anchor_payload += streams[flow]
 
 
-def _read_iwarp(path, traffic):
-    for stream in _tcp_streams(path):
-        assert stream.startswith(b"MPA ID Re")
-        at = 20 + int.from_bytes(stream[18:20], "big")
-        # MPA takes the first four bytes.
-        traffic.private_data.append(stream[24:at])
-        while at < len(stream):
-            length = int.from_bytes(stream[at:at + 2], "big")
-            _read_ddp(stream[at + 2:at + 2 + length], traffic)
-            at += (2 + length + 3) // 4 * 4 + 4
+def _read_iwarp(stream, traffic):
+    assert stream.startswith(b"MPA ID Re")
+    at = 20 + int.from_bytes(stream[18:20], "big")
+    # MPA takes the first four bytes.
+    traffic.private_data.append(stream[24:at])
+    while at < len(stream):
+        length = int.from_bytes(stream[at:at + 2], "big")
+        _read_ddp(stream[at + 2:at + 2 + length], traffic)
+        at += (2 + length + 3) // 4 * 4 + 4
 
 
 def _read_ddp(segment, traffic):

@@ -12,6 +12,8 @@
 
 /* Longer than any time-out of the module that a case waits for. */
 #define MAX_WAIT_SECONDS	90
+#define MAX_WAIT_MS		(MAX_WAIT_SECONDS * 1000)
+#define POLL_US			5000
 
 struct rig;
 
@@ -22,8 +24,12 @@ struct test_case {
 };
 
 /* Each list ends with an empty entry. */
-extern const struct test_case transfer_cases[], hello_cases[], message_cases[],
-	flood_cases[], key_cases[], silence_cases[];
+extern const struct test_case transfer_cases[], dial_cases[], attach_cases[],
+	free_cases[], switch_cases[], detach_cases[], record_cases[],
+	message_cases[], flood_cases[], key_cases[], silence_cases[];
+
+/* A case that only waits from here on lets the next one start. */
+void step_aside(void);
 
 void fail(const char *file, int line, const char *format, ...)
 	__attribute__((noreturn, format(printf, 3, 4)));

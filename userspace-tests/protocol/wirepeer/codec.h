@@ -9,7 +9,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define SERVICE_PORT		1021
+
 enum mid {
+	/* These four and SUSP_COMM are in the specification alone. */
 	HELLO = 0x00,
 	HELLO_ACK,
 	DISCONN,
@@ -24,23 +27,62 @@ enum mid {
 	CH_RCV_BUF,
 	CH_RCV_BUF_ACK,
 	SUSP_COMM,
+	DIAL = 0x10,
+	DIAL_ACK,
+	ATTACH,
+	ATTACH_REPLY,
+	SWITCH,
+	READY,
+	DETACH,
 	SINK_AVAIL = 0xfd,
 	SRC_AVAIL,
 	DATA,
 };
 
+enum reason {
+	NO_REASON,
+	LATER,
+	RESOURCES,
+	PROTOCOL,
+	PLAIN,
+	DENIED,
+	UNKNOWN,
+	CLOSED,
+	SUPERSEDED,
+	ROUTE,
+	IPSEC,
+	OPTION,
+	IDLE,
+};
+
+/* A message's flags. */
 #define OOB_PRES		0x01
 #define OOB_PEND		0x02
 #define REQ_PIPE		0x04
+#define ACK_REQ			0x08
+
+/* Those of a Dial. */
+#define CAN_INVALIDATE		0x01
+#define BACK			0x02
+
+/* The terms of an Attach or an AttachReply. */
+#define IS_STRICT		0x01
+#define IS_READY		0x02
 
 /* The word of a ModeChange. */
 #define TO_BUFFERED		0x00000000
 #define TO_COMBINED		0x10000000
 #define TO_PIPELINED		0x20000000
 
+#define STRICT_MARK		1
+
 #define BSDH_BYTES		16
-#define HELLO_BYTES		32
-#define HELLO_ACK_BYTES		24
+#define DIAL_BYTES		56
+#define DIAL_ACK_BYTES		12
+#define REFUSAL_BYTES		4
+#define RECORD_BYTES		16
+#define NAME_BYTES		12
+#define TOKEN_BYTES		16
 
 enum offset {
 	AT_MID = 0,
@@ -55,13 +97,33 @@ enum offset {
 	AT_ADDRESS = 24,
 	AT_NON_DISCARDS = 32,
 
-	AT_VERSION = 16,
-	AT_CAPABILITIES = 17,
-	AT_MAX_ADVERTS = 19,
-	AT_ACK_SIZE = 20,
-	AT_WISHED_SIZE = 20,
-	AT_HELLO_SIZE = 24,
-	AT_PORT = 28,
+	AT_MARK = 20,
+	AT_TERMS = 20,
+	AT_REASON = 21,
+	AT_NAME = 24,
+
+	AT_DIAL_VERSION = 1,
+	AT_DIAL_FLAGS = 2,
+	AT_DIAL_MAX_ADVERTS = 3,
+	AT_DIAL_BUFS = 4,
+	AT_DIAL_TOS = 6,
+	AT_DIAL_SIZE = 8,
+	AT_DIAL_NAME = 12,
+	AT_DIAL_TOKEN = 24,
+	AT_DIAL_PEER_TOKEN = 40,
+
+	AT_RECORD_TYPE = 1,
+	AT_RECORD_OFFSET = 8,
+};
+
+/* A TCP connection, as the sender of the name sees it. */
+struct name {
+	uint16_t port, peer_port;
+	uint32_t seq, peer_seq;
+};
+
+struct token {
+	uint8_t bytes[TOKEN_BYTES];
 };
 
 struct message {
@@ -70,28 +132,36 @@ struct message {
 	uint16_t bufs;
 	uint32_t mseq;
 	uint32_t mseq_ack;
-	uint32_t word;		/* a length, a count, a size or a mode */
+	uint32_t word;		/* whatever follows the BSDH first */
 	uint32_t key;
 	uint64_t address;
 	uint32_t non_discards;
+	uint8_t mark;
+	uint8_t terms;
+	uint8_t reason;
+	struct name name;
 	uint32_t payload;	/* bytes behind the headers */
 };
 
-struct hello {
+/* A DialAck ends before @tos. */
+struct dial {
 	uint16_t bufs;
 	uint32_t size;
 	uint8_t max_adverts;
-	uint8_t capabilities;
-	uint16_t port;
+	uint8_t flags;
+	uint8_t tos;
+	struct name name;
+	struct token token, peer_token;
 };
 
 void put_number(uint8_t *at, size_t bytes, uint64_t value);
-size_t header_bytes(uint8_t mid);
+struct name reversed(struct name name);
 size_t encode(const struct message *message, uint8_t *wire);
 struct message decode(const uint8_t *wire, size_t len);
-size_t encode_hello(uint8_t mid, const struct hello *hello, uint8_t *wire);
-struct hello decode_hello(uint8_t mid, const uint8_t *wire, size_t len);
-void check_private_data(const uint8_t *wire, size_t len, const void *wanted,
-			size_t wanted_len);
+size_t encode_dial(uint8_t mid, const struct dial *dial, uint8_t *wire);
+struct dial decode_dial(uint8_t mid, const uint8_t *wire, size_t len);
+void encode_refusal(enum reason reason, uint8_t *wire);
+enum reason decode_refusal(const uint8_t *wire, size_t len);
+void encode_record(uint8_t mark, uint64_t offset, uint8_t *wire);
 
 #endif /* WIREPEER_CODEC_H */

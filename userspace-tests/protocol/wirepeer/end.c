@@ -2,29 +2,48 @@
 /* The module's end of a connection, as a program uses it. */
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "end.h"
 #include "stream.h"
 
-int sdp_socket(void)
+/* Returns a socket on a port of its own, which it stores in @at. */
+int bound_socket(int family, struct sockaddr_in *at)
 {
-	int fd = socket(AF_INET_SDP, SOCK_STREAM, 0);
+	int fd = socket(family, SOCK_STREAM, 0);
+	socklen_t len = sizeof(*at);
 
+	at->sin_family = AF_INET;
+	at->sin_port = 0;
 	check_call(fd >= 0);
+	check_call(!bind(fd, (struct sockaddr *)at, len));
+	check_call(!getsockname(fd, (struct sockaddr *)at, &len));
 	return fd;
 }
 
-int sdp_listen(const struct sockaddr_in *at)
+static int end_socket(int policy, struct sockaddr_in *at)
 {
-	int fd = sdp_socket();
+	int fd = bound_socket(policy == NOT_SDP ? AF_INET : AF_INET_SDP, at);
 
-	set_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-	check_call(!bind(fd, (const struct sockaddr *)at, sizeof(*at)));
+	if (policy != NOT_SDP)
+		set_option(fd, SOL_SDP, SDP_POLICY, policy);
+	return fd;
+}
+
+int end_listen(int policy, struct sockaddr_in *at)
+{
+	int fd = end_socket(policy, at);
+
 	check_call(!listen(fd, 1));
 	return fd;
+}
+
+void close_socket(int *fd)
+{
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
 }
 
 void set_option(int fd, int level, int name, int value)
@@ -39,20 +58,6 @@ bool is_ready(int fd, short events, int seconds)
 	return poll(&entry, 1, seconds * 1000) == 1;
 }
 
-long long read_counter(const char *name)
-{
-	FILE *file = fopen("/proc/net/sdpstats", "re");
-	char found[64], value[32];
-
-	check_call(file);
-	do {
-		require(fscanf(file, "%63s : %31s", found, value) == 2,
-			"there is no counter called %s", name);
-	} while (strcmp(found, name) != 0);
-	fclose(file);
-	return strtoll(value, NULL, 10);
-}
-
 void end_accept(struct end *end, int listener)
 {
 	check(is_ready(listener, POLLIN, MAX_WAIT_SECONDS));
@@ -61,9 +66,10 @@ void end_accept(struct end *end, int listener)
 }
 
 /* Only starts to connect. */
-void end_connect(struct end *end, const struct sockaddr_in *to)
+void end_connect(struct end *end, int policy, struct in_addr from,
+		 const struct sockaddr_in *to)
 {
-	end->fd = sdp_socket();
+	end->fd = end_socket(policy, &(struct sockaddr_in){ .sin_addr = from });
 	check_call(!fcntl(end->fd, F_SETFL, O_NONBLOCK));
 	check(connect(end->fd, (const struct sockaddr *)to, sizeof(*to)));
 	check_equal(errno, EINPROGRESS);
@@ -162,4 +168,22 @@ ssize_t end_recv(struct end *end, size_t len)
 {
 	end_start_recv(end, len);
 	return end_finish(end);
+}
+
+/* For as little as fits into the socket's buffer. */
+void end_send(struct end *end, size_t len)
+{
+	end_start_send(end, len);
+	check_equal(end_finish(end), len);
+}
+
+/* Waits until SDP_INFO says that it is on TCP, and for the reason @why. */
+void end_await_fallback(struct end *end, enum sdp_fallback why)
+{
+	time_t limit = time(NULL) + MAX_WAIT_SECONDS;
+
+	while (end_info(end).fallback != why && time(NULL) < limit)
+		usleep(POLL_US);
+	check_equal(end_info(end).fallback, why);
+	check_equal(end_info(end).transport, SDP_TRANSPORT_TCP);
 }

@@ -9,6 +9,9 @@
 
 #include <linux/sdp.h>
 
+/* In place of a policy: a socket of AF_INET. */
+#define NOT_SDP		(-1)
+
 /* Enough for ZCopy. The margins share pages with it. */
 #define CALL_BYTES	(80 * 1024)
 #define CALL_MARGIN	1000
@@ -31,21 +34,24 @@ struct end {
 	struct call call;
 };
 
-int sdp_socket(void);
-int sdp_listen(const struct sockaddr_in *at);
+int bound_socket(int family, struct sockaddr_in *at);
+void close_socket(int *fd);
 void set_option(int fd, int level, int name, int value);
 bool is_ready(int fd, short events, int seconds);
-long long read_counter(const char *name);
 
+int end_listen(int policy, struct sockaddr_in *at);
 void end_accept(struct end *end, int listener);
-void end_connect(struct end *end, const struct sockaddr_in *to);
+void end_connect(struct end *end, int policy, struct in_addr from,
+		 const struct sockaddr_in *to);
 int end_await_connect(struct end *end);
 int end_error(struct end *end);
 struct sdp_info end_info(struct end *end);
+void end_await_fallback(struct end *end, enum sdp_fallback why);
 
 void end_start_send(struct end *end, size_t len);
 void end_start_recv(struct end *end, size_t len);
 ssize_t end_finish(struct end *end);
 ssize_t end_recv(struct end *end, size_t len);
+void end_send(struct end *end, size_t len);
 
 #endif /* WIREPEER_END_H */

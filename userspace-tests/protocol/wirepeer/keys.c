@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A key opens the advertised bytes, with one right, to one connection, until
+ * A key opens the advertised bytes, with one right, to one link, until
  * the call ends. Here it is tried for anything more.
  */
 #include "rig.h"
@@ -16,15 +16,32 @@ struct misuse {
 	size_t len;
 };
 
-/* siw ends a failed Read as it does a reset, and reports the error later. */
-static void watch_failure(struct rig *rig, enum ibv_wr_opcode opcode)
+/*
+ * The link has failed. That resets a connection that was sending. Any other
+ * goes on with a new link, and a receive that waits gets the proper bytes.
+ */
+static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 {
+	/* siw ends a failed Read as it does a reset, and says why later. */
 	bool untold = opcode == READ && link_is_iwarp(&rig->peer.link);
+	const struct call *call = &rig->end.call;
 
-	rig_watch(rig, untold ? "resets_rx" : "link_errors");
+	link_await_end(&rig->peer.link);
+	if (call->running && call->sending) {
+		rig_expect_error(rig, ECONNRESET);
+	} else {
+		peer_drop_link(&rig->peer);
+		rig_serve(rig);
+		if (call->running) {
+			peer_send_data(&rig->peer, CALL_BYTES);
+			check_equal(end_finish(&rig->end), CALL_BYTES);
+		}
+		rig_close(rig);
+	}
+	rig_expect_count(rig, "link_errors", !untold);
 }
 
-/* The access through @rig moves no byte of @owner's, and ends @rig. */
+/* The access through @rig moves no byte of @owner's, and ends its link. */
 static void expect_refusal(struct rig *rig, const struct rig *owner,
 			   const struct misuse *misuse)
 {
@@ -35,9 +52,9 @@ static void expect_refusal(struct rig *rig, const struct rig *owner,
 	uint8_t before[CALL_BYTES];
 	bool done;
 
+	peer_sync(&rig->peer);
 	memcpy(before, call->bytes, CALL_BYTES);
 	memset(window, mark, misuse->len);
-	watch_failure(rig, misuse->opcode);
 	done = link_rdma(link, misuse->opcode, owner->advert.key,
 			 owner->advert.address + misuse->offset, misuse->len);
 	require(!done || misuse->opcode == WRITE, "the Read succeeded");
@@ -48,14 +65,14 @@ static void expect_refusal(struct rig *rig, const struct rig *owner,
 	check(!memcmp(before, call->bytes, CALL_BYTES));
 	check(is_untouched(call->before, CALL_MARGIN));
 	check(is_untouched(call->after, CALL_MARGIN));
-	rig_expect_error(rig, ECONNRESET);
+	expect_link_error(rig, misuse->opcode);
 }
 
 static void misuse_key(struct rig *rig, const void *arg)
 {
 	const struct misuse *misuse = arg;
 
-	rig_connect(rig);
+	rig_open(rig);
 	misuse->scene(rig);
 	expect_refusal(rig, rig, misuse);
 }
@@ -63,11 +80,11 @@ static void misuse_key(struct rig *rig, const void *arg)
 /* The key's own connection is none the worse. */
 static void other_connection(struct rig *rig, const void *arg)
 {
-	struct rig *other = rig_create(rig->address.sin_addr);
+	struct rig *other = rig_create();
 	const struct misuse *misuse = arg;
 
-	rig_connect(other);
-	rig_connect(rig);
+	rig_open(other);
+	rig_open(rig);
 	misuse->scene(rig);
 	expect_refusal(other, rig, misuse);
 	rig_destroy(other);
@@ -122,15 +139,14 @@ static void was_replaced(struct rig *rig)
 static void was_invalidated(struct rig *rig)
 {
 	rig_await_src_avail(rig);
-	rig_finish_read(rig, rig->peer.theirs.capabilities);
+	rig_finish_read(rig, rig->peer.theirs.flags & CAN_INVALIDATE);
 }
 
 static void module_reads_bad_key(struct rig *rig, const void *arg)
 {
 	struct message advert;
 
-	rig_connect(rig);
-	watch_failure(rig, READ);
+	rig_open(rig);
 	set_option(rig->end.fd, SOL_SDP, SDP_ZCOPY_MODE, SDP_ZCOPY_READ);
 	rig_pipeline(rig);
 	advert = peer_window(&rig->peer, SRC_AVAIL, CALL_BYTES);
@@ -138,7 +154,7 @@ static void module_reads_bad_key(struct rig *rig, const void *arg)
 	advert.word = UINT32_MAX;
 	peer_send(&rig->peer, advert);
 	end_start_recv(&rig->end, CALL_BYTES);
-	rig_expect_error(rig, ECONNRESET);
+	expect_link_error(rig, READ);
 }
 
 #define TRY(...)	(&(const struct misuse){ __VA_ARGS__ })

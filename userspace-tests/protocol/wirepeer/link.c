@@ -6,18 +6,17 @@
 #include "check.h"
 #include "link.h"
 
-#define MAX_WAIT_MS	(MAX_WAIT_SECONDS * 1000)
+#define PROD_MS		250
 #define RECV_ID		1
 
-static enum rdma_cm_event_type next_event(struct link *link)
+static enum rdma_cm_event_type take_event(struct link *link,
+					  struct rdma_event_channel *events)
 {
-	struct pollfd fd = { .fd = link->events->fd, .events = POLLIN };
 	const struct rdma_conn_param *param;
 	enum rdma_cm_event_type type;
 	struct rdma_cm_event *event;
 
-	require(poll(&fd, 1, MAX_WAIT_MS) == 1, "no connection event came");
-	check_call(!rdma_get_cm_event(link->events, &event));
+	check_call(!rdma_get_cm_event(events, &event));
 	type = event->event;
 	param = &event->param.conn;
 	link->id = event->id;
@@ -32,6 +31,20 @@ static enum rdma_cm_event_type next_event(struct link *link)
 	return type;
 }
 
+static bool has_event(const struct rdma_event_channel *events, int ms)
+{
+	struct pollfd fd = { .fd = events->fd, .events = POLLIN };
+
+	return poll(&fd, 1, ms) == 1;
+}
+
+static enum rdma_cm_event_type next_event(struct link *link)
+{
+	require(has_event(link->events, MAX_WAIT_MS),
+		"no connection event came");
+	return take_event(link, link->events);
+}
+
 static void expect_event(struct link *link, enum rdma_cm_event_type wanted)
 {
 	enum rdma_cm_event_type type = next_event(link);
@@ -40,13 +53,13 @@ static void expect_event(struct link *link, enum rdma_cm_event_type wanted)
 		rdma_event_str(wanted));
 }
 
-static struct rdma_cm_id *create_id(struct link *link)
+static struct rdma_cm_id *create_id(enum rdma_port_space space)
 {
+	struct rdma_event_channel *events = rdma_create_event_channel();
 	struct rdma_cm_id *id;
 
-	link->events = rdma_create_event_channel();
-	check_call(link->events);
-	check_call(!rdma_create_id(link->events, &id, NULL, RDMA_PS_IB));
+	check_call(events);
+	check_call(!rdma_create_id(events, &id, NULL, space));
 	return id;
 }
 
@@ -85,11 +98,46 @@ static struct rdma_conn_param parameters(const void *data, size_t len)
 	};
 }
 
-void link_resolve(struct link *link, struct sockaddr_in *to)
+/* Returns NULL, with errno set, if it cannot have the address. */
+struct rdma_cm_id *link_listen(enum rdma_port_space space,
+			       struct sockaddr_in at)
 {
-	link->id = create_id(link);
-	check_call(!rdma_resolve_addr(link->id, NULL, (struct sockaddr *)to,
-				      MAX_WAIT_MS));
+	struct rdma_cm_id *id = create_id(space);
+	struct rdma_event_channel *events = id->channel;
+	int error;
+
+	if (!rdma_bind_addr(id, (struct sockaddr *)&at) && !rdma_listen(id, 16))
+		return id;
+	error = errno;
+	rdma_destroy_id(id);
+	rdma_destroy_event_channel(events);
+	errno = error;
+	return NULL;
+}
+
+/* Returns false if none comes within @ms. */
+bool link_take_request(struct link *link, struct rdma_cm_id *listener, int ms)
+{
+	if (!has_event(listener->channel, ms))
+		return false;
+	check_equal(take_event(link, listener->channel),
+		    RDMA_CM_EVENT_CONNECT_REQUEST);
+	link->events = rdma_create_event_channel();
+	check_call(link->events);
+	check_call(!rdma_migrate_id(link->id, link->events));
+	create_qp(link);
+	return true;
+}
+
+void link_resolve(struct link *link, struct in_addr from, struct sockaddr_in to)
+{
+	struct sockaddr_in source = { .sin_family = AF_INET, .sin_addr = from };
+
+	link->id = create_id(RDMA_PS_IB);
+	link->events = link->id->channel;
+	link->active = true;
+	check_call(!rdma_resolve_addr(link->id, (struct sockaddr *)&source,
+				      (struct sockaddr *)&to, MAX_WAIT_MS));
 	expect_event(link, RDMA_CM_EVENT_ADDR_RESOLVED);
 	check_call(!rdma_resolve_route(link->id, MAX_WAIT_MS));
 	expect_event(link, RDMA_CM_EVENT_ROUTE_RESOLVED);
@@ -109,17 +157,12 @@ bool link_connect(struct link *link, const void *data, size_t len)
 	return !link->down;
 }
 
-void link_listen(struct link *link, struct sockaddr_in *at)
+/* The other end may have given up already. */
+void link_reject(struct link *link, const void *data, size_t len)
 {
-	link->listener = create_id(link);
-	check_call(!rdma_bind_addr(link->listener, (struct sockaddr *)at));
-	check_call(!rdma_listen(link->listener, 1));
-}
-
-void link_await_request(struct link *link)
-{
-	expect_event(link, RDMA_CM_EVENT_CONNECT_REQUEST);
-	create_qp(link);
+	rdma_reject(link->id, len ? data : NULL, len);
+	link->down = true;
+	link_destroy(link);
 }
 
 void link_accept(struct link *link, const void *data, size_t len)
@@ -144,7 +187,8 @@ bool link_is_iwarp(const struct link *link)
 void link_destroy(struct link *link)
 {
 	if (link->cq) {
-		rdma_disconnect(link->id);
+		if (!link->down)
+			rdma_disconnect(link->id);
 		rdma_destroy_qp(link->id);
 		ibv_destroy_cq(link->cq);
 		ibv_dereg_mr(link->mr);
@@ -154,8 +198,6 @@ void link_destroy(struct link *link)
 	}
 	if (link->id)
 		rdma_destroy_id(link->id);
-	if (link->listener)
-		rdma_destroy_id(link->listener);
 	if (link->events)
 		rdma_destroy_event_channel(link->events);
 	memset(link, 0, sizeof(*link));
@@ -176,6 +218,28 @@ static bool reap(struct link *link)
 	return true;
 }
 
+static void post(struct link *link, struct ibv_send_wr wr, const void *data,
+		 size_t len)
+{
+	struct ibv_sge sge = { (uintptr_t)data, len, link->mr->lkey };
+	struct ibv_send_wr *bad;
+
+	wr.sg_list = &sge;
+	wr.num_sge = !!len;
+	link->sends_posted++;
+	link->failed |= ibv_post_send(link->id->qp, &wr, &bad) != 0;
+}
+
+/* siw can overlook a connection's first Send until more arrives. */
+static void prod_until(struct link *link, struct pollfd *fds, nfds_t count)
+{
+	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE };
+
+	if (link_is_iwarp(link) && link->active && !link->recvs_done &&
+	    link->sends_posted == link->sends_done && !poll(fds, count, PROD_MS))
+		post(link, wr, NULL, 0);
+}
+
 /* Waits for something to happen. Returns false once nothing more can. */
 static bool progress(struct link *link)
 {
@@ -194,6 +258,7 @@ static bool progress(struct link *link)
 	if (reap(link))
 		return true;
 
+	prod_until(link, fds, 2);
 	require(poll(fds, 2, MAX_WAIT_MS) > 0, "the module has gone quiet");
 	if (fds[0].revents) {
 		check_call(!ibv_get_cq_event(link->channel, &cq, &context));
@@ -250,18 +315,6 @@ uint8_t *link_send_buffer(struct link *link)
 	return link->memory->sends[link->sends_posted % LINK_SENDS];
 }
 
-static void post(struct link *link, struct ibv_send_wr wr, const void *data,
-		 size_t len)
-{
-	struct ibv_sge sge = { (uintptr_t)data, len, link->mr->lkey };
-	struct ibv_send_wr *bad;
-
-	wr.sg_list = &sge;
-	wr.num_sge = !!len;
-	link->sends_posted++;
-	link->failed |= ibv_post_send(link->id->qp, &wr, &bad) != 0;
-}
-
 /* @invalidate is a key of the other end's, or 0. */
 void link_send(struct link *link, size_t len, uint32_t invalidate)
 {
@@ -271,20 +324,6 @@ void link_send(struct link *link, size_t len, uint32_t invalidate)
 	};
 
 	post(link, wr, link_send_buffer(link), len);
-}
-
-/*
- * Waits for @fd to be readable. siw can overlook a connection's first Send
- * until more arrives, so empty Writes follow it meanwhile.
- */
-void link_zero_write_until(struct link *link, int fd)
-{
-	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE };
-	struct pollfd entry = { .fd = fd, .events = POLLIN };
-
-	while (link_is_iwarp(link) && !poll(&entry, 1, 1000) &&
-	       drain_sends(link, LINK_SENDS - 1))
-		post(link, wr, NULL, 0);
 }
 
 /*

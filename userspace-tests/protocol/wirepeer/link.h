@@ -21,7 +21,6 @@ struct link_memory {
 
 struct link {
 	struct rdma_event_channel *events;
-	struct rdma_cm_id *listener;
 	struct rdma_cm_id *id;
 	struct ibv_comp_channel *channel;
 	struct ibv_pd *pd;
@@ -32,6 +31,7 @@ struct link {
 	unsigned int recvs_posted, recvs_done, recvs_taken;
 	unsigned int sends_posted, sends_done;
 	uint32_t lengths[LINK_RECVS];
+	bool active;		/* this end connected */
 	bool failed;		/* a work request has */
 	bool down;		/* the connection manager says so */
 
@@ -39,10 +39,13 @@ struct link {
 	size_t private_len;
 };
 
-void link_resolve(struct link *link, struct sockaddr_in *to);
+struct rdma_cm_id *link_listen(enum rdma_port_space space,
+			       struct sockaddr_in at);
+bool link_take_request(struct link *link, struct rdma_cm_id *listener, int ms);
+void link_resolve(struct link *link, struct in_addr from,
+		  struct sockaddr_in to);
 bool link_connect(struct link *link, const void *data, size_t len);
-void link_listen(struct link *link, struct sockaddr_in *at);
-void link_await_request(struct link *link);
+void link_reject(struct link *link, const void *data, size_t len);
 void link_accept(struct link *link, const void *data, size_t len);
 void link_await_end(struct link *link);
 bool link_is_iwarp(const struct link *link);
@@ -52,7 +55,6 @@ void link_post_recv(struct link *link);
 const uint8_t *link_receive(struct link *link, size_t *len);
 uint8_t *link_send_buffer(struct link *link);
 void link_send(struct link *link, size_t len, uint32_t invalidate);
-void link_zero_write_until(struct link *link, int fd);
 bool link_rdma(struct link *link, enum ibv_wr_opcode opcode, uint32_t key,
 	       uint64_t address, size_t len);
 

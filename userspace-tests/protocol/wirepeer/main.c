@@ -7,11 +7,12 @@
  * It runs the cases whose names match, as in "key.*", and prints a line for
  * each. A connection between two sockets has to live through them all.
  *
- * net.sdp.zcopy_grace_ms must be long enough for the peer to act on an
- * advertisement, and nothing else may use SDP meanwhile.
+ * It is for a test guest, and for root. While it runs it has more addresses on
+ * that network and changes sysctls, and nothing else may use SDP.
  */
 #include <arpa/inet.h>
 #include <fnmatch.h>
+#include <semaphore.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -19,16 +20,20 @@
 
 #include "rig.h"
 
-#define RUNS_MAX	256
+#define RUNS_MAX	512
 
 static const struct group {
 	const char *name;
 	const struct test_case *cases;
-	bool side_by_side;
 } groups[] = {
-	{ "silence", silence_cases, true },
+	{ "silence", silence_cases },
 	{ "transfer", transfer_cases },
-	{ "hello", hello_cases },
+	{ "dial", dial_cases },
+	{ "attach", attach_cases },
+	{ "free", free_cases },
+	{ "switch", switch_cases },
+	{ "detach", detach_cases },
+	{ "record", record_cases },
 	{ "message", message_cases },
 	{ "key", key_cases },
 	{ "flood", flood_cases },
@@ -38,13 +43,14 @@ static struct run {
 	char name[64];
 	const struct test_case *test;
 	pthread_t thread;
-	bool joined;
+	struct rig *rig;
+	bool aside;
 } runs[RUNS_MAX];
 
 static size_t run_count;
-static _Thread_local const struct run *current;
+static _Thread_local struct run *current;
 static atomic_bool failed;
-static struct in_addr host;
+static sem_t next_turn;
 static struct end healthy[2];
 
 /* A failed case leaves its connection as it is. */
@@ -64,7 +70,17 @@ void fail(const char *file, int line, const char *format, ...)
 	if (!current)
 		exit(EXIT_FAILURE);
 	failed = true;
+	if (current->rig)
+		host_give_back(current->rig->host);
+	if (!current->aside)
+		sem_post(&next_turn);
 	pthread_exit(NULL);
+}
+
+void step_aside(void)
+{
+	current->aside = true;
+	sem_post(&next_turn);
 }
 
 static void *run_case(void *arg)
@@ -72,22 +88,28 @@ static void *run_case(void *arg)
 	struct rig *rig;
 
 	current = arg;
-	rig = rig_create(host);
+	rig = rig_create();
+	current->rig = rig;
 	current->test->run(rig, current->test->arg);
+	if (!current->aside)
+		rig_expect_count(rig, "protocol_errors", rig->faults);
+	current->rig = NULL;
 	rig_destroy(rig);
 	printf("ok %s\n", current->name);
+	if (!current->aside)
+		sem_post(&next_turn);
 	return NULL;
 }
 
 static void open_healthy(void)
 {
-	struct rig *rig = rig_create(host);
+	struct sockaddr_in at = { .sin_addr = module_address };
+	int listener = end_listen(SDP, &at);
 
-	rig->listener = sdp_listen(&rig->address);
-	end_connect(&healthy[0], &rig->address);
-	end_accept(&healthy[1], rig->listener);
+	end_connect(&healthy[0], SDP, module_address, &at);
+	end_accept(&healthy[1], listener);
 	check_equal(end_await_connect(&healthy[0]), 0);
-	rig_destroy(rig);
+	close_socket(&listener);
 }
 
 static void use_healthy(size_t len)
@@ -98,15 +120,6 @@ static void use_healthy(size_t len)
 	end_start_send(from, len);
 	check_equal(end_recv(to, len), len);
 	check_equal(end_finish(from), len);
-}
-
-static void finish(struct run *run)
-{
-	if (run->joined)
-		return;
-	pthread_join(run->thread, NULL);
-	run->joined = true;
-	use_healthy(100);
 }
 
 static bool is_wanted(const char *name, char **patterns)
@@ -129,8 +142,11 @@ static void run_group(const struct group *group, char **patterns)
 		run_count++;
 		run->test = test;
 		check(!pthread_create(&run->thread, NULL, run_case, run));
-		if (!group->side_by_side)
-			finish(run);
+		check_call(!sem_wait(&next_turn));
+		if (!run->aside)
+			pthread_join(run->thread, NULL);
+		reset_sysctls();
+		use_healthy(100);
 	}
 }
 
@@ -138,21 +154,24 @@ int main(int argc, char **argv)
 {
 	struct sdp_info info;
 
-	if (argc < 3 || inet_pton(AF_INET, argv[1], &host) != 1) {
+	if (argc < 3 || inet_pton(AF_INET, argv[1], &module_address) != 1) {
 		fputs("usage: wirepeer ADDRESS PATTERN...\n", stderr);
 		return 2;
 	}
 	setlinebuf(stdout);
 
+	sem_init(&next_turn, 0, 0);
+	machine_set_up();
 	open_healthy();
 	for (size_t i = 0; i < ARRAY_SIZE(groups); i++)
 		run_group(&groups[i], argv + 2);
 	for (size_t i = 0; i < run_count; i++)
-		finish(&runs[i]);
+		if (runs[i].aside)
+			pthread_join(runs[i].thread, NULL);
 
 	use_healthy(CALL_BYTES);
 	info = end_info(&healthy[run_count % 2]);
-	check(info.zcopy_read_tx_bytes || info.zcopy_write_tx_bytes);
+	check(info.zcopy_read_tx_bytes && !info.tcp_tx_bytes);
 	if (!run_count)
 		fputs("wirepeer: no case matches\n", stderr);
 	return failed || !run_count;

@@ -2,49 +2,16 @@
 /* Messages that break a rule, and floods of messages that keep them all. */
 #include <time.h>
 
-#include "rig.h"
+#include "offence.h"
 
-/* Bytes that the program has yet to read when the fault comes. */
-#define UNREAD		100
-
-struct offence {
-	void (*scene)(struct rig *rig);
-	struct message message;
-	/* Added to what is right: */
-	int64_t len, mseq, mseq_ack, bufs;
-	/* Bytes to leave off, with Len to match. */
-	size_t cut;
-};
+#define FREE_MESSAGES_MAX	4096
 
 static void offend(struct rig *rig, const void *arg)
 {
-	const struct offence *offence = arg;
-	struct message message = offence->message;
-	struct peer *peer = &rig->peer;
-	size_t len;
-
-	rig_connect(rig);
-	rig_watch(rig, "protocol_errors");
-	peer_send_data(peer, UNREAD);
-	if (offence->scene)
-		offence->scene(rig);
-	check(peer_await_credits(peer, FOR_PAYLOAD));
-	check_equal(end_error(&rig->end), 0);
-
-	peer_stamp(peer, &message);
-	message.mseq += offence->mseq;
-	message.mseq_ack += offence->mseq_ack;
-	message.bufs += offence->bufs;
-	len = peer_compose(peer, &message) - offence->cut;
-	put_number(link_send_buffer(&peer->link) + AT_LEN, 4,
-		   len + offence->len);
-	link_send(&peer->link, len, 0);
-	rig_expect_error(rig, ECONNRESET);
-}
-
-static void closed(struct rig *rig)
-{
-	peer_send(&rig->peer, MESSAGE(DISCONN));
+	rig_open(rig);
+	peer_send_data(&rig->peer, UNREAD);
+	offence_commit(rig, arg);
+	rig_expect_fault(rig);
 }
 
 static void buffered(struct rig *rig)
@@ -94,12 +61,13 @@ static void larger_than_a_buffer(struct rig *rig, const void *arg)
 {
 	struct peer *peer = &rig->peer;
 
-	rig_connect(rig);
-	rig_watch(rig, "link_errors");
+	rig_open(rig);
+	rig_leave_unacknowledged(rig);
 	peer_send_data(peer, UNREAD);
 	peer_send(peer, MESSAGE(DATA, .payload = peer->theirs.size));
 	peer->sent = UNREAD;
 	rig_expect_error(rig, ECONNRESET);
+	rig_expect_count(rig, "link_errors", 1);
 }
 
 /* The program reads nothing, so the module soon posts only two buffers. */
@@ -108,8 +76,7 @@ static void payload_in_reserve(struct rig *rig, const void *arg)
 	struct peer *peer = &rig->peer;
 	uint32_t most;
 
-	rig_connect(rig);
-	rig_watch(rig, "protocol_errors");
+	rig_open(rig);
 	set_option(rig->end.fd, SOL_SOCKET, SO_RCVBUF, 1);
 	most = peer->theirs.size - BSDH_BYTES;
 	while (peer_await_credits(peer, FOR_CONTROL)) {
@@ -119,12 +86,9 @@ static void payload_in_reserve(struct rig *rig, const void *arg)
 	/* Credits that were on their way have made some of it proper. */
 	check(end_info(&rig->end).bcopy_rx_bytes < peer->sent);
 	peer->sent = end_info(&rig->end).bcopy_rx_bytes;
-	rig_expect_error(rig, ECONNRESET);
+	rig_expect_fault(rig);
 }
 
-#define SEND(...)	(&(const struct offence){ __VA_ARGS__ })
-#define TEN_BYTES	{ DATA, .payload = 10 }
-#define ADVERT(mid, len, ...)	{ mid, .word = (len), .key = 1, __VA_ARGS__ }
 #define TOO_HIGH	(UINT64_MAX - CALL_BYTES + 2)
 
 const struct test_case message_cases[] = {
@@ -137,7 +101,7 @@ const struct test_case message_cases[] = {
 	  SEND(rig_await_src_avail, { RDMA_RD_COMPL, .word = 256 }, .cut = 1) },
 	{ "advert_cut", offend,
 	  SEND(rig_pipeline, ADVERT(SRC_AVAIL, 100), .cut = 1) },
-	{ "payload_in_disconn", offend, SEND(NULL, { DISCONN, .payload = 1 }) },
+	{ "payload_in_send_sm", offend, SEND(NULL, { SEND_SM, .payload = 1 }) },
 	{ "larger_than_a_buffer", larger_than_a_buffer },
 
 	{ "mseq_repeated", offend, SEND(NULL, TEN_BYTES, .mseq = -1) },
@@ -151,7 +115,12 @@ const struct test_case message_cases[] = {
 	{ "payload_in_reserve", payload_in_reserve },
 
 	{ "unknown_mid", offend, SEND(NULL, { 0x80 }) },
-	{ "second_hello", offend, SEND(NULL, { HELLO, .payload = 16 }) },
+	{ "hello", offend, SEND(NULL, { HELLO, .payload = 16 }) },
+	{ "dial", offend, SEND(NULL, { DIAL, .payload = 40 }) },
+	{ "disconn", offend, SEND(NULL, { DISCONN }) },
+	{ "abort_conn", offend, SEND(NULL, { ABORT_CONN }) },
+	{ "attach", offend, SEND(NULL, { ATTACH, .word = 2 }) },
+	{ "attach_reply", offend, SEND(NULL, { ATTACH_REPLY, .word = 1 }) },
 	{ "suspend", offend, SEND(NULL, { SUSP_COMM }) },
 	{ "urgent_without_a_byte", offend, SEND(NULL, { DATA, OOB_PRES }) },
 
@@ -202,9 +171,7 @@ const struct test_case message_cases[] = {
 	  SEND(NULL, { CH_RCV_BUF_ACK, .word = 64 }) },
 
 	{ "data_overtakes_advert", offend, SEND(offering, TEN_BYTES) },
-	{ "disconn_overtakes_advert", offend, SEND(offering, { DISCONN }) },
-	{ "data_after_disconn", offend, SEND(closed, TEN_BYTES) },
-	{ "second_disconn", offend, SEND(closed, { DISCONN }) },
+	{ "detach_overtakes_advert", offend, SEND(offering, { DETACH }) },
 	{}
 };
 
@@ -214,8 +181,7 @@ static void flood(struct rig *rig, const void *arg)
 	const struct message *message = arg;
 	struct peer *peer = &rig->peer;
 
-	rig_connect(rig);
-	rig_watch(rig, "protocol_errors");
+	rig_open(rig);
 	peer_send_data(peer, UNREAD);
 	while (peer_await_credits(peer, FOR_CONTROL)) {
 		require(time(NULL) < limit, "%u messages were borne",
@@ -223,7 +189,22 @@ static void flood(struct rig *rig, const void *arg)
 		peer_post(peer, *message, 0);
 		peer->inbox_head = peer->inbox_tail;
 	}
-	rig_expect_error(rig, ECONNRESET);
+	rig_expect_fault(rig);
+}
+
+static void flood_free_link(struct rig *rig, const void *arg)
+{
+	struct peer *peer = &rig->peer;
+
+	rig_connect(rig, BOTH);
+	rig_get_link(rig);
+	while (peer_await_credits(peer, FOR_CONTROL)) {
+		check(peer->tx_seq < FREE_MESSAGES_MAX + LINK_RECVS);
+		peer_post(peer, MESSAGE(DATA), 0);
+	}
+	check(peer->tx_seq > FREE_MESSAGES_MAX);
+	rig->faults++;
+	rig_finish_by_tcp(rig);
 }
 
 const struct test_case flood_cases[] = {
@@ -231,5 +212,7 @@ const struct test_case flood_cases[] = {
 	{ "urgent_notices", flood, &MESSAGE(DATA, OOB_PEND) },
 	{ "cancels", flood, &MESSAGE(SRC_AVAIL_CANCEL) },
 	{ "size_requests", flood, &MESSAGE(CH_RCV_BUF, .word = 64) },
+	{ "readies", flood, &MESSAGE(READY) },
+	{ "free_link", flood_free_link },
 	{}
 };

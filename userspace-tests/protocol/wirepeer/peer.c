@@ -5,7 +5,7 @@
 #include "peer.h"
 #include "stream.h"
 
-/* A case may change the Hello, and the buffers, before it connects. */
+/* A case may change what @peer->ours says before there is a link. */
 void peer_init(struct peer *peer)
 {
 	*peer = (struct peer){
@@ -15,21 +15,39 @@ void peer_init(struct peer *peer)
 	};
 }
 
-/* Posts the buffers, and writes a Hello or HelloAck. Returns its length. */
-size_t peer_hello(struct peer *peer, uint8_t mid, uint8_t *wire)
+void peer_post_buffers(struct peer *peer)
 {
 	for (; peer->posted < peer->ours.bufs; peer->posted++)
 		link_post_recv(&peer->link);
 	peer->rx_limit = peer->posted;
-	peer->ours.port = ntohs(rdma_get_src_port(peer->link.id));
-	return encode_hello(mid, &peer->ours, wire);
 }
 
+/* Takes in the module's Dial or DialAck. */
 void peer_start(struct peer *peer, uint8_t their_mid)
 {
-	peer->theirs = decode_hello(their_mid, peer->link.private_data,
-				    peer->link.private_len);
+	peer->theirs = decode_dial(their_mid, peer->link.private_data,
+				   peer->link.private_len);
 	peer->tx_limit = peer->theirs.bufs;
+}
+
+/* The link is free again. */
+void peer_renew(struct peer *peer)
+{
+	peer->non_discards = 0;
+	peer->pipelined = false;
+	peer->ready = false;
+}
+
+/* The stream is left where it is, for TCP or another link to go on with. */
+void peer_drop_link(struct peer *peer)
+{
+	link_destroy(&peer->link);
+	*peer = (struct peer){
+		.ours = peer->ours,
+		.sent = peer->sent,
+		.received = peer->received,
+		.may_write = peer->may_write,
+	};
 }
 
 static uint32_t credits_left(const struct peer *peer)
@@ -40,9 +58,11 @@ static uint32_t credits_left(const struct peer *peer)
 /* Gives @message its place in the sequence, credit or no credit. */
 void peer_stamp(struct peer *peer, struct message *message)
 {
+	if (!peer->withholding)
+		peer->rx_acked = peer->rx_seq;
 	message->mseq = ++peer->tx_seq;
-	message->mseq_ack = peer->rx_seq;
-	message->bufs = peer->posted;
+	message->mseq_ack = peer->rx_acked;
+	message->bufs = peer->posted + peer->rx_seq - peer->rx_acked;
 	peer->rx_limit = peer->rx_seq + peer->posted;
 }
 
@@ -64,7 +84,6 @@ void peer_post(struct peer *peer, struct message message, uint32_t invalidate)
 	peer_stamp(peer, &message);
 	link_send(&peer->link, peer_compose(peer, &message), invalidate);
 	peer->sent += message.payload;
-	peer->closed |= message.mid == DISCONN;
 }
 
 static void account(struct peer *peer, const struct message *message)
@@ -76,6 +95,9 @@ static void account(struct peer *peer, const struct message *message)
 	check(message->mseq_ack <= peer->tx_seq);
 	check(message->mseq_ack + message->bufs >= peer->tx_limit);
 	check(peer->rx_limit - peer->rx_seq >= (bulk ? FOR_PAYLOAD : 1));
+	require(!bulk || peer->ready, "stream bytes came before Ready");
+	require(message->mid != SINK_AVAIL || peer->may_write,
+		"a SinkAvail came without SDP_ZCOPY_WRITE");
 	peer->rx_seq++;
 	peer->tx_acked = message->mseq_ack;
 	peer->tx_limit = message->mseq_ack + message->bufs;
@@ -119,6 +141,9 @@ bool peer_pump(struct peer *peer)
 		    message.payload);
 	link_post_recv(&peer->link);
 	dispatch(peer, &message);
+	if ((message.flags & ACK_REQ) && peer->rx_acked != peer->rx_seq &&
+	    !peer->withholding && credits_left(peer))
+		peer_post(peer, MESSAGE(DATA), 0);
 	return true;
 }
 
@@ -159,6 +184,30 @@ void peer_send(struct peer *peer, struct message message)
 	require(peer_await_credits(peer, bulk ? FOR_PAYLOAD : FOR_CONTROL),
 		"ended before MID %#x could be sent", message.mid);
 	peer_post(peer, message, 0);
+}
+
+/* Each end acknowledges all that it has. The module has then acted on ours. */
+void peer_sync(struct peer *peer)
+{
+	uint32_t mseq;
+
+	peer_send(peer, MESSAGE(DATA, ACK_REQ));
+	mseq = peer->tx_seq;
+	while (peer->tx_acked < mseq)
+		require(peer_pump(peer), "ended before an MSeqAck");
+}
+
+/* The module answers what we have sent by credit updates alone. */
+void peer_expect_nothing(struct peer *peer)
+{
+	size_t received = peer->received;
+
+	/* An acknowledgement might come ahead of the answer, but not two. */
+	peer_sync(peer);
+	peer_sync(peer);
+	require(peer->inbox_head == peer->inbox_tail, "MID %#x came",
+		peer->inbox[peer->inbox_head % PEER_INBOX].mid);
+	check_equal(peer->received, received);
 }
 
 void peer_send_data(struct peer *peer, size_t len)

@@ -16,15 +16,21 @@
 
 struct peer {
 	struct link link;
-	struct hello ours, theirs;
+	struct dial ours, theirs;
 	unsigned int posted;	/* receive buffers, at all times */
 
 	uint32_t tx_seq, tx_limit, tx_acked;
-	uint32_t rx_seq, rx_limit;
+	uint32_t rx_seq, rx_limit, rx_acked;
+	bool withholding;	/* our MSeqAck stands still */
+
+	/* These start afresh with each attachment. */
 	uint32_t non_discards;
-	size_t sent, received;	/* stream bytes */
 	bool pipelined;		/* the module's sending half */
-	bool closed;		/* we have sent DisConn */
+	bool ready;		/* the module may send payload */
+
+	/* These belong to the connection, whichever path it takes. */
+	size_t sent, received;	/* stream bytes */
+	bool may_write;		/* its socket has SDP_ZCOPY_WRITE */
 
 	/* What has arrived, other than Data, ModeChange and ChRcvBuf. */
 	struct message inbox[PEER_INBOX];
@@ -32,13 +38,17 @@ struct peer {
 };
 
 void peer_init(struct peer *peer);
-size_t peer_hello(struct peer *peer, uint8_t mid, uint8_t *wire);
+void peer_post_buffers(struct peer *peer);
 void peer_start(struct peer *peer, uint8_t their_mid);
+void peer_renew(struct peer *peer);
+void peer_drop_link(struct peer *peer);
 
 bool peer_pump(struct peer *peer);
 bool peer_await_credits(struct peer *peer, uint32_t credits);
 struct message peer_await(struct peer *peer, uint8_t mid);
 void peer_await_bytes(struct peer *peer, size_t position);
+void peer_sync(struct peer *peer);
+void peer_expect_nothing(struct peer *peer);
 
 void peer_stamp(struct peer *peer, struct message *message);
 size_t peer_compose(struct peer *peer, const struct message *message);

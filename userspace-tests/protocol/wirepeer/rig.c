@@ -1,187 +1,176 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A connection between our peer and a socket, and common steps. */
+/* A connection between our peer and a socket: how it begins and ends. */
 #include <poll.h>
-#include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/random.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "rig.h"
 
-struct rig *rig_create(struct in_addr host)
+/* For a counter to follow what the peer has seen happen. */
+#define COUNT_SECONDS	10
+
+struct rig *rig_create(void)
 {
-	static atomic_uint next_port = 4300;
 	struct rig *rig = calloc(1, sizeof(*rig));
 
 	check_call(rig);
-	rig->address.sin_family = AF_INET;
-	rig->address.sin_addr = host;
-	rig->address.sin_port = htons(next_port++);
+	rig->host = host_take();
+	check_equal(getrandom(&rig->token, TOKEN_BYTES, 0), TOKEN_BYTES);
 	rig->listener = -1;
 	rig->end.fd = -1;
+	rig->anchor.fd = -1;
 	peer_init(&rig->peer);
+	peer_init(&rig->spare);
+	counters_read(&rig->counters);
 	return rig;
 }
 
 void rig_destroy(struct rig *rig)
 {
+	struct link *link = &rig->peer.link;
+
 	check(!rig->end.call.running);
-	link_destroy(&rig->peer.link);
-	if (rig->end.fd >= 0)
-		close(rig->end.fd);
-	if (rig->listener >= 0)
-		close(rig->listener);
+	anchor_reset(&rig->anchor);
+	close_socket(&rig->end.fd);
+	close_socket(&rig->listener);
+	link_destroy(link);
+	link_destroy(&rig->spare.link);
+	while (link_take_request(link, rig->host->service, 0))
+		link_reject(link, NULL, 0);
+	host_give_back(rig->host);
 	free(rig);
 }
 
-/* The socket listens, and the peer is about to send the Hello in @wire. */
-size_t rig_prepare_hello(struct rig *rig, uint8_t *wire)
+/* A rig may have one connection after another, and keep its links. */
+static void begin(struct rig *rig, int policy)
 {
-	if (rig->listener < 0)
-		rig->listener = sdp_listen(&rig->address);
-	link_resolve(&rig->peer.link, &rig->address);
-	return peer_hello(&rig->peer, HELLO, wire);
+	close_socket(&rig->anchor.fd);
+	close_socket(&rig->end.fd);
+	close_socket(&rig->listener);
+	rig->peer.sent = 0;
+	rig->peer.received = 0;
+	rig->end.sent = 0;
+	rig->end.received = 0;
+	rig->tcp_sent = 0;
+	rig->tcp_received = 0;
+	rig->number = 0;
+	rig->fenced = policy == SDP;
 }
 
-/* The socket connects, and the peer is about to answer with @wire. */
-size_t rig_prepare_hello_ack(struct rig *rig, uint8_t *wire)
+/* The peer is TCP's client. Under SDP, accept() needs a link first. */
+void rig_connect(struct rig *rig, int policy)
 {
-	struct peer *peer = &rig->peer;
+	struct sockaddr_in from = { .sin_addr = rig->host->address };
+	struct sockaddr_in to = { .sin_addr = module_address };
+	int fd = bound_socket(AF_INET, &from);
 
-	link_listen(&peer->link, &rig->address);
-	end_connect(&rig->end, &rig->address);
-	link_await_request(&peer->link);
-	peer_start(peer, HELLO);
-	check_equal(peer->theirs.port, ntohs(rdma_get_dst_port(peer->link.id)));
-	return peer_hello(peer, HELLO_ACK, wire);
+	begin(rig, policy);
+	rig->listener = end_listen(policy, &to);
+	check_call(!connect(fd, (struct sockaddr *)&to, sizeof(to)));
+	anchor_start(&rig->anchor, fd);
+	if (policy != SDP)
+		end_accept(&rig->end, rig->listener);
 }
 
-/* The peer is the active end. */
-void rig_connect(struct rig *rig)
+/* The peer is TCP's server. Under SDP, connect() needs a link first. */
+void rig_accept(struct rig *rig, int policy)
 {
-	uint8_t wire[HELLO_BYTES];
-	size_t len = rig_prepare_hello(rig, wire);
+	struct sockaddr_in at = { .sin_addr = rig->host->address };
+	int listener = end_listen(NOT_SDP, &at);
 
-	check(link_connect(&rig->peer.link, wire, len));
-	peer_start(&rig->peer, HELLO_ACK);
-	peer_send(&rig->peer, MESSAGE(DATA));
-	link_zero_write_until(&rig->peer.link, rig->listener);
-	end_accept(&rig->end, rig->listener);
+	begin(rig, policy);
+	end_connect(&rig->end, policy, module_address, &at);
+	check(is_ready(listener, POLLIN, MAX_WAIT_SECONDS));
+	anchor_start(&rig->anchor, accept(listener, NULL, NULL));
+	close(listener);
+	if (policy != SDP)
+		check_equal(end_await_connect(&rig->end), 0);
 }
 
-/* The peer is the passive end, which speaks second. */
-void rig_accept(struct rig *rig)
+/* Both ends are strict, and ready. The module is the client, and the owner. */
+void rig_open(struct rig *rig)
 {
-	uint8_t wire[HELLO_BYTES];
-	size_t len = rig_prepare_hello_ack(rig, wire);
-
-	link_accept(&rig->peer.link, wire, len);
-	check(peer_pump(&rig->peer));
+	rig_accept(rig, SDP);
+	rig_serve(rig);
 	check_equal(end_await_connect(&rig->end), 0);
 }
 
-/* Both ends close in order, and have all of the other's stream. */
-void rig_close(struct rig *rig)
+/* Both are lenient, and still on TCP. The peer is the client, and the owner. */
+void rig_open_lenient(struct rig *rig)
+{
+	rig_connect(rig, BOTH);
+	rig_get_link(rig);
+	rig_attach(rig, IS_READY, 0);
+}
+
+void rig_swap_links(struct rig *rig)
+{
+	struct peer other = rig->spare;
+
+	other.sent = rig->peer.sent;
+	other.received = rig->peer.received;
+	rig->spare = rig->peer;
+	rig->peer = other;
+}
+
+/* Each end has all of the other's stream, and then TCP's end of file. */
+void rig_end_streams(struct rig *rig)
 {
 	check_call(!shutdown(rig->end.fd, SHUT_WR));
-	peer_await(&rig->peer, DISCONN);
-	peer_send(&rig->peer, MESSAGE(DISCONN));
+	anchor_expect_end(&rig->anchor, 0);
+	check_call(!shutdown(rig->anchor.fd, SHUT_WR));
 	check_equal(end_recv(&rig->end, 1), 0);
-	link_await_end(&rig->peer.link);
 	check_equal(end_error(&rig->end), 0);
 	check_equal(rig->end.received, rig->peer.sent);
 	check_equal(rig->peer.received, rig->end.sent);
+	check_equal(end_info(&rig->end).tcp_rx_bytes, rig->tcp_sent);
+	check_equal(end_info(&rig->end).tcp_tx_bytes, rig->tcp_received);
+	close_socket(&rig->end.fd);
 }
 
-void rig_pipeline(struct rig *rig)
+/* Both ends close in order, which leaves the attached link free. */
+void rig_close(struct rig *rig)
 {
-	peer_send(&rig->peer, MESSAGE(MODE_CHANGE, .word = TO_PIPELINED));
+	peer_sync(&rig->peer);
+	rig_end_streams(rig);
+	check_equal(peer_await(&rig->peer, DETACH).word, CLOSED);
+	peer_send(&rig->peer, MESSAGE(DETACH, .word = CLOSED));
+	peer_renew(&rig->peer);
+	peer_expect_nothing(&rig->peer);
 }
 
-/* Leaves a send blocked, with all of its buffer advertised. */
-void rig_await_src_avail(struct rig *rig)
+/* A connection without a link is none the worse for what has happened. */
+void rig_finish_by_tcp(struct rig *rig)
 {
-	end_start_send(&rig->end, CALL_BYTES);
-	rig->advert = peer_await(&rig->peer, SRC_AVAIL);
-	check_equal(rig->advert.word, CALL_BYTES);
+	rig_tcp_both_ways(rig, 100);
+	check_equal(end_info(&rig->end).transport, SDP_TRANSPORT_TCP);
+	rig_end_streams(rig);
 }
 
-/* Leaves a receive blocked, with all of its buffer advertised. */
-void rig_await_sink_avail(struct rig *rig)
+void rig_expect_count(struct rig *rig, const char *counter, long long rise)
 {
-	size_t unread = rig->peer.sent - rig->end.received;
+	time_t limit = time(NULL) + COUNT_SECONDS;
+	long long got;
 
-	if (unread)
-		check_equal(end_recv(&rig->end, unread), unread);
-	set_option(rig->end.fd, SOL_SDP, SDP_ZCOPY_MODE, SDP_ZCOPY_WRITE);
-	rig_pipeline(rig);
-	peer_send(&rig->peer, peer_window(&rig->peer, SRC_AVAIL, CALL_BYTES));
-	end_start_recv(&rig->end, CALL_BYTES);
-	rig->advert = peer_await(&rig->peer, SINK_AVAIL);
-	check_equal(rig->advert.word, CALL_BYTES);
-}
-
-static void complete(struct rig *rig, uint8_t mid, uint32_t len,
-		     bool invalidate)
-{
-	check(peer_await_credits(&rig->peer, FOR_CONTROL));
-	peer_post(&rig->peer, MESSAGE(mid, .word = len),
-		  invalidate ? rig->advert.key : 0);
-}
-
-/* Fetches the SrcAvail in two Reads, and lets the send return. */
-void rig_finish_read(struct rig *rig, bool invalidate)
-{
-	const struct message *advert = &rig->advert;
-	struct peer *peer = &rig->peer;
-	uint32_t at = advert->payload, len = 5000;
-
-	for (; len; at += len, len = advert->word - at) {
-		check(link_rdma(&peer->link, IBV_WR_RDMA_READ, advert->key,
-				advert->address + at, len));
-		stream_take(&peer->received, peer->link.memory->window, len);
-		complete(rig, RDMA_RD_COMPL, len,
-			 invalidate && at + len == advert->word);
-	}
-	check_equal(end_finish(&rig->end), CALL_BYTES);
-}
-
-/* Fills the SinkAvail, and lets the receive return. */
-void rig_finish_write(struct rig *rig, bool invalidate)
-{
-	struct peer *peer = &rig->peer;
-
-	stream_fill(peer->link.memory->window, peer->sent, CALL_BYTES);
-	check(link_rdma(&peer->link, IBV_WR_RDMA_WRITE, rig->advert.key,
-			rig->advert.address, CALL_BYTES));
-	peer->sent += CALL_BYTES;
-	complete(rig, RDMA_WR_COMPL, CALL_BYTES, invalidate);
-	check_equal(end_finish(&rig->end), CALL_BYTES);
-}
-
-/* Names the counter that the coming fault has to raise by one. */
-void rig_watch(struct rig *rig, const char *counter)
-{
-	rig->counter = counter;
-	rig->count = read_counter(counter);
-}
-
-void rig_expect_count(struct rig *rig)
-{
-	long long rise = read_counter(rig->counter) - rig->count;
-
-	require(rise == 1, "%s rose by %lld", rig->counter, rise);
+	while ((got = counter_rise(&rig->counters, counter)) < rise &&
+	       time(NULL) < limit)
+		usleep(POLL_US);
+	require(got == rise, "%s rose by %lld, not %lld", counter, got, rise);
 }
 
 /*
- * The module ends the connection. The program gets all that was properly sent
- * and nothing else, and then @error, once.
+ * The connection is reset, and its link destroyed. The program gets all that
+ * was properly sent and nothing else, and then @error, once.
  */
 void rig_expect_error(struct rig *rig, int error)
 {
 	struct end *end = &rig->end;
 	ssize_t result = 0, last;
 
-	link_await_end(&rig->peer.link);
+	if (rig->peer.link.id)
+		link_await_end(&rig->peer.link);
 	require(is_ready(end->fd, 0, MAX_WAIT_SECONDS), "no POLLHUP");
 	if (end->call.running)
 		result = end_finish(end);
@@ -191,11 +180,14 @@ void rig_expect_error(struct rig *rig, int error)
 		last = end_recv(end, CALL_BYTES);
 	} while (last > 0);
 	check_equal(end->received, rig->peer.sent);
-
-	/* As on TCP, an end of file that has arrived hides the error. */
-	if (rig->peer.closed)
-		last = -end_error(end);
 	check_equal(result < 0 ? -result : -last, error);
-	if (rig->counter)
-		rig_expect_count(rig);
+	check_equal(end_error(end), 0);
+	if (rig->anchor.fd >= 0)
+		anchor_expect_end(&rig->anchor, ECONNRESET);
+}
+
+void rig_expect_fault(struct rig *rig)
+{
+	rig->faults++;
+	rig_expect_error(rig, ECONNRESET);
 }

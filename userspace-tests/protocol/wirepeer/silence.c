@@ -1,48 +1,63 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A peer that stops speaking, while its device still acknowledges packets.
- * These cases mostly wait, so they run side by side, and leave it to their
- * caller to check the counter.
+ * These cases mostly wait, so they run beside the others, and leave it to their
+ * caller to check the counter of time-outs.
  */
-#include <netinet/tcp.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include "rig.h"
 
-static void after_request(struct rig *rig, const void *arg)
+/* A link that never brings a first message is not kept. */
+static void after_dial(struct rig *rig, const void *arg)
 {
-	uint8_t wire[HELLO_BYTES];
-	size_t len = rig_prepare_hello(rig, wire);
-
-	check(link_connect(&rig->peer.link, wire, len));
+	rig_connect(rig, BOTH);
+	rig_learn_token(rig);
+	check_equal(rig_dial(rig), NO_REASON);
+	rig_expect_count(rig, "links_made", 1);
+	step_aside();
 	link_await_end(&rig->peer.link);
-	check(!is_ready(rig->listener, POLLIN, 0));
+	rig_finish_by_tcp(rig);
 }
 
-static void before_reply(struct rig *rig, const void *arg)
+static void expect_connect_timeout(struct rig *rig)
 {
-	uint8_t wire[HELLO_BYTES];
-
-	rig_prepare_hello_ack(rig, wire);
+	step_aside();
 	check_equal(end_await_connect(&rig->end), ETIMEDOUT);
+	anchor_expect_end(&rig->anchor, ECONNRESET);
 }
 
-static void when_idle(struct rig *rig, const void *arg)
+static void before_dial_ack(struct rig *rig, const void *arg)
 {
-	rig_connect(rig);
-	set_option(rig->end.fd, SOL_TCP, TCP_KEEPIDLE, 1);
-	set_option(rig->end.fd, SOL_TCP, TCP_KEEPINTVL, 1);
-	set_option(rig->end.fd, SOL_TCP, TCP_KEEPCNT, 2);
-	set_option(rig->end.fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-	rig_expect_error(rig, ETIMEDOUT);
+	rig_accept(rig, SDP);
+	rig_await_dial(rig, 0);
+	expect_connect_timeout(rig);
+}
+
+static void before_attach_reply(struct rig *rig, const void *arg)
+{
+	rig_accept(rig, SDP);
+	rig_await_dial(rig, 0);
+	rig_accept_dial(rig);
+	rig_await_attach(rig, IS_STRICT | IS_READY);
+	expect_connect_timeout(rig);
+	link_await_end(&rig->peer.link);
+}
+
+/* The bytes that have waited go by TCP. */
+static void before_ready(struct rig *rig, const void *arg)
+{
+	rig_open_lenient(rig);
+	rig_await_switch(rig, 100);
+	step_aside();
+	link_await_end(&rig->peer.link);
+	rig_tcp_receive(rig, 100);
+	rig_finish_by_tcp(rig);
 }
 
 static void without_credits(struct rig *rig, const void *arg)
 {
-	rig_connect(rig);
-	end_start_send(&rig->end, (LINK_RECVS - 1) * LINK_RECV_BYTES);
-	check(end_finish(&rig->end) > 0);
+	rig_open(rig);
+	end_send(&rig->end, (LINK_RECVS - 1) * LINK_RECV_BYTES);
+	step_aside();
 	rig_expect_error(rig, ETIMEDOUT);
 }
 
@@ -51,39 +66,43 @@ static void after_src_avail(struct rig *rig, const void *arg)
 {
 	struct timeval timeout = { .tv_sec = 1 };
 
-	rig_connect(rig);
+	rig_open(rig);
 	check_call(!setsockopt(rig->end.fd, SOL_SOCKET, SO_SNDTIMEO, &timeout,
 			       sizeof(timeout)));
 	rig_await_src_avail(rig);
+	step_aside();
 	peer_await(&rig->peer, SRC_AVAIL_CANCEL);
 	rig_expect_error(rig, ETIMEDOUT);
 }
 
 static void after_sink_avail(struct rig *rig, const void *arg)
 {
-	rig_connect(rig);
+	rig_open(rig);
 	rig_await_sink_avail(rig);
+	rig_leave_unacknowledged(rig);
+	step_aside();
 	peer_await(&rig->peer, SINK_AVAIL_CANCEL);
 	rig_expect_error(rig, ETIMEDOUT);
 }
 
-/* This takes net.ipv4.tcp_fin_timeout. */
-static void after_disconn(struct rig *rig, const void *arg)
+static void after_detach(struct rig *rig, const void *arg)
 {
-	rig_connect(rig);
-	close(rig->end.fd);
-	rig->end.fd = -1;
-	peer_await(&rig->peer, DISCONN);
+	rig_open(rig);
+	close_socket(&rig->end.fd);
+	peer_await(&rig->peer, DETACH);
+	anchor_expect_end(&rig->anchor, 0);
+	step_aside();
 	link_await_end(&rig->peer.link);
 }
 
 const struct test_case silence_cases[] = {
-	{ "after_request", after_request },
-	{ "before_reply", before_reply },
-	{ "when_idle", when_idle },
+	{ "after_dial", after_dial },
+	{ "before_dial_ack", before_dial_ack },
+	{ "before_attach_reply", before_attach_reply },
+	{ "before_ready", before_ready },
 	{ "without_credits", without_credits },
 	{ "after_src_avail", after_src_avail },
 	{ "after_sink_avail", after_sink_avail },
-	{ "after_disconn", after_disconn },
+	{ "after_detach", after_detach },
 	{}
 };

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Only the peer's kernel can attach a link, and no user of either host."""
+
+import pytest
+
+from support.wirepeer import OUTSIDER, wait_for_idle
+
+CONNECTION = ("exec python3 -ES "
+              "userspace-tests/protocol/outsider/connection.py")
+PORT, SERVICE_PORT = 4350, 1021
+SPACES = ("ib", "tcp")
+LATER, PLAIN, UNKNOWN = 1, 4, 6
+DIALS = 8
+
+
+def dial(guest, to, name, port=SERVICE_PORT):
+    """Return the one answer that all of an ordinary user's Dials get."""
+    answers = guest.run(f"{OUTSIDER} dial {guest.address} {to.address} {port} "
+                        + " ".join(name), user=True).stdout.split()
+    assert answers == answers[:1] * DIALS
+    return int(answers[0])
+
+
+def check_service_port_is_barred(guest):
+    """Being root in a user namespace is no help."""
+    tries = [f"{prefix} {OUTSIDER} listen {space} {address} {SERVICE_PORT}"
+             for prefix, space, address in (
+                 ("", "ib", guest.address), ("", "ib", "0.0.0.0"),
+                 ("", "tcp", guest.address),
+                 ("unshare --map-root-user", "ib", guest.address))]
+    job = guest.run("\n".join(tries), user=True)
+    assert job.stdout.split() == ["EACCES"] * len(tries)
+
+
+def listen_on_servers_port(server):
+    """On iWARP that would be TCP's own port, so there is nothing to try."""
+    return [server.start(f"exec {OUTSIDER} listen {space} {server.address} "
+                         f"{PORT}", user=True).wait_for_output("listening")
+            for space in SPACES if server.device != "siw"]
+
+
+def check_dials_get_nothing(server, client, name):
+    """The user is on the host that each Dial claims to come from."""
+    port, peer_port, seq, peer_seq = name
+    before = {guest: guest.stats() for guest in {server, client}}
+    assert dial(client, server, name) == LATER
+    assert dial(server, client, (peer_port, port, peer_seq, seq)) == LATER
+    if server is not client:
+        assert dial(server, server, name) == UNKNOWN
+
+    for guest, earlier in before.items():
+        counted = guest.stats() - earlier
+        assert counted["dial_backs"]
+        for counter in "links_made", "attaches", "detaches", "resets_tx":
+            assert not counted[counter], counter
+
+
+def check_connection(server, client, policy):
+    guests = {server, client}
+    before = {guest: guest.stats() for guest in guests}
+    arguments = f"{policy} {server.address} {PORT}"
+    serving = server.start(f"{CONNECTION} server {arguments}")
+    serving.wait_for_output("listening")
+    calling = client.start(f"{CONNECTION} client {arguments}")
+    name = calling.wait_for_output("connected").stdout.split()[:4]
+
+    check_dials_get_nothing(server, client, name)
+    calling.kill("USR1").wait()
+    serving.wait()
+    for guest, earlier in before.items():
+        counted = guest.stats() - earlier
+        assert counted["active_opens"] == (guest is client)
+        assert counted["passive_opens"] == (guest is server)
+        assert counted.total("tx") and counted.total("rx")
+        assert policy == "both" or not counted["tcp_tx_bytes"]
+        assert not counted["protocol_errors"]
+
+
+def check_outsider(server, client):
+    for guest in {server, client}:
+        guest.set_sysctl("net.sdp.idle_ms", 600000)
+        guest.set_sysctl("net.sdp.fallback_timeout_ms", 30000)
+        guest.set_sysctl("net.sdp.connect_timeout_ms", 30000)
+        check_service_port_is_barred(guest)
+    listeners = listen_on_servers_port(server)
+
+    # Under `both` the Dials come before the kernels have a link.
+    for policy in "both", "sdp":
+        for guest in {server, client}:
+            wait_for_idle(guest)
+        check_connection(server, client, policy)
+
+    assert all(job.stdout == "listening\n" for job in listeners)
+    if listeners:
+        # It would have heard a request.
+        assert dial(client, server, "0000", PORT) == PLAIN
+        assert listeners[0].stdout.count("request") == DIALS
+
+
+@pytest.mark.configs("6.12-rxe", "debug-siw")
+@pytest.mark.slow
+def test_user_of_the_same_host(guest):
+    check_outsider(guest, guest)
+
+
+@pytest.mark.configs("6.12-rxe")
+def test_user_of_either_host(pair):
+    check_outsider(*pair)

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The peer's end of the TCP connection: a plain socket. */
+#include <netinet/tcp.h>
+
+#include "anchor.h"
+#include "check.h"
+#include "end.h"
+
+static uint32_t queue_seq(int fd, int queue)
+{
+	socklen_t len = sizeof(uint32_t);
+	uint32_t seq;
+
+	set_option(fd, SOL_TCP, TCP_REPAIR_QUEUE, queue);
+	check_call(!getsockopt(fd, SOL_TCP, TCP_QUEUE_SEQ, &seq, &len));
+	return seq;
+}
+
+/* @fd is connected, and has carried nothing yet. */
+void anchor_start(struct anchor *anchor, int fd)
+{
+	struct timeval timeout = { .tv_sec = MAX_WAIT_SECONDS };
+	struct sockaddr_in local = {}, remote = {};
+	socklen_t len = sizeof(local);
+
+	check_call(fd >= 0);
+	anchor->fd = fd;
+	check_call(!getsockname(fd, (struct sockaddr *)&local, &len));
+	check_call(!getpeername(fd, (struct sockaddr *)&remote, &len));
+	check_call(!setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout,
+			       sizeof(timeout)));
+	set_option(fd, SOL_TCP, TCP_NODELAY, 1);
+
+	set_option(fd, SOL_TCP, TCP_REPAIR, TCP_REPAIR_ON);
+	anchor->tx_seq = queue_seq(fd, TCP_SEND_QUEUE);
+	anchor->rx_seq = queue_seq(fd, TCP_RECV_QUEUE);
+	set_option(fd, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF_NO_WP);
+	anchor->name = (struct name){
+		ntohs(local.sin_port), ntohs(remote.sin_port),
+		anchor->tx_seq, anchor->rx_seq,
+	};
+}
+
+void anchor_write(struct anchor *anchor, const uint8_t *bytes, size_t len,
+		  int flags)
+{
+	check_call(send(anchor->fd, bytes, len, flags | MSG_NOSIGNAL) ==
+		   (ssize_t)len);
+	anchor->tx_seq += len;
+}
+
+void anchor_read(struct anchor *anchor, uint8_t *bytes, size_t len)
+{
+	check_equal(recv(anchor->fd, bytes, len, MSG_WAITALL), len);
+	anchor->rx_seq += len;
+}
+
+/* TCP brings no further byte, but @error, or with 0 the end of file. */
+void anchor_expect_end(struct anchor *anchor, int error)
+{
+	uint8_t byte;
+	ssize_t got = recv(anchor->fd, &byte, 1, 0);
+
+	require(got <= 0, "TCP brought the stray byte %#x", byte);
+	check_equal(got ? errno : 0, error);
+}
+
+void anchor_reset(struct anchor *anchor)
+{
+	struct linger linger = { .l_onoff = 1 };
+
+	if (anchor->fd >= 0)
+		check_call(!setsockopt(anchor->fd, SOL_SOCKET, SO_LINGER,
+				       &linger, sizeof(linger)));
+	close_socket(&anchor->fd);
+}
