@@ -91,7 +91,7 @@ static void run_dials(struct in_addr from, struct sockaddr_in to, char **name)
 
 	/* Zeros, ones, chance, and the token that it has itself just sent. */
 	memset(&guesses[1], 0xff, TOKEN_BYTES);
-	check_equal(getrandom(&guesses[2], 2 * TOKEN_BYTES, 0), 2 * TOKEN_BYTES);
+	check_call(getrandom(&guesses[2], 2 * TOKEN_BYTES, 0) > 0);
 	dial.token = guesses[3];
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(guesses); i++) {
 		dial.peer_token = guesses[i / 2];
@@ -110,6 +110,6 @@ int main(int argc, char **argv)
 		run_dials(address(argv[2], "0").sin_addr,
 			  address(argv[3], argv[4]), argv + 5);
 	else
-		fail(__FILE__, __LINE__, "the usage is at the top of this file");
+		fail(__FILE__, __LINE__, "see the usage in this file");
 	return 0;
 }

@@ -124,17 +124,11 @@ static void same_number_on_another_link(struct rig *rig, const void *arg)
 /* The first link counts as lost. */
 static void replaces_a_link(struct rig *rig, const void *arg)
 {
-	struct message reply = { .reason = LATER };
-
 	open_with_two_links(rig);
-	rig->peer.ready = true;
-	while (reply.reason == LATER) {
-		peer_send(&rig->peer, rig_next_attach(rig, IS_READY));
-		reply = peer_await(&rig->peer, ATTACH_REPLY);
-		link_await_end(&rig->spare.link);
-	}
-	check_equal(reply.reason, NO_REASON);
-	check_equal(reply.terms, IS_READY);
+	expect_refusal(rig, rig_next_attach(rig, IS_READY), LATER);
+	link_await_end(&rig->spare.link);
+	end_await_fallback(&rig->end, SDP_FALLBACK_LINK_LOST);
+	rig_attach(rig, IS_READY, IS_READY);
 	rig_bcopy_both_ways(rig, 100);
 	rig_close(rig);
 	rig_expect_count(rig, "attaches", 2);
@@ -171,7 +165,7 @@ static void module_wins_a_tie(struct rig *rig, const void *arg)
 	rig_expect_count(rig, "attaches", 1);
 }
 
-/* With @arg, the peer accepts the Attach that has lost, which costs its link. */
+/* With @arg, the peer accepts the losing Attach, which costs its link. */
 static void peer_wins_a_tie(struct rig *rig, const void *arg)
 {
 	rig_connect(rig, SDP);
@@ -204,9 +198,12 @@ static void await_first_attach(struct rig *rig)
 /* It asks on the same link, with a number that beats the refusal's. */
 static void module_asks_again(struct rig *rig, const void *arg)
 {
+	enum reason reason = *(const int *)arg;
+
 	await_first_attach(rig);
-	rig->number = 7;
-	refuse(rig, *(const int *)arg, rig->number);
+	if (reason == SUPERSEDED)
+		rig->number = 7;
+	refuse(rig, reason, rig->number);
 	rig_await_attach(rig, IS_STRICT | IS_READY);
 	rig_accept_attach(rig, IS_STRICT | IS_READY);
 	check_equal(end_await_connect(&rig->end), 0);

@@ -145,10 +145,8 @@ static void decode_rest(struct message *message, const uint8_t *wire)
 	case SWITCH:
 		message->mark = wire[AT_MARK];
 		break;
-	case SINK_AVAIL:
-		message->non_discards = get_number(wire + AT_NON_DISCARDS, 4);
-		/* fallthrough */
 	case SRC_AVAIL:
+	case SINK_AVAIL:
 		message->key = get_number(wire + AT_KEY, 4);
 		message->address = get_number(wire + AT_ADDRESS, 8);
 		break;
@@ -171,6 +169,8 @@ struct message decode(const uint8_t *wire, size_t len)
 	message.payload = len - header;
 	if (header > AT_WORD)
 		message.word = get_number(wire + AT_WORD, 4);
+	if (message.mid == SINK_AVAIL)
+		message.non_discards = get_number(wire + AT_NON_DISCARDS, 4);
 	decode_rest(&message, wire);
 
 	encode(&message, again);

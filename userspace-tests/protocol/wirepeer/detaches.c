@@ -17,7 +17,7 @@ static void resume_and_finish(struct rig *rig)
 	rig_finish_by_tcp(rig);
 }
 
-/* The link stays attached, as the module lacks an acknowledgement. */
+/* The link stays attached, as the module lacks an MSeqAck. */
 static void offend(struct rig *rig, const void *arg)
 {
 	open_switched(rig);

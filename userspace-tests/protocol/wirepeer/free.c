@@ -70,7 +70,8 @@ static void leftovers(struct rig *rig, const void *arg)
 {
 	const struct message messages[] = {
 		{ SEND_SM }, { RDMA_RD_COMPL, .word = 1 }, { SRC_AVAIL_CANCEL },
-		{ SINK_AVAIL_CANCEL }, { SINK_CANCEL_ACK }, { READY, .word = 1 },
+		{ SINK_AVAIL_CANCEL }, { SINK_CANCEL_ACK },
+		{ READY, .word = 1 },
 		{ MODE_CHANGE, .word = TO_PIPELINED }, { DATA, OOB_PEND },
 		{ CH_RCV_BUF, .word = 64 }, { CH_RCV_BUF_ACK, .word = 64 },
 		ADVERT(SINK_AVAIL, CALL_BYTES),

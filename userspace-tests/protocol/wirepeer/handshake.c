@@ -70,9 +70,10 @@ void rig_accept_dial(struct rig *rig)
 {
 	struct peer *peer = &rig->peer;
 	uint8_t wire[DIAL_ACK_BYTES];
+	size_t len = encode_dial(DIAL_ACK, &peer->ours, wire);
 
 	peer_post_buffers(peer);
-	link_accept(&peer->link, wire, encode_dial(DIAL_ACK, &peer->ours, wire));
+	link_accept(&peer->link, wire, len);
 	check(peer_pump(peer));
 	check_equal(peer->rx_acked, 1);
 }

@@ -236,7 +236,8 @@ static void prod_until(struct link *link, struct pollfd *fds, nfds_t count)
 	struct ibv_send_wr wr = { .opcode = IBV_WR_RDMA_WRITE };
 
 	if (link_is_iwarp(link) && link->active && !link->recvs_done &&
-	    link->sends_posted == link->sends_done && !poll(fds, count, PROD_MS))
+	    link->sends_posted == link->sends_done &&
+	    !poll(fds, count, PROD_MS))
 		post(link, wr, NULL, 0);
 }
 

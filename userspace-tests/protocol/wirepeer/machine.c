@@ -58,8 +58,11 @@ static int open_sysctl(const char *name, int flags)
 static bool write_sysctl(const char *name, const char *value)
 {
 	int fd = open_sysctl(name, O_WRONLY);
+	bool done = fd >= 0 && write(fd, value, strlen(value)) > 0;
 
-	return fd >= 0 && (write(fd, value, strlen(value)) > 0) & !close(fd);
+	if (fd >= 0)
+		close(fd);
+	return done;
 }
 
 static void read_text(int fd, char *text, size_t size)
@@ -115,9 +118,12 @@ static void find_interface(void)
 static bool configure(int host, unsigned long command, struct ifreq request)
 {
 	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+	bool done;
 
 	snprintf(request.ifr_name, IFNAMSIZ, "%.12s:%c", interface, 'a' + host);
-	return fd >= 0 && !ioctl(fd, command, &request) & !close(fd);
+	done = !ioctl(fd, command, &request);
+	close(fd);
+	return done;
 }
 
 static void put_back(void)
@@ -195,7 +201,7 @@ void counters_read(struct counters *counters)
 		  counters->text + 1, sizeof(counters->text) - 1);
 }
 
-static long long counter(const struct counters *counters, const char *name)
+static long long look_up(const struct counters *counters, const char *name)
 {
 	const char *line;
 	char start[64];
@@ -211,5 +217,5 @@ long long counter_rise(const struct counters *before, const char *name)
 	struct counters now;
 
 	counters_read(&now);
-	return counter(&now, name) - counter(before, name);
+	return look_up(&now, name) - look_up(before, name);
 }

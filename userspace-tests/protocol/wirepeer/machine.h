@@ -9,8 +9,8 @@
 
 /* An address of the peer's, which the module takes for another host. */
 struct host {
-	struct in_addr address;
 	struct rdma_cm_id *service;
+	struct in_addr address;
 	atomic_bool taken;
 };
 

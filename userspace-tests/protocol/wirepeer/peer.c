@@ -202,7 +202,7 @@ void peer_expect_nothing(struct peer *peer)
 {
 	size_t received = peer->received;
 
-	/* An acknowledgement might come ahead of the answer, but not two. */
+	/* One MSeqAck might come ahead of the answer, but not two. */
 	peer_sync(peer);
 	peer_sync(peer);
 	require(peer->inbox_head == peer->inbox_tail, "MID %#x came",

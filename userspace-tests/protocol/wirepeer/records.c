@@ -196,7 +196,8 @@ const struct test_case record_cases[] = {
 	{ "cut_by_fin", cut_by_fin },
 	{ "urgent_mark", urgent_mark },
 	{ "from_a_strict_end", from_a_strict_end, &(int){ 0 } },
-	{ "bytes_from_a_strict_end", from_a_strict_end, &(int){ RECORD_BYTES } },
+	{ "bytes_from_a_strict_end", from_a_strict_end,
+	  &(int){ RECORD_BYTES } },
 	{ "then_data", then_data },
 	{}
 };
