@@ -318,7 +318,7 @@ enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
  * sdp_receiver_end() - Record that TCP has nothing left, and will get no more
  * @r: the receiver
  *
- * A sender's FIN follows the acknowledgement of all its bytes, so the fence
+ * A sender's FIN follows the acknowledgment of all its bytes, so the fence
  * comes down, and TCP tells the program how the stream has ended.
  *
  * Context: Under the connection's lock.

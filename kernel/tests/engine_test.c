@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The engine's handshake, credits, urgent flags and close. */
+/* The engine's credits, urgent flags, acknowledgments and Detach. */
 
 #include "script.h"
 
@@ -11,22 +11,7 @@ static u32 credits(const struct sdp_script *s)
 /* Start on rings of @bufs, with the peer's first update received. */
 static void start_small(struct sdp_script *s, u16 bufs)
 {
-	sdp_script_connect(s, bufs, 1, false);
-	PEER_SENDS(s, DATA);
-}
-
-static void hello_describes_the_ring(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-	struct sdp_hello hello;
-
-	s->credit = (struct sdp_credit) {};
-	sdp_engine_init(&s->e, &s->credit, 4096);
-	sdp_credit_posted(&s->credit, 7);
-	sdp_engine_hello(&s->e, &hello);
-	KUNIT_EXPECT_EQ(test, hello.bufs, 7);
-	KUNIT_EXPECT_EQ(test, hello.buf_size, 4096);
-	KUNIT_EXPECT_EQ(test, hello.max_adverts, SDP_MAX_ADVERTS);
+	sdp_script_connect(s, bufs, 1);
 }
 
 static void credits_outlive_an_engine(struct kunit *test)
@@ -36,36 +21,9 @@ static void credits_outlive_an_engine(struct kunit *test)
 
 	sdp_script_send_data(s, false);
 	memcpy(&before, &s->credit, sizeof(before));
-	sdp_engine_init(&s->e, &s->credit, SCRIPT_BUF_SIZE);
+	sdp_script_attach(s, 1);
 	KUNIT_EXPECT_PTR_EQ(test, s->e.credit, &s->credit);
 	KUNIT_EXPECT_EQ(test, memcmp(&before, &s->credit, sizeof(before)), 0);
-}
-
-static void active_side_speaks_first(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-
-	sdp_script_connect(s, 7, 1, true);
-	KUNIT_EXPECT_EQ(test, s->e.source.max_payload, SCRIPT_PEER_PAYLOAD);
-	WE_SEND(s, DATA);
-	KUNIT_EXPECT_EQ(test, s->out.payload, 0);
-	KUNIT_EXPECT_EQ(test, s->out.mseq, 1);
-	KUNIT_EXPECT_EQ(test, s->out.mseq_ack, 0);
-	KUNIT_EXPECT_EQ(test, s->out.bufs, 7);
-	WE_ARE_SILENT(s);
-}
-
-static void passive_side_waits(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-
-	sdp_script_connect(s, 7, 1, false);
-	sdp_engine_shutdown(&s->e);
-	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
-	KUNIT_EXPECT_FALSE(test, sdp_engine_may_src_avail(&s->e));
-	WE_ARE_SILENT(s);
-	PEER_SENDS(s, DATA);
-	WE_SEND(s, DISCONN);
 }
 
 static void credits_are_bufs_less_what_is_in_flight(struct kunit *test)
@@ -102,8 +60,8 @@ static void payload_needs_three_credits(struct kunit *test)
 	sdp_script_send_data(s, false);
 	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
 	KUNIT_EXPECT_FALSE(test, sdp_engine_may_src_avail(&s->e));
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
+	sdp_script_detach(s);
+	WE_SEND(s, DETACH);
 }
 
 static void last_credit_must_give_credits(struct kunit *test)
@@ -115,10 +73,10 @@ static void last_credit_must_give_credits(struct kunit *test)
 	sdp_script_send_data(s, false);
 	sdp_engine_urgent(&s->e);
 	WE_SEND(s, DATA);
-	sdp_engine_shutdown(&s->e);
+	sdp_script_detach(s);
 	WE_ARE_SILENT(s);
 	sdp_credit_posted(&s->credit, 1);
-	WE_SEND(s, DISCONN);
+	WE_SEND(s, DETACH);
 
 	KUNIT_EXPECT_EQ(test, credits(s), 0);
 	PEER_SENDS(s, CH_RCV_BUF);
@@ -318,118 +276,161 @@ static void urgent_byte_is_signalled_once(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, s->event.urgent);
 }
 
-static void close_first(struct kunit *test)
+static void ack_req_is_answered_at_once(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
-	sdp_engine_shutdown(&s->e);
-	WE_ARE_SILENT(s);
 	PEER_SENDS(s, DATA, .payload = 1);
-	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
-	PEER_SENDS(s, DISCONN);
-	KUNIT_EXPECT_TRUE(test, s->event.eof);
-	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+	WE_ARE_SILENT(s);
+	PEER_SENDS(s, DATA, .flags = SDP_FLAG_ACK_REQ);
+	WE_SEND(s, DATA);
+	KUNIT_EXPECT_EQ(test, s->out.mseq_ack, s->seq);
+	KUNIT_EXPECT_EQ(test, s->out.flags, 0);
 	WE_ARE_SILENT(s);
 }
 
-static void close_second(struct kunit *test)
+static void ack_is_asked_for_once(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+	int round;
+
+	sdp_engine_want_ack(&s->e);
+	WE_ARE_SILENT(s);
+	for (round = 0; round < 2; round++) {
+		sdp_script_send_data(s, false);
+		sdp_engine_want_ack(&s->e);
+		WE_SEND(s, DATA);
+		KUNIT_EXPECT_EQ(test, s->out.flags, SDP_FLAG_ACK_REQ);
+		sdp_engine_want_ack(&s->e);
+		WE_ARE_SILENT(s);
+	}
+}
+
+static void bytes_are_in_flight_until_acknowledged(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	PEER_SENDS(s, DISCONN);
-	WE_ARE_SILENT(s);
+	sdp_engine_probe(&s->e);
+	WE_SEND(s, CH_RCV_BUF);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_in_flight(&s->e));
+	sdp_script_cross(s);
 	sdp_script_send_data(s, false);
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
-	WE_ARE_SILENT(s);
-	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
 	PEER_SENDS(s, DATA);
-	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+	KUNIT_EXPECT_TRUE(test, sdp_engine_in_flight(&s->e));
+	s->crossing = false;
+	PEER_SENDS(s, DATA);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_in_flight(&s->e));
+
+	/* However long ago that was. */
+	s->e.data_seq -= 3U << 30;
+	KUNIT_EXPECT_FALSE(test, sdp_engine_in_flight(&s->e));
 }
 
-static void close_after_a_long_half_close(struct kunit *test)
+static void detach_first(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
-	s->e.disconn_seq -= 3U << 30;
-	PEER_SENDS(s, DISCONN);
+	sdp_engine_detach(&s->e, SDP_REFUSAL_ROUTE);
+	sdp_engine_detach(&s->e, SDP_REFUSAL_CLOSED);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
+	KUNIT_EXPECT_FALSE(test, sdp_engine_may_src_avail(&s->e));
+	WE_SEND(s, DETACH);
+	KUNIT_EXPECT_EQ(test, s->out.refusal, SDP_REFUSAL_ROUTE);
+	KUNIT_EXPECT_EQ(test, s->out.flags, 0);
+	sdp_script_detach(s);
+	WE_ARE_SILENT(s);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
+	PEER_SENDS(s, DETACH);
+	KUNIT_EXPECT_TRUE(test, s->event.detach);
 	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
-
-	sdp_script_restart(s);
-	PEER_SENDS(s, DISCONN);
-	s->e.peer_disconn_seq -= 3U << 30;
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
 	WE_ARE_SILENT(s);
 }
 
-static void close_simultaneously(struct kunit *test)
+static void detach_second(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	PEER_SENDS(s, DETACH);
+	WE_ARE_SILENT(s);
+	sdp_script_detach(s);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
+	WE_SEND(s, DETACH);
+	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+}
+
+static void detach_waits_for_our_bytes_to_arrive(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
 	sdp_script_cross(s);
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
-	PEER_SENDS(s, DISCONN);
+	sdp_script_send_data(s, false);
+	sdp_script_detach(s);
+	WE_SEND(s, DETACH);
+	KUNIT_EXPECT_EQ(test, s->out.flags, SDP_FLAG_ACK_REQ);
+	PEER_SENDS(s, DETACH);
 	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
-	WE_SEND(s, DATA);
-	KUNIT_EXPECT_EQ(test, s->out.mseq_ack, s->seq);
-	WE_ARE_SILENT(s);
 	PEER_SENDS(s, DATA, .mseq_ack = 1);
 	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
 }
 
-static void fault_stream_goes_on_after_disconn(struct kunit *test)
+static void detach_acknowledges_the_bytes_it_crossed(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	PEER_SENDS(s, DISCONN);
+	sdp_script_detach(s);
+	WE_SEND(s, DETACH);
+	PEER_SENDS(s, DATA, .payload = 1);
+	PEER_SENDS(s, DETACH, .flags = SDP_FLAG_ACK_REQ);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_finished(&s->e));
+	WE_SEND(s, DATA);
+	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+}
+
+/* Our Detach lets the peer finish, so its next Attach may be right behind. */
+static void crossed_ack_req_does_not_hold_the_link(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	PEER_SENDS(s, DATA, .payload = 1);
+	sdp_script_cross(s);
+	sdp_script_detach(s);
+	WE_SEND(s, DETACH);
+	PEER_SENDS(s, DETACH, .flags = SDP_FLAG_ACK_REQ);
+	KUNIT_EXPECT_TRUE(test, sdp_engine_finished(&s->e));
+}
+
+static void fault_stream_goes_on_after_detach(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	PEER_SENDS(s, DETACH);
 	PEER_FAULTS(s, STATE, DATA, .payload = 1);
 
 	sdp_script_restart(s);
 	PEER_SENDS(s, MODE_CHANGE, .mode = SDP_MODE_PIPELINED);
-	PEER_SENDS(s, DISCONN);
+	PEER_SENDS(s, DETACH);
 	PEER_FAULTS(s, STATE, SRC_AVAIL, .advert = BUFFER(1, 100));
 }
 
-static void fault_second_disconn(struct kunit *test)
+static void fault_second_detach(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	PEER_SENDS(s, DISCONN);
-	PEER_FAULTS(s, STATE, DISCONN);
+	PEER_SENDS(s, DETACH);
+	PEER_FAULTS(s, STATE, DETACH);
 }
 
-static void abort_goes_first_and_is_the_last_word(struct kunit *test)
+static void fault_attach_on_an_attached_link(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	PEER_SENDS(s, CH_RCV_BUF);
-	sdp_engine_shutdown(&s->e);
-	sdp_engine_abort(&s->e);
-	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
-	WE_SEND(s, ABORT_CONN);
-	WE_ARE_SILENT(s);
-}
-
-static void peer_aborts(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-
-	PEER_SENDS(s, ABORT_CONN);
-	KUNIT_EXPECT_TRUE(test, s->event.reset);
-	KUNIT_EXPECT_FALSE(test, s->event.eof);
+	PEER_FAULTS(s, STATE, ATTACH);
+	sdp_script_restart(s);
+	PEER_FAULTS(s, STATE, ATTACH_REPLY);
 }
 
 static struct kunit_case sdp_engine_cases[] = {
-	KUNIT_CASE(hello_describes_the_ring),
 	KUNIT_CASE(credits_outlive_an_engine),
-	KUNIT_CASE(active_side_speaks_first),
-	KUNIT_CASE(passive_side_waits),
 	KUNIT_CASE(credits_are_bufs_less_what_is_in_flight),
 	KUNIT_CASE(every_message_tells_bufs_and_ack),
 	KUNIT_CASE(payload_needs_three_credits),
@@ -450,14 +451,17 @@ static struct kunit_case sdp_engine_cases[] = {
 	KUNIT_CASE(urgent_byte_is_announced_once),
 	KUNIT_CASE(urgent_byte_is_announced_past_a_stall),
 	KUNIT_CASE(urgent_byte_is_signalled_once),
-	KUNIT_CASE(close_first),
-	KUNIT_CASE(close_second),
-	KUNIT_CASE(close_after_a_long_half_close),
-	KUNIT_CASE(close_simultaneously),
-	KUNIT_CASE(fault_stream_goes_on_after_disconn),
-	KUNIT_CASE(fault_second_disconn),
-	KUNIT_CASE(abort_goes_first_and_is_the_last_word),
-	KUNIT_CASE(peer_aborts),
+	KUNIT_CASE(ack_req_is_answered_at_once),
+	KUNIT_CASE(ack_is_asked_for_once),
+	KUNIT_CASE(bytes_are_in_flight_until_acknowledged),
+	KUNIT_CASE(detach_first),
+	KUNIT_CASE(detach_second),
+	KUNIT_CASE(detach_waits_for_our_bytes_to_arrive),
+	KUNIT_CASE(detach_acknowledges_the_bytes_it_crossed),
+	KUNIT_CASE(crossed_ack_req_does_not_hold_the_link),
+	KUNIT_CASE(fault_stream_goes_on_after_detach),
+	KUNIT_CASE(fault_second_detach),
+	KUNIT_CASE(fault_attach_on_an_attached_link),
 	{}
 };
 

@@ -9,15 +9,26 @@
 
 #include <kunit/test.h>
 
-#include "proto/engine.h"
+#include "proto/anchor.h"
+#include "proto/lease.h"
 
 #define SCRIPT_BUFS		64
 #define SCRIPT_BUF_SIZE		1024
 #define SCRIPT_PEER_PAYLOAD	500
 
+/* Who takes the peer's messages, and is asked for ours. */
+enum sdp_script_layer {
+	SCRIPT_ENGINE,
+	SCRIPT_ANCHOR,		/* together with the engine */
+	SCRIPT_LEASE,
+};
+
 struct sdp_script {
 	struct kunit *test;
+	enum sdp_script_layer layer;
 	struct sdp_engine e;
+	struct sdp_anchor a;
+	struct sdp_lease lease;
 	struct sdp_credit credit;
 	struct sdp_event event;	/* of the last message received */
 	struct sdp_msg out;	/* the last message sent */
@@ -25,11 +36,12 @@ struct sdp_script {
 	u32 ack;		/* the peer's last MSeqAck */
 	u16 bufs;		/* Bufs of the peer's next messages */
 	bool crossing;		/* the peer's MSeqAck stands still */
+	bool full;		/* the receive queue has no room */
 };
 
 int sdp_script_init(struct kunit *test);
-void sdp_script_connect(struct sdp_script *s, u16 bufs, u8 max_adverts,
-			bool active);
+void sdp_script_attach(struct sdp_script *s, u8 max_adverts);
+void sdp_script_connect(struct sdp_script *s, u16 bufs, u8 max_adverts);
 void sdp_script_restart(struct sdp_script *s);
 void sdp_script_receive(struct sdp_script *s, struct sdp_msg *msg,
 			enum sdp_fault fault, int line);
@@ -58,6 +70,11 @@ static inline void sdp_script_send_data(struct sdp_script *s, bool urgent)
 {
 	KUNIT_ASSERT_TRUE(s->test, sdp_engine_may_send_data(&s->e));
 	sdp_engine_send_data(&s->e, 10, urgent, &s->out);
+}
+
+static inline void sdp_script_detach(struct sdp_script *s)
+{
+	sdp_engine_detach(&s->e, SDP_REFUSAL_IDLE);
 }
 
 #endif /* _SDP_TESTS_SCRIPT_H */

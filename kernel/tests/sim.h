@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A simulated connection for the tests: two engines, each driven as conn/
- * drives it, and between them a strict model of a reliable-connected QP.
+ * Two simulated hosts for the tests. Their connections are driven as conn/
+ * drives them, and their free links as link/ does. Between them are a model of
+ * TCP and a strict model of a reliable-connected QP.
  */
 #ifndef _SDP_TESTS_SIM_H
 #define _SDP_TESTS_SIM_H
@@ -9,15 +10,20 @@
 #include <kunit/test.h>
 #include <linux/prandom.h>
 
-#include "proto/engine.h"
+#include "proto/anchor.h"
+#include "proto/lease.h"
 
 #define SDP_SIM_OP_BYTES	160	/* bounds every buffer and piece */
 #define SDP_SIM_OPS		64
 #define SDP_SIM_PIECES		(SDP_MAX_ADVERTS + 2)
 #define SDP_SIM_READS		3
+#define SDP_SIM_TCP_BYTES	128
+#define SDP_SIM_LINKS		3
+#define SDP_SIM_ENDS		4	/* of two connections at a time */
 
 /* What the runs must be seen to have gone through. */
 enum sdp_sim_sight {
+	/* On one link. */
 	SDP_SAW_DATA,
 	SDP_SAW_READ,
 	SDP_SAW_WRITE,
@@ -38,16 +44,48 @@ enum sdp_sim_sight {
 	SDP_SAW_STALE_SINK_AVAIL,
 	SDP_SAW_STALE_SINK_AVAIL_MEETS_ADVERTS,
 	SDP_SAW_DATA_RETIRES_SINK_AVAIL,
-	SDP_SAW_DISCONN_RETIRES_SINK_AVAIL,
-	SDP_SAW_SINK_AVAIL_CROSSES_DISCONN,
+	SDP_SAW_DETACH_RETIRES_SINK_AVAIL,
+	SDP_SAW_SINK_AVAIL_CROSSES_DETACH,
 	SDP_SAW_SINK_CANCEL_CROSSES_ANSWER,
 	SDP_SAW_SINK_CANCEL_MEETS_WRITE,
 	SDP_SAW_SINK_CANCEL_ACKED,
-	SDP_SAW_DISCONNS_CROSS,
+	SDP_SAW_DETACH_AWAITS_ACK,
 	SDP_SAW_MSEQ_WRAPS,
 	SDP_SAW_NON_DISCARDS_WRAPS,
 	SDP_SAW_NON_DISCARDS_WRAPS_BACK,
+
+	/* Between paths. */
+	SDP_SAW_TCP,
+	SDP_SAW_PULL,
+	SDP_SAW_RECORD,
+	SDP_SAW_RECORD_IN_PARTS,
+	SDP_SAW_UNMARKED_BYTE,
+	SDP_SAW_URGENT_BYTE_AT_FENCE,
+	SDP_SAW_FIN_AT_FENCE,
+	SDP_SAW_SWITCH_MEETS_FENCE,
+	SDP_SAW_SWITCH_CROSSES_DETACH,
+	SDP_SAW_SWITCH_OVERTAKEN,
+	SDP_SAW_READY_FOR_WAITING,
+	SDP_SAW_READY_FOR_OLD_FENCE,
+	SDP_SAW_RETURNING_BESIDE_LINK,
+	SDP_SAW_ATTACHES_TIE,
+	SDP_SAW_ATTACH_SUPERSEDED,
+	SDP_SAW_ATTACH_MEETS_DETACH,
+	SDP_SAW_ATTACH_REPLACES_LINK,
+	SDP_SAW_STALE_ACCEPTANCE,
+	SDP_SAW_LEFTOVER,
+	SDP_SAW_LINK_REUSED,
+	SDP_SAW_HARMLESS_LOSS,
+	SDP_SAW_RESET,
 	SDP_SIM_SIGHTS
+};
+
+struct sdp_sim_plan {
+	u32 ring_min, ring_max;
+	u32 adverts_min, adverts_max;
+	u32 wrap;		/* if set, counters start just below this + 1 */
+	bool restless;		/* links come and go all the time */
+	u64 unseen;		/* the sights that need not come up */
 };
 
 /* A Send or an RDMA Write. */
@@ -59,12 +97,49 @@ struct sdp_sim_op {
 
 /* One direction. Its ops are posted, land and are polled, in that order. */
 struct sdp_sim_wire {
-	struct sdp_sim_op ops[SDP_SIM_OPS];
+	struct sdp_sim_op *ops;
 	u32 posted;
 	u32 landed;
 	u32 polled;
 	u32 depth;		/* of the send queue */
 	u32 recvs;		/* empty buffers at the far end */
+};
+
+/* One host's end of a link. */
+struct sdp_sim_port {
+	struct sdp_sim *sim;
+	struct sdp_sim_link *link;
+	struct sdp_sim_port *peer;
+	struct sdp_sim_end *user;
+	struct sdp_sim_end *asker;
+	struct sdp_sim_wire wire;	/* towards the peer */
+	struct sdp_credit credit;
+	struct sdp_lease lease;
+	struct sdp_hello theirs;
+	u32 buf_size;
+	u32 non_discards;		/* where its attachments start */
+	u32 last_conn;			/* the number of its last user's */
+	bool alive;
+	bool slow;			/* a storm does not poll it */
+};
+
+struct sdp_sim_link {
+	struct sdp_sim_port ports[2];
+	bool down;		/* nothing more lands */
+	bool lost;		/* by accident */
+};
+
+/* One direction of TCP. Bytes are written, arrive and are read. */
+struct sdp_sim_tcp {
+	u8 bytes[SDP_SIM_TCP_BYTES];
+	bool urgent[SDP_SIM_TCP_BYTES];
+	u32 written;
+	u32 arrived;
+	u32 read;
+	u32 window;
+	bool slow;		/* a storm delivers nothing */
+	bool fin;
+	bool fin_arrived;
 };
 
 /* A part of the send queue. Stream positions start anywhere, and wrap. */
@@ -84,6 +159,11 @@ struct sdp_sim_tx {
 	u32 pos;		/* the end of what is queued */
 	u32 end;
 	u32 marks;		/* the sum of the urgent bytes' positions */
+	u64 carried;		/* by links */
+	u32 record_sent;	/* bytes of the record that is due */
+	u32 data_seq;		/* the MSeq that is @unacked */
+	bool unacked;
+	bool writing;		/* an RdmaWrCompl has yet to be sent */
 	bool shutdown;
 };
 
@@ -106,31 +186,50 @@ struct sdp_sim_rx {
 struct sdp_sim_end {
 	struct sdp_sim *sim;
 	struct sdp_sim_end *peer;
-	struct sdp_engine engine;
-	struct sdp_credit credit;
-	struct sdp_sim_wire wire;	/* towards the peer */
+	struct sdp_sim_port *port;	/* attached */
+	struct sdp_sim_port *asking;
+	struct sdp_anchor anchor;
+	struct sdp_engine engine;	/* valid with a @port */
+	struct sdp_sim_tcp tcp;		/* towards the peer */
 	struct sdp_sim_tx tx;
 	struct sdp_sim_rx rx;
-	u8 max_adverts;
+	u32 conn;			/* its number, which is its name */
+	u8 host;
+	bool reset;
 };
 
 struct sdp_sim {
 	struct kunit *test;
-	struct sdp_sim_end ends[2];
+	const struct sdp_sim_plan *plan;
+	struct sdp_sim_end ends[SDP_SIM_ENDS];	/* odd: on host 1 */
+	struct sdp_sim_link links[SDP_SIM_LINKS];
+	struct sdp_sim_op *ops[SDP_SIM_LINKS][2];
 	struct rnd_state random;
 	u32 seed;
 	u32 last_key;
+	u32 last_conn;
 	u32 progress;		/* grows when bytes arrive or are consumed */
+	u32 activity;		/* grows with anything that moves */
 	u32 updates;		/* credit updates in a row */
-	bool finished;
+	bool crowded;		/* two connections are open at a time */
+	bool storm;
 	u32 saw[SDP_SIM_SIGHTS];
 };
 
 static inline void sdp_sim_require(struct sdp_sim *sim, bool ok,
 				   const char *otherwise)
 {
-	KUNIT_ASSERT_TRUE_MSG(sim->test, ok, "seed %u: %s", sim->seed,
-			      otherwise);
+	if (!ok)
+		KUNIT_ASSERT_TRUE_MSG(sim->test, ok, "seed %u: %s", sim->seed,
+				      otherwise);
+}
+
+static inline void sdp_sim_accept(struct sdp_sim *sim, enum sdp_fault fault,
+				  const struct sdp_msg *msg)
+{
+	if (fault)
+		KUNIT_ASSERT_EQ_MSG(sim->test, fault, SDP_FAULT_NONE,
+				    "seed %u: MID %#x", sim->seed, msg->mid);
 }
 
 static inline u32 sdp_sim_between(struct sdp_sim *sim, u32 low, u32 high)
@@ -143,30 +242,106 @@ static inline bool sdp_sim_one_in(struct sdp_sim *sim, u32 n)
 	return sdp_sim_between(sim, 1, n) == 1;
 }
 
+/* For what would hide a deadlock if it went on for ever. */
+static inline bool sdp_sim_mishap(struct sdp_sim *sim, u32 n)
+{
+	return sim->storm && sdp_sim_one_in(sim, n);
+}
+
+/* Return: all of @len, or a part. */
+static inline u32 sdp_sim_some(struct sdp_sim *sim, u32 len)
+{
+	return sdp_sim_one_in(sim, 3) ? sdp_sim_between(sim, 1, len) : len;
+}
+
+/* Return: where a counter starts, up to @lead before the plan's wrap. */
+static inline u32 sdp_sim_counter(struct sdp_sim *sim, u32 lead)
+{
+	u32 wrap = sim->plan->wrap;
+
+	return wrap ? wrap - sdp_sim_between(sim, 0, lead) : 0;
+}
+
+/* Short writes let a direction get back to TCP soon, and switch again. */
+static inline u32 sdp_sim_write_max(const struct sdp_sim *sim)
+{
+	return sim->plan->restless ? 4 : SDP_SIM_OP_BYTES;
+}
+
+static inline bool sdp_sim_is_closed(const struct sdp_sim_end *end)
+{
+	return end->reset || (end->tcp.fin && end->rx.eof);
+}
+
+/* Is a link attached, whose messages are still the engine's? */
+static inline bool sdp_sim_is_running(const struct sdp_sim_end *end)
+{
+	return end->port && !sdp_engine_finished(&end->engine);
+}
+
+static inline bool sdp_sim_queue_has_room(const struct sdp_sim_end *end)
+{
+	return end->rx.unread < end->rx.budget;
+}
+
+/* sim_conn.c */
+void sdp_sim_connect(struct sdp_sim_end *ends);
+bool sdp_sim_prepare(struct sdp_sim_end *end, struct sdp_attach *ours);
+void sdp_sim_attach(struct sdp_sim_port *port, const struct sdp_attach *theirs,
+		    struct sdp_attach *reply);
+bool sdp_sim_answered(struct sdp_sim_end *end, struct sdp_sim_port *port,
+		      const struct sdp_attach *reply);
+void sdp_sim_detach(struct sdp_sim_end *end);
+void sdp_sim_lost(struct sdp_sim_end *end);
+void sdp_sim_reset(struct sdp_sim_end *end);
+void sdp_sim_flush(struct sdp_sim_end *end);
+
 /* sim_link.c */
 void sdp_sim_fill(u8 *bytes, u32 pos, u32 len);
 struct sdp_advert sdp_sim_expose(struct sdp_sim *sim, u32 len);
-bool sdp_sim_has_room(const struct sdp_sim_end *end);
-void sdp_sim_post_send(struct sdp_sim_end *end, const struct sdp_msg *msg,
+bool sdp_sim_has_room(const struct sdp_sim_port *port);
+void sdp_sim_post_recv(struct sdp_sim_port *port);
+void sdp_sim_post_send(struct sdp_sim_port *port, const struct sdp_msg *msg,
 		       u32 pos);
-void sdp_sim_post_write(struct sdp_sim_end *end, const struct sdp_advert *to,
+void sdp_sim_post_write(struct sdp_sim_port *port, const struct sdp_advert *to,
 			u32 pos);
-void sdp_sim_land(struct sdp_sim_end *end);
+void sdp_sim_land(struct sdp_sim_port *port);
 void sdp_sim_fetch(struct sdp_sim_end *end, const struct sdp_advert *from,
 		   u8 *bytes);
+
+/* sim_pool.c */
+void sdp_sim_ask(struct sdp_sim_end *end);
+void sdp_sim_destroy(struct sdp_sim_port *port);
+void sdp_sim_expire(struct sdp_sim_port *port);
+void sdp_sim_take(struct sdp_sim_port *port, u32 batch);
+void sdp_sim_poll(struct sdp_sim_port *port);
+
+/* sim_rx.c */
+void sdp_sim_refill(struct sdp_sim_end *end);
+void sdp_sim_deliver(struct sdp_sim_end *end, const u8 *bytes, u32 len,
+		     enum sdp_sim_sight how);
+void sdp_sim_receive(struct sdp_sim_end *end, const struct sdp_msg *msg,
+		     const u8 *payload);
+void sdp_sim_read(struct sdp_sim_end *end);
+void sdp_sim_read_done(struct sdp_sim_end *end);
+void sdp_sim_sink_avail(struct sdp_sim_end *end);
+
+/* sim_tcp.c */
+u32 sdp_sim_tcp_write(struct sdp_sim_end *end, u32 pos, u32 len, bool urgent);
+void sdp_sim_tcp_transmit(struct sdp_sim_end *end);
+void sdp_sim_tcp_arrive(struct sdp_sim_end *end);
+void sdp_sim_tcp_read(struct sdp_sim_end *end);
+void sdp_sim_pull(struct sdp_sim_end *end);
 
 /* sim_tx.c */
 void sdp_sim_write(struct sdp_sim_end *end);
 void sdp_sim_cancel(struct sdp_sim_end *end);
-void sdp_sim_answered(struct sdp_sim_end *end, const struct sdp_event *event);
+bool sdp_sim_moved(struct sdp_sim_end *end, u32 len);
+void sdp_sim_source_event(struct sdp_sim_end *end,
+			  const struct sdp_event *event);
 void sdp_sim_transmit(struct sdp_sim_end *end);
 
-/* sim_rx.c */
-void sdp_sim_refill(struct sdp_sim_end *end);
-void sdp_sim_flush(struct sdp_sim_end *end);
-void sdp_sim_poll(struct sdp_sim_end *end);
-void sdp_sim_read(struct sdp_sim_end *end);
-void sdp_sim_read_done(struct sdp_sim_end *end);
-void sdp_sim_sink_avail(struct sdp_sim_end *end);
+/* sim_watch.c */
+void sdp_sim_watch(struct sdp_sim_end *end, const struct sdp_msg *msg);
 
 #endif /* _SDP_TESTS_SIM_H */

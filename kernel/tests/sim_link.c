@@ -24,34 +24,44 @@ struct sdp_advert sdp_sim_expose(struct sdp_sim *sim, u32 len)
 	};
 }
 
-bool sdp_sim_has_room(const struct sdp_sim_end *end)
+bool sdp_sim_has_room(const struct sdp_sim_port *port)
 {
-	const struct sdp_sim_wire *wire = &end->wire;
+	const struct sdp_sim_wire *wire = &port->wire;
 
 	return wire->posted - wire->landed < wire->depth &&
 	       wire->posted - wire->polled < SDP_SIM_OPS;
 }
 
-static struct sdp_sim_op *sdp_sim_post(struct sdp_sim_end *end, bool write)
+void sdp_sim_post_recv(struct sdp_sim_port *port)
 {
-	struct sdp_sim_wire *wire = &end->wire;
+	port->peer->wire.recvs++;
+	sdp_credit_posted(&port->credit, 1);
+}
+
+static struct sdp_sim_op *sdp_sim_post(struct sdp_sim_port *port, bool write)
+{
+	struct sdp_sim_wire *wire = &port->wire;
 	struct sdp_sim_op *op = &wire->ops[wire->posted++ % SDP_SIM_OPS];
 
+	sdp_sim_require(port->sim,
+			port->lease.active || port->peer->wire.polled,
+			"the passive end has sent first");
+	port->sim->activity++;
 	op->write = write;
 	return op;
 }
 
 /* Any payload is the stream's bytes from @pos on. */
-void sdp_sim_post_send(struct sdp_sim_end *end, const struct sdp_msg *msg,
+void sdp_sim_post_send(struct sdp_sim_port *port, const struct sdp_msg *msg,
 		       u32 pos)
 {
-	struct sdp_sim_op *op = sdp_sim_post(end, false);
+	struct sdp_sim_op *op = sdp_sim_post(port, false);
 	u32 header = sdp_msg_encode(msg, op->bytes);
-	struct sdp_sim *sim = end->sim;
+	struct sdp_sim *sim = port->sim;
 
 	op->to.len = header + msg->payload;
 	op->to.rkey = msg->invalidate ? msg->advert.rkey : 0;
-	sdp_sim_require(sim, op->to.len <= end->peer->engine.buf_size,
+	sdp_sim_require(sim, op->to.len <= port->peer->buf_size,
 			"a Send is larger than the peer's buffers");
 	sdp_sim_fill(op->bytes + header, pos, msg->payload);
 
@@ -59,14 +69,14 @@ void sdp_sim_post_send(struct sdp_sim_end *end, const struct sdp_msg *msg,
 		sim->updates++;
 	else
 		sim->updates = 0;
-	sim->saw[SDP_SAW_LAST_CREDIT] += !sdp_credit_ours(&end->credit);
+	sim->saw[SDP_SAW_LAST_CREDIT] += !sdp_credit_ours(&port->credit);
 	sim->saw[SDP_SAW_MSEQ_WRAPS] += !msg->mseq;
 }
 
-void sdp_sim_post_write(struct sdp_sim_end *end, const struct sdp_advert *to,
+void sdp_sim_post_write(struct sdp_sim_port *port, const struct sdp_advert *to,
 			u32 pos)
 {
-	struct sdp_sim_op *op = sdp_sim_post(end, true);
+	struct sdp_sim_op *op = sdp_sim_post(port, true);
 
 	op->to = *to;
 	sdp_sim_fill(op->bytes, pos, to->len);
@@ -103,28 +113,32 @@ static void sdp_sim_invalidate(struct sdp_sim_end *end, u32 key)
 		sdp_sim_find_piece(end, key)->mr.rkey = 0;
 }
 
-/* The oldest op of @end takes effect, perhaps long before the peer polls. */
-void sdp_sim_land(struct sdp_sim_end *end)
+/* The oldest op of @port takes effect, perhaps long before the peer polls. */
+void sdp_sim_land(struct sdp_sim_port *port)
 {
-	struct sdp_sim_wire *wire = &end->wire;
-	struct sdp_sim_rx *rx = &end->peer->rx;
+	struct sdp_sim_wire *wire = &port->wire;
+	struct sdp_sim *sim = port->sim;
 	const struct sdp_sim_op *op;
+	struct sdp_sim_end *to;
 	u32 offset;
 
-	if (wire->landed == wire->posted)
+	if (wire->landed == wire->posted || port->link->down)
 		return;
 
+	sim->activity++;
+	to = port->peer->user;
 	op = &wire->ops[wire->landed++ % SDP_SIM_OPS];
+	sdp_sim_require(sim, to || !op->to.rkey, "use of a key on a free link");
 	if (op->write) {
-		offset = sdp_sim_access(end->sim, &rx->advert, &op->to);
-		memcpy(rx->sink_bytes + offset, op->bytes, op->to.len);
-		rx->sink_written += op->to.len;
+		offset = sdp_sim_access(sim, &to->rx.advert, &op->to);
+		memcpy(to->rx.sink_bytes + offset, op->bytes, op->to.len);
+		to->rx.sink_written += op->to.len;
 		return;
 	}
-	sdp_sim_require(end->sim, wire->recvs, "a Send found no buffer");
+	sdp_sim_require(sim, wire->recvs, "a Send found no buffer");
 	wire->recvs--;
 	if (op->to.rkey)
-		sdp_sim_invalidate(end->peer, op->to.rkey);
+		sdp_sim_invalidate(to, op->to.rkey);
 }
 
 /* Carry out an RDMA Read. Later Sends may have overtaken it. */

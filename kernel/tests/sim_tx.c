@@ -3,35 +3,72 @@
 
 #include "sim.h"
 
-/* The program queues some more of its stream, or else shuts it down. */
+static void sdp_sim_queue(struct sdp_sim_end *end, u32 len)
+{
+	struct sdp_sim_piece *piece = &end->tx.pieces[end->tx.count++];
+	struct sdp_sender *s = &end->anchor.tx;
+	struct sdp_sim *sim = end->sim;
+	u8 byte;
+
+	*piece = (struct sdp_sim_piece) {
+		.pos = end->tx.pos,
+		.left = len,
+		.copy = sdp_sender_needs_byte(s) ||
+			sdp_sim_one_in(sim, sim->plan->restless ? 2 : 4),
+	};
+	end->tx.pos += len;
+	if (sdp_sender_needs_byte(s)) {
+		sdp_sim_fill(&byte, piece->pos, 1);
+		sdp_sender_first_byte(s, byte);
+	}
+
+	if (!piece->copy && end->port) {
+		sdp_engine_pipeline(&end->engine);
+	} else if (piece->copy && sdp_sim_one_in(sim, len == 1 ? 2 : 4)) {
+		piece->urgent = true;
+		end->tx.marks += end->tx.pos;
+		if (s->state == SDP_SENDER_LINK)
+			sdp_engine_urgent(&end->engine);
+	}
+}
+
+/* The program writes some more of its stream, or else shuts it down. */
 void sdp_sim_write(struct sdp_sim_end *end)
 {
+	struct sdp_sender *s = &end->anchor.tx;
 	struct sdp_sim_tx *tx = &end->tx;
 	struct sdp_sim *sim = end->sim;
-	struct sdp_sim_piece *piece;
-	u32 len;
+	u32 most;
 
 	tx->shutdown = tx->pos == tx->end;
-	if (tx->shutdown || tx->count == SDP_SIM_PIECES)
+	if (tx->shutdown || end->reset || tx->count == SDP_SIM_PIECES ||
+	    s->state == SDP_SENDER_RETURNING)
 		return;
 
-	len = sdp_sim_between(sim, 1, min_t(u32, tx->end - tx->pos,
-					    SDP_SIM_OP_BYTES));
-	piece = &tx->pieces[tx->count++];
-	*piece = (struct sdp_sim_piece) {
-		.pos = tx->pos,
-		.left = len,
-		.copy = len == 1 || sdp_sim_one_in(sim, 4),
-	};
-	tx->pos += len;
-
-	if (!piece->copy) {
-		sdp_engine_pipeline(&end->engine);
-	} else if (sdp_sim_one_in(sim, 4)) {
-		piece->urgent = true;
-		tx->marks += tx->pos;
-		sdp_engine_urgent(&end->engine);
+	if (s->state == SDP_SENDER_PLAIN && end->port &&
+	    !sdp_sim_mishap(sim, 4)) {
+		sdp_sender_switch(s, end->tcp.written);
+		/* The call may fail before it has queued a byte. */
+		if (sdp_sim_mishap(sim, 8))
+			return;
 	}
+
+	most = min(sdp_sim_write_max(sim), tx->end - tx->pos);
+	if (s->state != SDP_SENDER_PLAIN)
+		sdp_sim_queue(end, sdp_sim_between(sim, 1, most));
+	else
+		tx->pos += sdp_sim_tcp_write(end, tx->pos,
+					     sdp_sim_between(sim, 1, most),
+					     false);
+}
+
+/* A call is interrupted, and the program sends nothing after it. */
+static void sdp_sim_give_up(struct sdp_sim_tx *tx)
+{
+	while (tx->count > tx->advertised && !tx->pieces[tx->count - 1].copy)
+		tx->pos = tx->pieces[--tx->count].pos;
+	tx->end = tx->pos;
+	tx->shutdown = true;
 }
 
 /* A call takes back its pieces and copies them; other pieces stay. */
@@ -47,11 +84,12 @@ static void sdp_sim_cut(struct sdp_sim_end *end)
 void sdp_sim_cancel(struct sdp_sim_end *end)
 {
 	sdp_sim_cut(end);
-	sdp_source_cancel(&end->engine.source);
+	if (end->port)
+		sdp_source_cancel(&end->engine.source);
 }
 
 /* Return: true if those were the oldest piece's last bytes, and it is gone. */
-static bool sdp_sim_moved(struct sdp_sim_end *end, u32 len)
+bool sdp_sim_moved(struct sdp_sim_end *end, u32 len)
 {
 	struct sdp_sim_piece *piece = end->tx.pieces;
 
@@ -65,17 +103,24 @@ static bool sdp_sim_moved(struct sdp_sim_end *end, u32 len)
 	return true;
 }
 
+static bool sdp_sim_carried(struct sdp_sim_end *end, u32 len)
+{
+	end->tx.carried += len;
+	return sdp_sim_moved(end, len);
+}
+
 /* Buffers are taken away at the first moment that the engine allows. */
-void sdp_sim_answered(struct sdp_sim_end *end, const struct sdp_event *event)
+void sdp_sim_source_event(struct sdp_sim_end *end,
+			  const struct sdp_event *event)
 {
 	struct sdp_sim_tx *tx = &end->tx;
 	bool invalidated, gone;
-	u32 i;
+	u32 advertised, i;
 
 	sdp_sim_require(end->sim, tx->advertised, "an answer to no SrcAvail");
 	if (event->taken) {
 		invalidated = !tx->pieces[0].mr.rkey;
-		gone = sdp_sim_moved(end, event->taken);
+		gone = sdp_sim_carried(end, event->taken);
 		sdp_sim_require(end->sim, event->finished == gone,
 				"the engine has lost count of a SrcAvail");
 		sdp_sim_require(end->sim, invalidated || !gone,
@@ -84,13 +129,31 @@ void sdp_sim_answered(struct sdp_sim_end *end, const struct sdp_event *event)
 		return;
 	}
 
-	for (i = 0; i < tx->advertised; i++) {
+	advertised = tx->advertised;
+	tx->advertised = 0;
+	if (event->declined && sdp_sim_mishap(end->sim, 16))
+		sdp_sim_give_up(tx);
+	for (i = 0; i < advertised; i++) {
 		tx->pieces[i].mr.rkey = 0;
 		tx->pieces[i].copy = event->declined;
 	}
-	tx->advertised = 0;
 	if (event->declined)
 		sdp_sim_cut(end);
+}
+
+static void sdp_sim_send(struct sdp_sim_end *end, const struct sdp_msg *msg,
+			 u32 pos)
+{
+	struct sdp_sim_tx *tx = &end->tx;
+
+	sdp_sim_post_send(end->port, msg, pos);
+	if (msg->payload)
+		sdp_sim_carried(end, msg->payload);
+	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL) {
+		tx->data_seq = msg->mseq;
+		tx->unacked = true;
+		tx->writing = false;
+	}
 }
 
 static void sdp_sim_send_data(struct sdp_sim_end *end,
@@ -101,8 +164,7 @@ static void sdp_sim_send_data(struct sdp_sim_end *end,
 
 	sdp_engine_send_data(&end->engine, len,
 			     piece->urgent && len == piece->left, &msg);
-	sdp_sim_post_send(end, &msg, piece->pos);
-	sdp_sim_moved(end, len);
+	sdp_sim_send(end, &msg, piece->pos);
 }
 
 static void sdp_sim_rdma_write(struct sdp_sim_end *end,
@@ -110,15 +172,16 @@ static void sdp_sim_rdma_write(struct sdp_sim_end *end,
 			       struct sdp_advert *target)
 {
 	target->len = min(target->len, piece->left);
-	sdp_sim_post_write(end, target, piece->pos);
+	sdp_sim_post_write(end->port, target, piece->pos);
 	sdp_source_wrote(&end->engine.source, target->len);
-	sdp_sim_moved(end, target->len);
+	sdp_sim_carried(end, target->len);
+	end->tx.writing = true;
 }
 
 static void sdp_sim_advertise(struct sdp_sim_end *end,
 			      struct sdp_sim_piece *piece)
 {
-	u32 out = ++end->tx.advertised, max = end->peer->max_adverts;
+	u32 out = ++end->tx.advertised, max = end->port->theirs.max_adverts;
 	struct sdp_sim *sim = end->sim;
 	struct sdp_msg msg;
 
@@ -128,9 +191,7 @@ static void sdp_sim_advertise(struct sdp_sim_end *end,
 	piece->mr = sdp_sim_expose(sim, piece->left);
 	piece->mr_pos = piece->pos;
 	sdp_engine_src_avail(&end->engine, &piece->mr, &msg);
-	sdp_sim_post_send(end, &msg, piece->pos);
-	if (msg.payload)
-		sdp_sim_moved(end, msg.payload);
+	sdp_sim_send(end, &msg, piece->pos);
 }
 
 static bool sdp_sim_next_piece(struct sdp_sim_end *end)
@@ -139,9 +200,11 @@ static bool sdp_sim_next_piece(struct sdp_sim_end *end)
 	struct sdp_engine *engine = &end->engine;
 	struct sdp_advert target;
 
-	if (end->tx.advertised == end->tx.count)
+	if (end->tx.advertised == end->tx.count || engine->detach)
 		return false;
 
+	if (piece->left <= sdp_source_inline_len(&engine->source))
+		piece->copy = true;
 	if (piece->copy && sdp_engine_may_send_data(engine))
 		sdp_sim_send_data(end, piece);
 	else if (!piece->copy && sdp_source_target(&engine->source, &target))
@@ -157,6 +220,8 @@ static bool sdp_sim_stream(struct sdp_sim_end *end)
 {
 	struct sdp_source *source = &end->engine.source;
 
+	if (end->anchor.tx.state != SDP_SENDER_LINK)
+		return false;
 	if (sdp_sim_next_piece(end))
 		return true;
 	if (!source->written || source->close_due)
@@ -167,17 +232,20 @@ static bool sdp_sim_stream(struct sdp_sim_end *end)
 
 void sdp_sim_transmit(struct sdp_sim_end *end)
 {
+	bool room = sdp_sim_queue_has_room(end);
+	struct sdp_engine *e = &end->engine;
 	struct sdp_msg msg;
 
-	while (sdp_sim_has_room(end)) {
-		if (!sdp_engine_next_control(&end->engine, &msg)) {
+	while (sdp_sim_has_room(end->port)) {
+		if (!sdp_anchor_next(&end->anchor, e, room, &msg) &&
+		    !sdp_engine_next_control(e, &msg)) {
 			if (sdp_sim_stream(end))
 				continue;
 			if (end->tx.shutdown && !end->tx.count)
-				sdp_engine_shutdown(&end->engine);
-			if (!sdp_engine_next_idle(&end->engine, &msg))
+				sdp_engine_want_ack(e);
+			if (!sdp_engine_next_idle(e, &msg))
 				break;
 		}
-		sdp_sim_post_send(end, &msg, 0);
+		sdp_sim_send(end, &msg, 0);
 	}
 }

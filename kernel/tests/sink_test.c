@@ -221,7 +221,7 @@ static void fault_offer_is_overtaken(struct kunit *test)
 
 	sdp_script_restart(s);
 	peer_offers(s, 1);
-	PEER_FAULTS(s, STATE, DISCONN);
+	PEER_FAULTS(s, STATE, DETACH);
 }
 
 static void only_three_mode_changes_are_the_sources(struct kunit *test)
@@ -396,14 +396,14 @@ static void sink_cancel_ends_with_a_write_or_data(struct kunit *test)
 	PEER_FAULTS(s, STATE, SINK_CANCEL_ACK);
 }
 
-static void disconn_returns_the_buffer(struct kunit *test)
+static void detach_returns_the_buffer(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
 	peer_pipelines(s);
 	sink_avail(s);
 	sdp_sink_cancel(&s->e.sink);
-	PEER_SENDS(s, DISCONN);
+	PEER_SENDS(s, DETACH);
 	KUNIT_EXPECT_TRUE(test, s->event.returned);
 	KUNIT_EXPECT_FALSE(test, sdp_engine_may_sink_avail(&s->e));
 	WE_ARE_SILENT(s);
@@ -456,7 +456,7 @@ static struct kunit_case sdp_sink_cases[] = {
 	KUNIT_CASE(sink_avail_waits_for_send_sm),
 	KUNIT_CASE(sink_cancel_ends_with_an_ack),
 	KUNIT_CASE(sink_cancel_ends_with_a_write_or_data),
-	KUNIT_CASE(disconn_returns_the_buffer),
+	KUNIT_CASE(detach_returns_the_buffer),
 	KUNIT_CASE(fault_write_outside_the_sink_avail),
 	KUNIT_CASE(fault_ack_before_sink_cancel),
 	{}

@@ -59,8 +59,7 @@ static void pipelined_has_max_adverts_and_no_inline_byte(struct kunit *test)
 	int i, n;
 
 	for (i = 0; i < ARRAY_SIZE(theirs); i++) {
-		sdp_script_connect(s, SCRIPT_BUFS, theirs[i], false);
-		PEER_SENDS(s, DATA);
+		sdp_script_connect(s, SCRIPT_BUFS, theirs[i]);
 		pipeline(s);
 		KUNIT_EXPECT_EQ(test, s->out.mode, SDP_MODE_PIPELINED);
 		for (n = 0; n < min_t(u8, theirs[i], SDP_MAX_ADVERTS); n++)
@@ -74,8 +73,7 @@ static void peer_with_one_advert_has_to_ask_for_pipelined(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
-	sdp_script_connect(s, SCRIPT_BUFS, 1, false);
-	PEER_SENDS(s, DATA);
+	sdp_script_connect(s, SCRIPT_BUFS, 1);
 	sdp_engine_pipeline(&s->e);
 	WE_ARE_SILENT(s);
 	advertise(s, 100);
@@ -86,20 +84,20 @@ static void peer_with_one_advert_has_to_ask_for_pipelined(struct kunit *test)
 	WE_ARE_SILENT(s);
 }
 
-static void data_and_disconn_wait_for_adverts(struct kunit *test)
+static void data_and_detach_wait_for_adverts(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
 	pipeline(s);
 	advertise(s, 100);
 	advertise(s, 200);
-	sdp_engine_shutdown(&s->e);
+	sdp_script_detach(s);
 	PEER_SENDS(s, RDMA_RD_COMPL, .count = 100);
 	KUNIT_EXPECT_TRUE(test, s->event.finished);
 	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
 	WE_ARE_SILENT(s);
 	PEER_SENDS(s, RDMA_RD_COMPL, .count = 200);
-	WE_SEND(s, DISCONN);
+	WE_SEND(s, DETACH);
 }
 
 static void send_sm_declines_even_the_adverts_it_crossed(struct kunit *test)
@@ -399,15 +397,15 @@ static void sink_cancel_that_crosses_data_gets_no_answer(struct kunit *test)
 	WE_ARE_SILENT(s);
 }
 
-static void disconn_retires_held_and_crossing_targets(struct kunit *test)
+static void detach_retires_held_and_crossing_targets(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
 	pipeline(s);
 	peer_sink_avail(s, 7, 0);
 	sdp_script_cross(s);
-	sdp_engine_shutdown(&s->e);
-	WE_SEND(s, DISCONN);
+	sdp_script_detach(s);
+	WE_SEND(s, DETACH);
 	peer_sink_avail(s, 8, 0);
 	KUNIT_EXPECT_EQ(test, target(s), 0);
 	PEER_SENDS(s, SINK_AVAIL_CANCEL);
@@ -456,7 +454,7 @@ static struct kunit_case sdp_source_cases[] = {
 	KUNIT_CASE(combined_has_one_advert_and_an_inline_byte),
 	KUNIT_CASE(pipelined_has_max_adverts_and_no_inline_byte),
 	KUNIT_CASE(peer_with_one_advert_has_to_ask_for_pipelined),
-	KUNIT_CASE(data_and_disconn_wait_for_adverts),
+	KUNIT_CASE(data_and_detach_wait_for_adverts),
 	KUNIT_CASE(send_sm_declines_even_the_adverts_it_crossed),
 	KUNIT_CASE(stale_send_sm_is_ignored),
 	KUNIT_CASE(cancel_holds_the_stream_until_send_sm),
@@ -478,7 +476,7 @@ static struct kunit_case sdp_source_cases[] = {
 	KUNIT_CASE(sink_cancel_of_a_written_target_gets_no_ack),
 	KUNIT_CASE(sink_cancel_of_both_kinds_gets_the_ack_last),
 	KUNIT_CASE(sink_cancel_that_crosses_data_gets_no_answer),
-	KUNIT_CASE(disconn_retires_held_and_crossing_targets),
+	KUNIT_CASE(detach_retires_held_and_crossing_targets),
 	KUNIT_CASE(fault_sink_avail_in_combined),
 	KUNIT_CASE(fault_sink_avail_smaller_than_data),
 	KUNIT_CASE(fault_too_many_sink_avails),

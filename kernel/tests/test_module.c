@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The tests' own copy of the engine: an object cannot be in two modules. */
+/* The tests' own copy of proto/: an object cannot be in two modules. */
 
 #include <linux/module.h>
 
+#include "proto/anchor.c"
 #include "proto/credit.c"
 #include "proto/engine.c"
+#include "proto/lease.c"
 #include "proto/sink.c"
 #include "proto/source.c"
 #include "proto/wire.c"

@@ -6,7 +6,7 @@
 #include "proto/wire.h"
 
 #define POISON		0xa5
-#define WIRE_MAX	196	/* a historic HelloAck */
+#define WIRE_MAX	196	/* the most private data that IB brings */
 
 /* One base header, with every byte different, as bytes and as fields. */
 #define BSDH(mid, flags, len) \
@@ -23,6 +23,13 @@
 #define ADVERT \
 	{ .len = 0x81121314, .rkey = 0xa1222324, .va = 0xb132333435363738 }
 
+#define NAME_BYTES(at) \
+	[at] = 0xc3, 0x50, 0x01, 0xbb,	/* the two ports */ \
+	0xe1, 0x62, 0x63, 0x64, 0xf1, 0x72, 0x73, 0x74
+#define NAME \
+	{ .port = 50000, .peer_port = 443, .seq = 0xe1626364, \
+	  .peer_seq = 0xf1727374 }
+
 #define LEN_AT		7	/* the low byte of the BSDH's Len */
 
 struct vector {
@@ -31,8 +38,6 @@ struct vector {
 };
 
 static const struct vector vectors[] = {
-	{ MSG(DISCONN),			{ BSDH(0x02, 0, 16) } },
-	{ MSG(ABORT_CONN),		{ BSDH(0x03, 0, 16) } },
 	{ MSG(SEND_SM),			{ BSDH(0x04, 0, 16) } },
 	{ MSG(RDMA_WR_COMPL, .count = 0xc1424344),
 	  { BSDH(0x05, 0, 20), 0xc1, 0x42, 0x43, 0x44 } },
@@ -53,6 +58,22 @@ static const struct vector vectors[] = {
 	  { BSDH(0x0b, 0, 20), 0x00, 0x00, 0x80, 0x10 } },
 	{ MSG(CH_RCV_BUF_ACK, .size = 16384),
 	  { BSDH(0x0c, 0, 20), 0x00, 0x00, 0x40, 0x00 } },
+	{ MSG(ATTACH,
+	      .attach = { .name = NAME, .number = 0x81020304, .strict = true }),
+	  { BSDH(0x12, 0, 36), 0x81, 2, 3, 4, 0x01, 0, 0, 0, NAME_BYTES(24) } },
+	{ MSG(ATTACH, .attach = { .name = NAME, .number = 1, .ready = true }),
+	  { BSDH(0x12, 0, 36), 0, 0, 0, 1, 0x02, 0, 0, 0, NAME_BYTES(24) } },
+	{ MSG(ATTACH_REPLY, .attach = { .strict = true, .ready = true }),
+	  { BSDH(0x13, 0, 24), 0, 0, 0, 0, 0x03, 0, 0, 0 } },
+	{ MSG(ATTACH_REPLY,
+	      .attach = { .number = 258, .refusal = SDP_REFUSAL_SUPERSEDED }),
+	  { BSDH(0x13, 0, 24), 0, 0, 1, 2, 0x00, 8, 0, 0 } },
+	{ MSG(SWITCH, .seq = 0xe1626364, .mark = 0x9e),
+	  { BSDH(0x14, 0, 24), 0xe1, 0x62, 0x63, 0x64, 0x9e, 0, 0, 0 } },
+	{ MSG(READY, .answer = 1),
+	  { BSDH(0x15, 0, 20), 0, 0, 0, 1 } },
+	{ MSG(DETACH, .refusal = SDP_REFUSAL_IDLE, .flags = SDP_FLAG_ACK_REQ),
+	  { BSDH(0x16, 0x08, 20), 0, 0, 0, 12 } },
 	{ MSG(SINK_AVAIL, .advert = ADVERT, .non_discards = 0xd1525354),
 	  { BSDH(0xfd, 0, 36), ADVERT_BYTES, 0xd1, 0x52, 0x53, 0x54 } },
 	{ MSG(SINK_AVAIL, .advert = ADVERT, .payload = 2),
@@ -72,30 +93,38 @@ static const struct vector vectors[] = {
 
 static const struct vector *const vectors_end = vectors + ARRAY_SIZE(vectors);
 
-static const u8 hello_bytes[] = {
-	0x00, 0x00, 0x01, 0x02, 0x00, 0x00, 0x00, 32,	/* MID, Bufs, Len */
-	0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
-	0x22, 0x61, 0x00, 0x08,		/* version, IPv6 and cap, MaxAdverts */
-	0x00, 0x01, 0x80, 0x10,		/* DesRemRcvSz */
-	0x00, 0x01, 0x80, 0x10,		/* LocalRcvSz */
-	0xc3, 0x50, 0x00, 0x00,		/* port */
+static const u8 dial_bytes[SDP_DIAL_LEN] = {
+	0x10, 0x30, 0x01, 0x08,		/* MID, version, flags, MaxAdverts */
+	0x01, 0x02, 0xb8, 0x00,		/* Bufs, ToS */
+	0x00, 0x01, 0x80, 0x10,		/* the buffers' size */
+	NAME_BYTES(12),
+	'o', 'u', 'r', ' ', 'o', 'w', 'n', ' ',
+	't', 'o', 'k', 'e', 'n', '.', '.', '!',
+	'T', 'H', 'E', ' ', 'P', 'E', 'E', 'R',
+	'S', ' ', 'T', 'O', 'K', 'E', 'N', '?',
 };
 
-static const struct sdp_hello hello_fields = {
-	.bufs = 0x0102, .ip_version = 6, .can_invalidate = true,
-	.max_adverts = 8, .buf_size = 0x18010, .port = 50000,
+static const struct sdp_dial dial_fields = {
+	.hello = {
+		.bufs = 0x0102, .can_invalidate = true, .max_adverts = 8,
+		.buf_size = 0x18010,
+	},
+	.name = NAME,
+	.tos = 0xb8,
 };
 
 /* Each figure is the least that is allowed. */
-static const u8 ack_bytes[] = {
-	0x01, 0x00, 0x00, 0x03, 0x00, 0x00, 0x00, 24,
-	0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
-	0x22, 0x00, 0x00, 0x01,
-	0x00, 0x00, 0x00, 0x40,		/* ActRcvSz */
+static const u8 ack_bytes[SDP_DIAL_ACK_LEN] = {
+	0x11, 0x30, 0x00, 0x01, 0x00, 0x03, 0x00, 0x00, 0x00, 0x00, 0x00, 0x40,
 };
 
 static const struct sdp_hello ack_fields = {
 	.bufs = 3, .max_adverts = 1, .buf_size = 64,
+};
+
+static const u8 resume_bytes[SDP_RECORD_LEN] = {
+	0x9e, 0x01, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
+	0x81, 0x02, 0x03, 0x04, 0x05, 0x06, 0x07, 0x08,
 };
 
 /* Return: a copy of just @len bytes, so that KASAN sees any read beyond. */
@@ -143,11 +172,19 @@ static void messages_encode(struct kunit *test)
 	}
 }
 
+static bool same_attach(const struct sdp_attach *a, const struct sdp_attach *b)
+{
+	return a->number == b->number && a->refusal == b->refusal &&
+	       a->strict == b->strict && a->ready == b->ready &&
+	       !memcmp(&a->name, &b->name, sizeof(a->name));
+}
+
 static bool same_msg(const struct sdp_msg *a, const struct sdp_msg *b)
 {
 	return a->mid == b->mid && a->flags == b->flags && a->bufs == b->bufs &&
 	       a->mseq == b->mseq && a->mseq_ack == b->mseq_ack &&
 	       a->payload == b->payload && a->count == b->count &&
+	       a->mark == b->mark && same_attach(&a->attach, &b->attach) &&
 	       !memcmp(&a->advert, &b->advert, sizeof(a->advert));
 }
 
@@ -171,10 +208,16 @@ static void messages_decode(struct kunit *test)
 static void reserved_bits_are_ignored(struct kunit *test)
 {
 	static const u8 wire[] = { BSDH(0x07, 0xf8, 20), 0x2f, 1, 2, 3 };
+	static const u8 attach[] = {
+		BSDH(0x12, 0, 36), 0, 0, 0, 1, 0xfc, 7, 8, 9, NAME_BYTES(24),
+	};
+	static const struct sdp_attach fields = { .name = NAME, .number = 1 };
 	struct sdp_msg msg;
 
 	KUNIT_EXPECT_EQ(test, sdp_msg_decode(&msg, wire, 20), SDP_FAULT_NONE);
 	KUNIT_EXPECT_EQ(test, msg.mode, SDP_MODE_PIPELINED);
+	KUNIT_EXPECT_EQ(test, sdp_msg_decode(&msg, attach, 36), SDP_FAULT_NONE);
+	KUNIT_EXPECT_TRUE(test, same_attach(&msg.attach, &fields));
 }
 
 static void len_must_match_the_send(struct kunit *test)
@@ -216,13 +259,14 @@ static void only_data_and_adverts_have_payload(struct kunit *test)
 	}
 }
 
-/* That includes the handshake's messages, SuspComm and SuspCommAck. */
+/* That includes Dial and DialAck, and SDP's DisConn and AbortConn. */
 static void other_mids_are_unknown(struct kunit *test)
 {
 	u8 wire[] = { BSDH(0x00, 0, 16) };
 
 	for (; wire[0] < 0xfd; wire[0]++)
-		if (wire[0] < 0x02 || wire[0] > 0x0c)
+		if (wire[0] < 0x04 || (wire[0] > 0x0c && wire[0] < 0x12) ||
+		    wire[0] > 0x16)
 			expect_fault(test, wire, 16, SDP_FAULT_MID);
 }
 
@@ -263,105 +307,159 @@ static void adverts_are_not_empty_and_do_not_wrap(struct kunit *test)
 	expect_fault(test, wire, 36, SDP_FAULT_ADVERT);
 }
 
-static void expect_hello(struct kunit *test, const u8 *wire, u32 len,
+static void expect_hello(struct kunit *test, const struct sdp_hello *got,
 			 const struct sdp_hello *expected)
 {
-	const u8 *copy = exactly(test, wire, len);
-	struct sdp_hello got;
-
-	KUNIT_ASSERT_EQ(test, sdp_hello_decode(&got, wire[0], copy, len),
-			SDP_FAULT_NONE);
-	KUNIT_EXPECT_EQ(test, got.buf_size, expected->buf_size);
-	KUNIT_EXPECT_EQ(test, got.bufs, expected->bufs);
-	KUNIT_EXPECT_EQ(test, got.port, expected->port);
-	KUNIT_EXPECT_EQ(test, got.ip_version, expected->ip_version);
-	KUNIT_EXPECT_EQ(test, got.max_adverts, expected->max_adverts);
-	KUNIT_EXPECT_EQ(test, got.can_invalidate, expected->can_invalidate);
+	KUNIT_EXPECT_EQ(test, got->buf_size, expected->buf_size);
+	KUNIT_EXPECT_EQ(test, got->bufs, expected->bufs);
+	KUNIT_EXPECT_EQ(test, got->max_adverts, expected->max_adverts);
+	KUNIT_EXPECT_EQ(test, got->can_invalidate, expected->can_invalidate);
 }
 
-static void expect_both_ways(struct kunit *test, const u8 *bytes, u32 len,
-			     const struct sdp_hello *fields)
+static void expect_dial(struct kunit *test, const u8 *wire, u32 len,
+			const struct sdp_dial *expected)
 {
+	const u8 *copy = exactly(test, wire, len);
+	struct sdp_dial got;
+
+	KUNIT_ASSERT_EQ(test, sdp_dial_decode(&got, copy, len), SDP_FAULT_NONE);
+	expect_hello(test, &got.hello, &expected->hello);
+	KUNIT_EXPECT_EQ(test, got.tos, expected->tos);
+	KUNIT_EXPECT_EQ(test, got.back, expected->back);
+	KUNIT_EXPECT_FALSE(test, memcmp(&got.name, &expected->name,
+					sizeof(got.name)));
+	KUNIT_EXPECT_FALSE(test, memcmp(&got.token, &expected->token,
+					SDP_TOKEN_LEN));
+	KUNIT_EXPECT_FALSE(test, memcmp(&got.peer_token, &expected->peer_token,
+					SDP_TOKEN_LEN));
+}
+
+static void dial_and_dial_back(struct kunit *test)
+{
+	u8 wire[WIRE_MAX], bytes[SDP_DIAL_LEN];
+	struct sdp_dial dial = dial_fields;
+	int back;
+
+	memcpy(dial.token.bytes, "our own token..!", SDP_TOKEN_LEN);
+	memcpy(dial.peer_token.bytes, "THE PEERS TOKEN?", SDP_TOKEN_LEN);
+	memcpy(bytes, dial_bytes, sizeof(bytes));
+	for (back = 0; back < 2; back++) {
+		dial.back = back;
+		bytes[2] = back ? 0x03 : 0x01;
+		memset(wire, POISON, sizeof(wire));
+		sdp_dial_encode(&dial, wire);
+		expect_written(test, wire, bytes, sizeof(bytes));
+		expect_dial(test, bytes, sizeof(bytes), &dial);
+		/* As padded by the connection manager. */
+		expect_dial(test, wire, sizeof(wire), &dial);
+	}
+
+	/* Another minor version may give the reserved bits a meaning. */
+	bytes[1] = 0x3f;
+	bytes[2] = 0xff;
+	bytes[7] = 0xff;
+	expect_dial(test, bytes, sizeof(bytes), &dial);
+}
+
+static void dial_ack(struct kunit *test)
+{
+	const u8 *copy = exactly(test, ack_bytes, sizeof(ack_bytes));
+	struct sdp_hello got;
 	u8 wire[WIRE_MAX];
 
 	memset(wire, POISON, sizeof(wire));
-	KUNIT_EXPECT_EQ(test, sdp_hello_encode(fields, bytes[0], wire), len);
-	expect_written(test, wire, bytes, len);
-	expect_hello(test, bytes, len, fields);
-	/* As padded by the connection manager. */
-	expect_hello(test, wire, sizeof(wire), fields);
+	sdp_dial_ack_encode(&ack_fields, wire);
+	expect_written(test, wire, ack_bytes, sizeof(ack_bytes));
+	KUNIT_EXPECT_EQ(test, sdp_dial_ack_decode(&got, copy, SDP_DIAL_ACK_LEN),
+			SDP_FAULT_NONE);
+	expect_hello(test, &got, &ack_fields);
+	KUNIT_EXPECT_EQ(test, sdp_dial_ack_decode(&got, wire, sizeof(wire)),
+			SDP_FAULT_NONE);
+	expect_hello(test, &got, &ack_fields);
 }
 
-static void hello(struct kunit *test)
-{
-	expect_both_ways(test, hello_bytes, sizeof(hello_bytes), &hello_fields);
-}
-
-static void hello_ack(struct kunit *test)
-{
-	expect_both_ways(test, ack_bytes, sizeof(ack_bytes), &ack_fields);
-}
-
-/* It is 92 bytes long, of another minor version, and wishes another size. */
-static void historic_hello(struct kunit *test)
-{
-	static const u8 wire[92] = {
-		0x00, 0x00, 0x00, 0x40, 0x00, 0x00, 0x00, 92,
-		0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
-		0x21, 0x42, 0x00, 0xff, 0x00, 0x00, 0x10, 0x00,
-		0x00, 0x00, 0x80, 0x10, 0x00, 0x50,
-	};
-
-	expect_hello(test, wire, sizeof(wire), &(struct sdp_hello) {
-		.bufs = 64, .ip_version = 4, .max_adverts = 255,
-		.buf_size = 32784, .port = 80,
-	});
-}
-
-static void expect_no_hello(struct kunit *test, u8 mid, const u8 *wire, u32 len,
-			    const char *flaw)
+static void expect_no_dial(struct kunit *test, bool ack, const u8 *wire,
+			   u32 len, const char *flaw)
 {
 	const u8 *copy = exactly(test, wire, len);
-	struct sdp_hello got;
+	enum sdp_fault fault;
+	struct sdp_dial got;
 
-	KUNIT_EXPECT_EQ_MSG(test, sdp_hello_decode(&got, mid, copy, len),
-			    SDP_FAULT_HELLO, "MID %u: %s", mid, flaw);
+	fault = ack ? sdp_dial_ack_decode(&got.hello, copy, len) :
+		      sdp_dial_decode(&got, copy, len);
+	KUNIT_EXPECT_EQ_MSG(test, fault, SDP_FAULT_DIAL, "%s: %s",
+			    ack ? "DialAck" : "Dial", flaw);
 }
 
-static void expect_flaws(struct kunit *test, const u8 *good, u32 len,
-			 u8 size_at)
+static void expect_flaws(struct kunit *test, bool ack, const u8 *good, u32 len)
 {
 	const struct {
 		const char *name;
 		u8 at, width, value;
 	} flaws[] = {
-		{ "the other MID",	0, 1, !good[0] },
-		{ "two buffers",	2, 2, 2 },
-		{ "short Len",		4, 4, len - 1 },
-		{ "MSeq",		8, 4, 1 },
-		{ "MSeqAck",		12, 4, 1 },
-		{ "version 1",		16, 1, 0x12 },
-		{ "version 3",		16, 1, 0x32 },
-		{ "no adverts",		19, 1, 0 },
-		{ "tiny buffers",	size_at, 4, 63 },
+		{ "the other MID",	0, 1, good[0] ^ 1 },
+		{ "a Hello's MID",	0, 1, ack },
+		{ "version 2",		1, 1, 0x2f },
+		{ "version 4",		1, 1, 0x40 },
+		{ "no adverts",		3, 1, 0 },
+		{ "two buffers",	4, 2, 2 },
+		{ "tiny buffers",	8, 4, 63 },
 	};
-	u8 wire[SDP_HELLO_LEN];
+	u8 wire[SDP_DIAL_LEN];
 	u32 i;
 
 	for (i = 0; i < ARRAY_SIZE(flaws); i++) {
 		memcpy(wire, good, len);
 		memset(wire + flaws[i].at, 0, flaws[i].width);
 		wire[flaws[i].at + flaws[i].width - 1] = flaws[i].value;
-		expect_no_hello(test, good[0], wire, len, flaws[i].name);
+		expect_no_dial(test, ack, wire, len, flaws[i].name);
 	}
 	for (i = 0; i < len; i++)
-		expect_no_hello(test, good[0], good, i, "cut short");
+		expect_no_dial(test, ack, good, i, "cut short");
 }
 
-static void malformed_hellos(struct kunit *test)
+static void malformed_dials(struct kunit *test)
 {
-	expect_flaws(test, hello_bytes, sizeof(hello_bytes), 24);
-	expect_flaws(test, ack_bytes, sizeof(ack_bytes), 20);
+	expect_flaws(test, false, dial_bytes, sizeof(dial_bytes));
+	expect_flaws(test, true, ack_bytes, sizeof(ack_bytes));
+}
+
+static void name_from_the_other_end(struct kunit *test)
+{
+	struct sdp_name name = sdp_name_reverse(&dial_fields.name);
+
+	KUNIT_EXPECT_EQ(test, name.port, 443);
+	KUNIT_EXPECT_EQ(test, name.peer_port, 50000);
+	KUNIT_EXPECT_EQ(test, name.seq, 0xf1727374);
+	KUNIT_EXPECT_EQ(test, name.peer_seq, 0xe1626364);
+}
+
+static void resume_record(struct kunit *test)
+{
+	const u8 *copy = exactly(test, resume_bytes, SDP_RECORD_LEN);
+	u8 wire[WIRE_MAX];
+	u64 offset;
+
+	memset(wire, POISON, sizeof(wire));
+	sdp_resume_encode(0x9e, 0x8102030405060708, wire);
+	expect_written(test, wire, resume_bytes, SDP_RECORD_LEN);
+	KUNIT_EXPECT_EQ(test, sdp_resume_decode(copy, &offset), SDP_FAULT_NONE);
+	KUNIT_EXPECT_EQ(test, offset, 0x8102030405060708);
+}
+
+/* Each bit of the type and of the zeros. */
+static void malformed_records(struct kunit *test)
+{
+	u8 wire[SDP_RECORD_LEN];
+	u64 offset;
+	u32 bit;
+
+	for (bit = 8; bit < 64; bit++) {
+		memcpy(wire, resume_bytes, sizeof(wire));
+		wire[bit / 8] ^= BIT(bit % 8);
+		KUNIT_EXPECT_EQ_MSG(test, sdp_resume_decode(wire, &offset),
+				    SDP_FAULT_RECORD, "bit %u", bit);
+	}
 }
 
 static void expect_refusal(struct kunit *test, const char *bytes, u32 len,
@@ -376,23 +474,30 @@ static void expect_refusal(struct kunit *test, const char *bytes, u32 len,
 static void refusals(struct kunit *test)
 {
 	static const char *const bytes[] = {
-		[SDP_REFUSAL_BACKLOG]		= "SDP\1",
-		[SDP_REFUSAL_RESOURCES]		= "SDP\2",
-		[SDP_REFUSAL_HELLO]		= "SDP\3",
-		[SDP_REFUSAL_NO_LISTENER]	= "SDP\4",
-		[SDP_REFUSAL_DENIED]		= "SDP\5",
+		[SDP_REFUSAL_LATER]		= "SDP\x01",
+		[SDP_REFUSAL_RESOURCES]		= "SDP\x02",
+		[SDP_REFUSAL_PROTOCOL]		= "SDP\x03",
+		[SDP_REFUSAL_PLAIN]		= "SDP\x04",
+		[SDP_REFUSAL_DENIED]		= "SDP\x05",
+		[SDP_REFUSAL_UNKNOWN]		= "SDP\x06",
+		[SDP_REFUSAL_CLOSED]		= "SDP\x07",
+		[SDP_REFUSAL_SUPERSEDED]	= "SDP\x08",
+		[SDP_REFUSAL_ROUTE]		= "SDP\x09",
+		[SDP_REFUSAL_IPSEC]		= "SDP\x0a",
+		[SDP_REFUSAL_OPTION]		= "SDP\x0b",
+		[SDP_REFUSAL_IDLE]		= "SDP\x0c",
 	};
 	u8 wire[WIRE_MAX];
 	u32 why;
 
-	for (why = SDP_REFUSAL_BACKLOG; why < ARRAY_SIZE(bytes); why++) {
+	for (why = SDP_REFUSAL_LATER; why < ARRAY_SIZE(bytes); why++) {
 		memset(wire, POISON, sizeof(wire));
 		sdp_refusal_encode(why, wire);
 		expect_written(test, wire, (const u8 *)bytes[why], 4);
 		expect_refusal(test, bytes[why], 4, why);
 	}
-	expect_refusal(test, "SDP\1\0\0\0\0", 8, SDP_REFUSAL_BACKLOG);
-	expect_refusal(test, "\0\4\0\4SDP\1", 8, SDP_REFUSAL_BACKLOG);
+	expect_refusal(test, "SDP\1\0\0\0\0", 8, SDP_REFUSAL_LATER);
+	expect_refusal(test, "\0\4\0\4SDP\1", 8, SDP_REFUSAL_LATER);
 }
 
 static void other_rejects_give_no_reason(struct kunit *test)
@@ -415,10 +520,12 @@ static struct kunit_case sdp_wire_cases[] = {
 	KUNIT_CASE(other_mids_are_unknown),
 	KUNIT_CASE(urgent_byte_needs_data_with_payload),
 	KUNIT_CASE(adverts_are_not_empty_and_do_not_wrap),
-	KUNIT_CASE(hello),
-	KUNIT_CASE(hello_ack),
-	KUNIT_CASE(historic_hello),
-	KUNIT_CASE(malformed_hellos),
+	KUNIT_CASE(dial_and_dial_back),
+	KUNIT_CASE(dial_ack),
+	KUNIT_CASE(malformed_dials),
+	KUNIT_CASE(name_from_the_other_end),
+	KUNIT_CASE(resume_record),
+	KUNIT_CASE(malformed_records),
 	KUNIT_CASE(refusals),
 	KUNIT_CASE(other_rejects_give_no_reason),
 	{}
