@@ -1,74 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * One engine between a user that keeps the rules and a peer that need not. The
- * input says who does what next. Separate books are kept of all that conn/
- * takes on trust: whatever the peer sends, the engine must agree with them or
- * report a fault.
+ * One end of a link between a user that keeps the rules and a peer that need
+ * not. The input says who does what next. Separate books are kept of all that
+ * conn/ takes on trust: whatever the peer sends, the state machines must agree
+ * with them or report a fault. The lease's and the anchor's are in paths.c.
  */
 #include <string.h>
 #include <sys/param.h>
 
-#include "fuzz.h"
-#include "shim.h"
+#include "books.h"
 
-#include "../../kernel/proto/engine.h"
-
-#define BUF_SIZE	128
 #define RING		16
-#define READS		3
 #define HEARD_MAX	1024
 
 /* More than this many messages with nothing new to say would be a loop. */
-#define BURST_MAX	(SDP_MAX_ADVERTS + 8)
+#define BURST_MAX	(SDP_MAX_ADVERTS + 10)
 
-static struct state {
-	const u8 *input;
-	size_t input_left;
-	struct sdp_engine engine;
-	struct sdp_credit credit;
-	struct sdp_hello theirs;
+struct state s;
 
-	u32 tx_seq, tx_acked, tx_limit, rx_seq, posted;
-	u32 adverts[SDP_MAX_ADVERTS];	/* the bytes left in our SrcAvails */
-	u32 advert_count;
-	u32 reads[READS];
-	u32 read_count;
-	u64 unreported;
-	u32 sink_len;			/* of our SinkAvail; 0 without one */
-	u32 written;
-	bool disconn, eof, over;
-	u32 heard_count;
-} s;
-
-/* Every advertisement that the peer has sent. */
+/* Every advertisement that the peer has sent in this attachment. */
 static struct sdp_msg heard[HEARD_MAX];
-
-static u8 take_byte(void)
-{
-	if (!s.input_left)
-		return 0;
-	s.input_left--;
-	return *s.input++;
-}
-
-/* Small numbers, and those just below 2^32, cost one byte. */
-static u32 take_number(void)
-{
-	u32 number = take_byte();
-
-	if (number != 0xf0)
-		return number < 0xf0 ? number : number - 0x100;
-	for (int i = 0; i < 4; i++)
-		number = number << 8 | take_byte();
-	return number;
-}
-
-/* From 1 to @most, which is the likeliest. */
-static u32 take_part(u32 most)
-{
-	assert(most);
-	return most - take_number() % most;
-}
 
 static void shift(u32 *array, u32 *count)
 {
@@ -89,51 +40,57 @@ static void check_heard(u8 mid, const struct sdp_advert *range)
 	assert(!"advertised");
 }
 
-static void sent(const struct sdp_msg *msg)
+void sent(const struct sdp_msg *msg)
 {
 	bool bulk = msg->payload || msg->mid == SDP_MID_SRC_AVAIL;
 	u8 wire[SDP_HEADER_MAX];
 	u32 header = sdp_msg_encode(msg, wire);
 
+	assert(s.may_speak);
 	assert(header && (u64)header + msg->payload <= s.theirs.buf_size);
 	assert(s.tx_limit - s.tx_seq >= (bulk ? SDP_MIN_BUFS : 1));
 	s.tx_seq++;
 	assert(msg->mseq == s.tx_seq && msg->mseq_ack == s.rx_seq);
 	assert(msg->bufs == s.posted);
-	assert(!(bulk && s.disconn));
+	assert(!bulk || (s.at.welcome && !s.at.detached));
+	sent_about_paths(msg);
+	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL) {
+		s.at.data_seq = msg->mseq;
+		s.at.unacked = true;
+	}
 
 	if (msg->mid == SDP_MID_RDMA_RD_COMPL) {
-		assert(msg->count && msg->count <= s.unreported);
-		s.unreported -= msg->count;
+		assert(msg->count && msg->count <= s.at.unreported);
+		s.at.unreported -= msg->count;
 	} else if (msg->mid == SDP_MID_RDMA_WR_COMPL) {
-		assert(msg->count && msg->count == s.written);
-		s.written = 0;
+		assert(msg->count && msg->count == s.at.written);
+		s.at.written = 0;
 	} else if (msg->mid == SDP_MID_SEND_SM) {
-		assert(!s.read_count && !s.unreported);
-	} else if (msg->mid == SDP_MID_DISCONN) {
-		assert(!s.disconn && !s.advert_count && !s.written);
-		s.disconn = true;
+		assert(!s.at.read_count && !s.at.unreported);
+	} else if (msg->mid == SDP_MID_DETACH) {
+		assert(!s.at.detached && !s.at.advert_count && !s.at.written);
+		s.at.detached = true;
 	}
-	s.over |= msg->mid == SDP_MID_ABORT_CONN;
 }
 
 static void answered(const struct sdp_event *event)
 {
 	if (event->taken) {
-		assert(s.advert_count && event->taken <= s.adverts[0]);
-		s.adverts[0] -= event->taken;
-		assert(event->finished == !s.adverts[0]);
+		assert(s.at.advert_count && event->taken <= s.at.adverts[0]);
+		s.at.adverts[0] -= event->taken;
+		assert(event->finished == !s.at.adverts[0]);
 		if (event->finished)
-			shift(s.adverts, &s.advert_count);
+			shift(s.at.adverts, &s.at.advert_count);
 	}
 	if (event->declined || event->withdrawn) {
-		assert(s.advert_count);
-		s.advert_count = 0;
+		assert(s.at.advert_count);
+		s.at.advert_count = 0;
 	}
 }
 
-static void received(const struct sdp_msg *msg, const struct sdp_event *event)
+static void counted(const struct sdp_msg *msg)
 {
+	s.may_speak = true;
 	s.rx_seq++;
 	s.posted--;
 	assert(msg->mseq == s.rx_seq);
@@ -141,21 +98,39 @@ static void received(const struct sdp_msg *msg, const struct sdp_event *event)
 	s.tx_acked = msg->mseq_ack;
 	s.tx_limit = msg->mseq_ack + msg->bufs;
 	assert(s.tx_limit - s.tx_seq <= UINT16_MAX);
+}
+
+static bool in_flight(void)
+{
+	return s.at.unacked || s.at.advert_count || s.at.written;
+}
+
+static void received(const struct sdp_msg *msg, const struct sdp_event *event)
+{
+	if (!sdp_seq_before(msg->mseq_ack, s.at.data_seq))
+		s.at.unacked = false;
 	if (msg->advert.len)
 		heard[s.heard_count++] = *msg;
 
 	answered(event);
 	if (event->returned) {
-		assert(s.sink_len && event->filled <= s.sink_len);
-		s.sink_len = 0;
+		assert(s.at.sink_len && event->filled <= s.at.sink_len);
+		s.at.sink_len = 0;
 	}
 	/* Nothing overtakes bytes on their way into a program's buffer. */
-	if (msg->payload || event->eof)
-		assert(!s.eof && !s.sink_len && !s.read_count);
+	if (msg->payload || event->detach)
+		assert(!s.at.peer_detached && !s.at.sink_len &&
+		       !s.at.read_count);
 	if (event->offered)
-		assert(!s.eof && !s.sink_len);
-	s.eof |= event->eof;
-	s.over |= event->reset || s.heard_count == HEARD_MAX;
+		assert(!s.at.peer_detached && !s.at.sink_len);
+	if (msg->payload || event->filled || event->offered)
+		assert(s.at.invited && s.conn.fenced);
+	fed(msg->payload);
+	fed(event->filled);
+	received_about_paths(msg);
+	s.at.peer_detached |= event->detach;
+	s.over |= s.heard_count == HEARD_MAX;
+	assert(in_flight() == sdp_engine_in_flight(&s.m.engine));
 }
 
 static u32 header_len(const struct sdp_msg *msg)
@@ -165,12 +140,25 @@ static u32 header_len(const struct sdp_msg *msg)
 	return sdp_msg_encode(msg, wire);
 }
 
+static void take_attach(struct sdp_attach *attach)
+{
+	u8 choice = take_byte();
+
+	attach->strict = choice & 1;
+	attach->ready = choice & 2;
+	attach->refusal = choice & 4 ? choice >> 3 : 0;
+	attach->number = s.m.anchor.number + take_number();
+}
+
 /* The fields are offsets from what an honest peer might send. */
 static void take_message(struct sdp_msg *msg)
 {
 	u8 choice = take_byte();
 
+	/* Those of a link's life fill the gap that SDP's others leave. */
 	msg->mid = choice % 16 - 3;
+	if (msg->mid < SDP_MID_SEND_SM)
+		msg->mid += SDP_MID_ATTACH + (choice >> 4 & 1);
 	msg->mseq = s.rx_seq + 1;
 	msg->mseq_ack = s.tx_seq;
 	msg->bufs = s.theirs.bufs;
@@ -188,10 +176,16 @@ static void take_message(struct sdp_msg *msg)
 	/* The codec rejects no mode, and all above 2 are alike. */
 	if (msg->mid == SDP_MID_MODE_CHANGE)
 		msg->mode = take_byte() % 4;
+	else if (msg->mid == SDP_MID_ATTACH || msg->mid == SDP_MID_ATTACH_REPLY)
+		take_attach(&msg->attach);
 	else if (header_len(msg) > SDP_BSDH_LEN)
 		msg->count = take_number();
+	if (msg->mid == SDP_MID_SWITCH) {
+		msg->seq += s.conn.tcp_seq;
+		msg->mark = take_byte();
+	}
 	if (msg->mid == SDP_MID_SINK_AVAIL)
-		msg->non_discards += s.engine.source.non_discards;
+		msg->non_discards += s.m.engine.source.non_discards;
 	if (msg->mid == SDP_MID_SINK_AVAIL || msg->mid == SDP_MID_SRC_AVAIL) {
 		msg->advert.len = take_number();
 		msg->advert.rkey = s.heard_count;
@@ -199,58 +193,92 @@ static void take_message(struct sdp_msg *msg)
 	}
 }
 
+static bool accepted(const struct sdp_msg *msg, struct sdp_event *event)
+{
+	if (!s.attached)
+		return !sdp_lease_receive(&s.m.lease, msg);
+	return !sdp_engine_receive(&s.m.engine, msg, event) &&
+	       !sdp_anchor_receive(&s.m.anchor, &s.m.engine, msg);
+}
+
+static void return_if_finished(void)
+{
+	if (!s.attached || !sdp_engine_finished(&s.m.engine))
+		return;
+	assert(s.at.detached && s.at.peer_detached && !in_flight());
+	assert(!s.at.sink_len && !s.at.read_count);
+	let_go();
+	sdp_lease_renew(&s.m.lease);
+}
+
 /* A fault would end the run, so the message is taken back instead. */
 static void receive(void)
 {
-	struct sdp_engine engine = s.engine;
-	struct sdp_credit credit = s.credit;
+	struct sdp_event event = {};
 	struct sdp_msg msg = {};
-	struct sdp_event event;
+	struct machines before;
 	u8 wire[BUF_SIZE];
 	u32 len;
 
+	return_if_finished();
 	take_message(&msg);
 	if (!s.posted)
 		return;
+	before = s.m;
 	len = sdp_msg_encode(&msg, wire) + msg.payload;
-	if (sdp_msg_decode(&msg, wire, len) ||
-	    sdp_engine_receive(&s.engine, &msg, &event)) {
-		s.engine = engine;
-		s.credit = credit;
-	} else {
-		received(&msg, &event);
+	if (sdp_msg_decode(&msg, wire, len) || !accepted(&msg, &event)) {
+		s.m = before;
+		return;
 	}
+	counted(&msg);
+	if (s.attached)
+		received(&msg, &event);
+	else
+		received_on_free_link(&msg);
 }
 
 static void post_buffers(void)
 {
 	u32 count = take_byte() % (RING - s.posted + 1);
 
-	sdp_credit_posted(&s.credit, count);
+	sdp_credit_posted(&s.m.credit, count);
 	s.posted += count;
+}
+
+static bool next_control(bool room, struct sdp_msg *msg)
+{
+	if (!s.attached)
+		return sdp_lease_next(&s.m.lease, msg);
+	return sdp_anchor_next(&s.m.anchor, &s.m.engine, room, msg) ||
+	       sdp_engine_next_control(&s.m.engine, msg);
 }
 
 static void send_one(void)
 {
 	struct sdp_msg msg;
 
-	if (sdp_engine_next_control(&s.engine, &msg))
+	if (next_control(true, &msg))
 		sent(&msg);
 }
 
 static void flush(void)
 {
+	bool room = take_byte() < 0xc0;
 	struct sdp_msg msg;
 
-	for (int burst = 0; sdp_engine_next_control(&s.engine, &msg) ||
-	     sdp_engine_next_idle(&s.engine, &msg); burst++) {
+	for (int burst = 0; next_control(room, &msg) ||
+	     (s.attached && sdp_engine_next_idle(&s.m.engine, &msg)); burst++) {
 		assert(burst < BURST_MAX);
+		assert(room || msg.mid != SDP_MID_READY);
 		sent(&msg);
 	}
-	if (sdp_engine_finished(&s.engine)) {
-		assert(s.eof && s.disconn);
-		s.over = true;
-	}
+	return_if_finished();
+}
+
+static bool may_stream(void)
+{
+	return s.attached && !s.at.reply_due && !s.m.engine.detach &&
+	       s.m.anchor.tx.state == SDP_SENDER_LINK;
 }
 
 static void send_data(void)
@@ -258,11 +286,11 @@ static void send_data(void)
 	struct sdp_msg msg;
 	u32 len;
 
-	if (s.engine.disconn || !sdp_engine_may_send_data(&s.engine))
+	if (!may_stream() || !sdp_engine_may_send_data(&s.m.engine))
 		return;
-	assert(!s.advert_count && !s.written);
-	len = take_part(s.engine.source.max_payload);
-	sdp_engine_send_data(&s.engine, len, len & 1, &msg);
+	assert(!s.at.advert_count && !s.at.written);
+	len = take_part(s.m.engine.source.max_payload);
+	sdp_engine_send_data(&s.m.engine, len, len & 1, &msg);
 	sent(&msg);
 }
 
@@ -271,11 +299,11 @@ static void src_avail(void)
 	struct sdp_advert advert = { .len = 2 + take_byte() };
 	struct sdp_msg msg;
 
-	if (s.engine.disconn || !sdp_engine_may_src_avail(&s.engine))
+	if (!may_stream() || !sdp_engine_may_src_avail(&s.m.engine))
 		return;
-	assert(s.advert_count < MIN(s.theirs.max_adverts, SDP_MAX_ADVERTS));
-	sdp_engine_src_avail(&s.engine, &advert, &msg);
-	s.adverts[s.advert_count++] = advert.len - msg.payload;
+	assert(s.at.advert_count < MIN(s.theirs.max_adverts, SDP_MAX_ADVERTS));
+	sdp_engine_src_avail(&s.m.engine, &advert, &msg);
+	s.at.adverts[s.at.advert_count++] = advert.len - msg.payload;
 	sent(&msg);
 }
 
@@ -284,13 +312,13 @@ static void write_some(void)
 	struct sdp_advert range;
 	u32 len;
 
-	if (s.engine.disconn || !sdp_source_target(&s.engine.source, &range))
+	if (!may_stream() || !sdp_source_target(&s.m.engine.source, &range))
 		return;
-	assert(!s.advert_count);
+	assert(!s.at.advert_count);
 	check_heard(SDP_MID_SINK_AVAIL, &range);
 	len = take_part(range.len);
-	sdp_source_wrote(&s.engine.source, len);
-	s.written += len;
+	sdp_source_wrote(&s.m.engine.source, len);
+	s.at.written += len;
 }
 
 static void start_read(void)
@@ -298,22 +326,24 @@ static void start_read(void)
 	struct sdp_advert range;
 	u32 len;
 
-	if (s.read_count == READS || !sdp_sink_peek(&s.engine.sink, &range))
+	if (!s.attached || s.at.read_count == READS ||
+	    !sdp_sink_peek(&s.m.engine.sink, &range))
 		return;
-	assert(!s.eof && !s.sink_len);
+	assert(!s.at.peer_detached && !s.at.sink_len);
 	check_heard(SDP_MID_SRC_AVAIL, &range);
 	len = take_part(range.len);
-	sdp_sink_claim(&s.engine.sink, len);
-	s.reads[s.read_count++] = len;
+	sdp_sink_claim(&s.m.engine.sink, len);
+	s.at.reads[s.at.read_count++] = len;
 }
 
 static void finish_read(void)
 {
-	if (!s.read_count)
+	if (!s.at.read_count)
 		return;
-	sdp_sink_read_done(&s.engine.sink, s.reads[0]);
-	s.unreported += s.reads[0];
-	shift(s.reads, &s.read_count);
+	sdp_sink_read_done(&s.m.engine.sink, s.at.reads[0]);
+	s.at.unreported += s.at.reads[0];
+	fed(s.at.reads[0]);
+	shift(s.at.reads, &s.at.read_count);
 }
 
 static void sink_avail(void)
@@ -321,12 +351,19 @@ static void sink_avail(void)
 	struct sdp_advert advert = { .len = BUF_SIZE + take_byte() };
 	struct sdp_msg msg;
 
-	if (!sdp_engine_may_sink_avail(&s.engine))
+	if (!s.attached || s.at.reply_due ||
+	    !sdp_engine_may_sink_avail(&s.m.engine))
 		return;
-	assert(!s.eof && !s.sink_len && !s.read_count && !s.unreported);
-	sdp_engine_sink_avail(&s.engine, &advert, &msg);
-	s.sink_len = advert.len;
+	assert(!s.at.peer_detached && !s.at.sink_len);
+	assert(!s.at.read_count && !s.at.unreported);
+	sdp_engine_sink_avail(&s.m.engine, &advert, &msg);
+	s.at.sink_len = advert.len;
 	sent(&msg);
+}
+
+static void detach(struct sdp_engine *e)
+{
+	sdp_engine_detach(e, SDP_REFUSAL_IDLE);
 }
 
 /* These only leave a wish with the engine. */
@@ -334,28 +371,33 @@ static void wish(void)
 {
 	static void (*const wishes[])(struct sdp_engine *e) = {
 		sdp_engine_pipeline, sdp_engine_urgent, sdp_engine_timeout,
-		sdp_engine_probe, sdp_engine_shutdown, sdp_engine_abort,
+		sdp_engine_probe, sdp_engine_want_ack, detach,
 	};
+	u8 choice = take_byte() % (sizeof(wishes) / sizeof(*wishes));
 
-	wishes[take_byte() % (sizeof(wishes) / sizeof(*wishes))](&s.engine);
+	if (s.attached)
+		wishes[choice](&s.m.engine);
 }
 
 static void give_up(void)
 {
 	u8 choice = take_byte();
 
+	if (!s.attached)
+		return;
 	if (choice & 1)
-		sdp_source_cancel(&s.engine.source);
+		sdp_source_cancel(&s.m.engine.source);
 	if (choice & 2)
-		sdp_source_close_target(&s.engine.source);
+		sdp_source_close_target(&s.m.engine.source);
 	if (choice & 4)
-		sdp_sink_decline(&s.engine.sink);
+		sdp_sink_decline(&s.m.engine.sink);
 	if (choice & 8)
-		sdp_sink_cancel(&s.engine.sink);
+		sdp_sink_cancel(&s.m.engine.sink);
 }
 
-static void handshake(void)
+void make_link(void)
 {
+	u8 choice = take_byte();
 	struct sdp_hello ours;
 	u32 size = take_number();
 	u16 bufs = take_number();
@@ -364,22 +406,55 @@ static void handshake(void)
 	s.theirs.buf_size = MAX(size, SDP_MIN_BUF_SIZE);
 	s.theirs.bufs = MAX(bufs, SDP_MIN_BUFS);
 	s.theirs.max_adverts = MAX(adverts, 1);
-	sdp_engine_init(&s.engine, &s.credit, BUF_SIZE);
+	s.m.credit = (struct sdp_credit) {};
 
-	/* As if the connection were old, so that the numbers can wrap. */
+	/* As if the link were old, so that the numbers can wrap. */
 	s.tx_seq = take_number();
 	s.rx_seq = take_number();
 	s.tx_acked = s.tx_seq;
 	s.tx_limit = s.tx_seq + s.theirs.bufs;
-	s.credit.tx_seq = s.tx_seq;
-	s.credit.tx_acked = s.tx_seq;
-	s.credit.rx_seq = s.rx_seq;
-	s.credit.rx_acked = s.rx_seq;
+	s.m.credit.tx_seq = s.tx_seq;
+	s.m.credit.tx_acked = s.tx_seq;
+	s.m.credit.rx_seq = s.rx_seq;
 
 	s.posted = RING - take_byte() % (RING - SDP_MIN_BUFS + 1);
-	sdp_credit_posted(&s.credit, s.posted);
-	sdp_engine_hello(&s.engine, &ours);
-	sdp_engine_start(&s.engine, &s.theirs, take_byte() & 1);
+	sdp_credit_posted(&s.m.credit, s.posted);
+	s.may_speak = choice & 1;
+	s.owner = choice & 2;
+	s.asked = false;
+	sdp_lease_hello(&s.m.lease, &s.m.credit, BUF_SIZE, &ours);
+	sdp_lease_start(&s.m.lease, &s.theirs, s.may_speak, s.owner);
+}
+
+/* Most inputs begin where both directions are on the link. */
+static void begin(void)
+{
+	struct sdp_attach theirs = { .strict = true, .ready = true };
+
+	make_link();
+	make_connection();
+	if (take_byte() & 1)
+		return;
+	s.conn.strict = true;
+	sdp_anchor_init(&s.m.anchor, false, true);
+	s.may_speak = true;
+	borrow(&theirs, false);
+	send_one();
+}
+
+/* The link is lost, and another is made. */
+static void lose(void)
+{
+	u8 choice = take_byte();
+
+	if (s.attached) {
+		if (in_flight())
+			choice = 1;
+		let_go();
+	}
+	if (choice & 1)
+		make_connection();
+	make_link();
 }
 
 /* Each time from the same input, which is how tables come to overflow. */
@@ -397,18 +472,20 @@ static void repeat(void (*step)(void), int times)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static void (*const steps[16])(void) = {
+	static void (*const steps[])(void) = {
 		receive, receive, receive, receive, post_buffers, send_one,
 		flush, flush, send_data, src_avail, write_some, start_read,
-		finish_read, sink_avail, wish, give_up,
+		finish_read, sink_avail, wish, give_up, ask, move_sender, pull,
+		lose,
 	};
 
 	s = (struct state){ .input = data, .input_left = size };
-	handshake();
+	begin();
 	while (s.input_left && !s.over) {
 		u8 choice = take_byte();
 
-		repeat(steps[choice % 16], choice < 0xe0 ? 1 : BURST_MAX);
+		repeat(steps[choice % (sizeof(steps) / sizeof(*steps))],
+		       choice < 0xe0 ? 1 : BURST_MAX);
 	}
 	return 0;
 }

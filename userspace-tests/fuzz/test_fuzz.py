@@ -9,23 +9,30 @@ import pytest
 from testbed import host
 
 SOURCES = host.ROOT / "userspace-tests/fuzz"
-SRC_AVAIL = b"\xfe\0\0\3\0\0\0\x20" + b"\1" * 24
+WIRE = [
+    b"\xfe\0\0\3\0\0\0\x20" + b"\1" * 24,  # SrcAvail
+    b"\x12\0\0\3\0\0\0\x24" + b"\1" * 28,  # Attach
+    b"\x14\0\0\3\0\0\0\x18" + b"\1" * 16,  # Switch
+    b"\x10\x30" + b"\1" * 54,  # Dial
+    b"\x11\x30" + b"\1" * 10,  # DialAck
+    b"m\1" + b"\0" * 14,  # Resume
+]
 CONF = (b"use sdp client db* 192.0.2.0/24:80-89\n"
         b"use tcp server * [2001:db8::]/64:*\n"
         b"log min-level 7 destination file sdp.log\n"
         b"use no such line\n")
 
 
-@pytest.mark.parametrize("target, sample, files", [
-    pytest.param("wire", SRC_AVAIL, "proto/wire", id="wire"),
-    pytest.param("engine", b"", "proto/(?:credit|engine|sink|source)",
-                 id="engine"),
-    pytest.param("conf", CONF, "libsdp/conf", id="conf"),
+@pytest.mark.parametrize("target, samples, files", [
+    pytest.param("wire", WIRE, "proto/wire", id="wire"),
+    pytest.param("engine", [], r"proto/(?!wire)\w+", id="engine"),
+    pytest.param("conf", [CONF], "libsdp/conf", id="conf"),
 ])
-def test_fuzzer_finds_no_fault(target, sample, files, tmp_path):
+def test_fuzzer_finds_no_fault(target, samples, files, tmp_path):
     host.run("make", "-s", host.JOBS, "-C", SOURCES)
     program = host.BUILD / "fuzz" / target
-    (tmp_path / "sample").write_bytes(sample)
+    for number, sample in enumerate(samples):
+        (tmp_path / f"sample{number}").write_bytes(sample)
     result = subprocess.run(
         [program, "-seed=1", "-runs=80000", "-len_control=0", "-max_len=256",
          "-timeout=20", "-print_coverage=1", f"-artifact_prefix={program}.",

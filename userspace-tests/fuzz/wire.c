@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Any bytes, as a message, a Hello, a HelloAck and a refusal. What the codec
- * accepts is safe to act on, and encodes to the same again.
+ * Any bytes, as a message, a Dial, a DialAck, a refusal and a record. What the
+ * codec accepts is safe to act on, and encodes to the same again.
  */
 #include <string.h>
 
@@ -9,6 +9,22 @@
 #include "shim.h"
 
 #include "../../kernel/proto/wire.h"
+
+/* The bits of a header's byte @at that are not reserved. */
+static u8 meaningful(u8 mid, u32 at)
+{
+	if (mid == SDP_MID_MODE_CHANGE && at >= 16)
+		return at == 16 ? 0xf0 : 0;
+	if (at < 20 || at >= 24)
+		return 0xff;
+	if (mid == SDP_MID_SWITCH)
+		return at == 20 ? 0xff : 0;
+	if (mid != SDP_MID_ATTACH && mid != SDP_MID_ATTACH_REPLY)
+		return 0xff;
+	if (at == 20)
+		return 0x03;
+	return at == 21 && mid == SDP_MID_ATTACH_REPLY ? 0xff : 0;
+}
 
 static void try_message(const u8 *data, size_t size)
 {
@@ -24,30 +40,60 @@ static void try_message(const u8 *data, size_t size)
 	assert(!msg.advert.len ||
 	       msg.advert.len - 1 <= UINT64_MAX - msg.advert.va);
 
-	/* The rest of a ModeChange is reserved. */
-	if (msg.mid == SDP_MID_MODE_CHANGE)
-		header = SDP_BSDH_LEN;
-	assert(!memcmp(wire, data, header));
+	for (u32 at = 0; at < header; at++)
+		assert(wire[at] == (data[at] & meaningful(msg.mid, at)));
 }
 
-static void try_hello(u8 mid, const u8 *data, size_t size)
+static void check_hello(const struct sdp_hello *hello)
 {
-	struct sdp_hello hello, again;
-	u8 wire[SDP_HELLO_LEN];
-	u32 len;
+	assert(hello->bufs >= SDP_MIN_BUFS && hello->max_adverts);
+	assert(hello->buf_size > SDP_HEADER_MAX);
+}
 
-	if (sdp_hello_decode(&hello, mid, data, size))
+static void try_dial(const u8 *data, size_t size)
+{
+	static const u8 masks[] = { 0xff, 0xf0, 3, 0xff, 0xff, 0xff, 0xff, 0 };
+	u8 wire[SDP_DIAL_LEN];
+	struct sdp_dial dial;
+
+	if (sdp_dial_decode(&dial, data, size))
 		return;
-	assert(hello.bufs >= SDP_MIN_BUFS && hello.max_adverts);
-	assert(hello.buf_size > SDP_HEADER_MAX);
+	check_hello(&dial.hello);
+	sdp_dial_encode(&dial, wire);
+	for (u32 at = 0; at < sizeof(wire); at++)
+		assert(wire[at] ==
+		       (data[at] & (at < sizeof(masks) ? masks[at] : 0xff)));
+}
 
-	len = sdp_hello_encode(&hello, mid, wire);
-	assert(len <= size && !sdp_hello_decode(&again, mid, wire, len));
-	assert(again.buf_size == hello.buf_size && again.bufs == hello.bufs &&
-	       again.port == hello.port &&
-	       again.ip_version == hello.ip_version &&
-	       again.max_adverts == hello.max_adverts &&
-	       again.can_invalidate == hello.can_invalidate);
+static void try_dial_ack(const u8 *data, size_t size)
+{
+	static const u8 masks[SDP_DIAL_ACK_LEN] = {
+		0xff, 0xf0, 1, 0xff, 0xff, 0xff, 0, 0, 0xff, 0xff, 0xff, 0xff,
+	};
+	u8 wire[SDP_DIAL_ACK_LEN];
+	struct sdp_hello hello;
+
+	if (sdp_dial_ack_decode(&hello, data, size))
+		return;
+	check_hello(&hello);
+	sdp_dial_ack_encode(&hello, wire);
+	for (u32 at = 0; at < sizeof(wire); at++)
+		assert(wire[at] == (data[at] & masks[at]));
+}
+
+static void try_record(const u8 *data, size_t size)
+{
+	u8 wire[SDP_RECORD_LEN];
+	u64 offset;
+
+	/* From the end, so that a read beyond the record is caught. */
+	if (size < sizeof(wire))
+		return;
+	data += size - sizeof(wire);
+	if (sdp_resume_decode(data, &offset))
+		return;
+	sdp_resume_encode(data[0], offset, wire);
+	assert(!memcmp(wire, data, sizeof(wire)));
 }
 
 static void try_refusal(const u8 *data, size_t size)
@@ -62,8 +108,9 @@ static void try_refusal(const u8 *data, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	try_message(data, size);
-	try_hello(SDP_MID_HELLO, data, size);
-	try_hello(SDP_MID_HELLO_ACK, data, size);
+	try_dial(data, size);
+	try_dial_ack(data, size);
+	try_record(data, size);
 	try_refusal(data, size);
 	return 0;
 }
