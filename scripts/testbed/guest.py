@@ -7,7 +7,7 @@ import shlex
 import shutil
 import time
 from pathlib import Path
-from typing import Any, Callable, Optional, Union
+from typing import Any, Callable, Mapping, Optional, Union
 
 from . import host
 from .qemu import Machine, Qemu
@@ -274,9 +274,16 @@ class Guest:
 
     def set_sysctl(self, name: str, value: Union[int, str]) -> None:
         """Set a sysctl, such as net.sdp.zcopy_threshold, until tidy()."""
-        path = f"/proc/sys/{name.replace('.', '/')}"
-        old = self.run(f"cat {path}; echo {value} >{path}").stdout
-        self._sysctls.setdefault(path, old.strip())
+        self.set_sysctls({name: value})
+
+    def set_sysctls(self, values: Mapping[str, Union[int, str]]) -> None:
+        """Set several, in the time that one takes."""
+        paths = [f"/proc/sys/{name.replace('.', '/')}" for name in values]
+        old = self.run(f"cat {' '.join(paths)}\n" + "\n".join(
+            f"echo {value} >{path}"
+            for path, value in zip(paths, values.values()))).stdout
+        for path, value in zip(paths, old.splitlines(), strict=True):
+            self._sysctls.setdefault(path, value.strip())
 
     def tidy(self) -> None:
         """Kill the jobs that still run, and restore the sysctls."""

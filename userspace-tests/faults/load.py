@@ -5,14 +5,17 @@ import itertools
 import re
 import time
 from collections import Counter, namedtuple
+from contextlib import contextmanager
 
-from support.transfers import CHECKED, PYTHON
+from support.transfers import CHECKED, PYTHON, be_patient
 from testbed.guest import Counters
 
 ENDS = f"{PYTHON}/ends.py"
 # Traffic can make a debug guest on a busy host very slow.
 TIMEOUT = 400
 PATHS = ("bcopy", "read", "write")
+STREAMS = (*PATHS, "both")
+SWITCH = "/sys/kernel/debug/ib_sdp/switch"
 # As on TCP, only this tells a reader of a peer that vanished without a word.
 KEEPALIVE = "--keepalive 5,5,6"
 # Long enough for a slow guest's reader, so that ZCopy is the rule.
@@ -28,6 +31,29 @@ totals = Counter()
 _seeds = itertools.count(1)
 
 
+def start_switching(guest):
+    """Have `both` connections move between TCP and RDMA, again and again."""
+    be_patient(guest)
+    if guest.kernel == "debug":
+        # A slow guest needs the time to use a link before it goes.
+        guest.run(f"echo 1000 >{SWITCH}_ms\n"
+                  f"echo {next(_seeds)} >{SWITCH}_seed")
+        guest.set_sysctl("net.sdp.attach_calls", 1)
+    else:
+        guest.set_sysctls({"net.sdp.attach_calls": 1, "net.sdp.idle_ms": 100})
+
+
+@contextmanager
+def switching(*guests):
+    for guest in guests:
+        start_switching(guest)
+    yield
+    for guest in guests:
+        if guest.kernel == "debug" and guest.qemu.alive():
+            guest.run(f"[ ! -e {SWITCH}_seed ] || "
+                      f"{{ echo 0 >{SWITCH}_seed; echo 50 >{SWITCH}_ms; }}")
+
+
 def _start(guest, command, options, prefix=""):
     return guest.start(f"exec {prefix} {CHECKED} {command} {options}")
 
@@ -35,7 +61,7 @@ def _start(guest, command, options, prefix=""):
 def _ends(job):
     ends = {path: End(ending, *map(int, numbers)) for path, ending, *numbers
             in END_LINE.findall(job.wait(TIMEOUT).stdout)}
-    assert tuple(ends) == PATHS, str(job)
+    assert tuple(ends) == STREAMS, str(job)
     return ends
 
 
@@ -46,13 +72,16 @@ def _tally(job, timeout=TIMEOUT):
 
 
 class Streams:
-    """A stream by each path. `send` and `receive` are options for one end."""
+    """A stream of policy `sdp` by each path, and one of policy `both`.
+
+    `send` and `receive` are options for one end.
+    """
 
     def __init__(self, source, sink, both="", send="", receive="",
                  address=None, prefix=""):
         seed = next(_seeds)
         both += (f" --address {address or sink.address} --seed {seed}"
-                 f" --port {5000 + seed % 5000 * len(PATHS)}")
+                 f" --port {5000 + seed % 5000 * len(STREAMS)}")
         source.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
         if sink is not source:
             sink.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
@@ -96,6 +125,15 @@ class Streams:
         for sent, received in zip(self.sent().values(),
                                   self.received().values()):
             assert sent.bytes == received.bytes, str(self)
+
+    def lose_their_links(self):
+        """Only the stream of policy `both` may outlive that, and then whole.
+        """
+        self.finish().ended()
+        sent, received = self.sent(), self.received()
+        if sent["both"].ending == received["both"].ending == "eof":
+            assert sent.pop("both").bytes == received.pop("both").bytes
+        assert are_errors(endings(sent) | endings(received)), str(self)
 
     def __str__(self):
         return f"{self.sender}\n{self.receiver}"
@@ -152,12 +190,18 @@ def _leftovers(guest):
     return {name: count for name, count in held.items() if count}
 
 
-def check_nothing_held(guest):
+def check_nothing_held(*guests):
     """Sockets, pins, the module's gauges and RDMA resources go to zero."""
+    # So long do free links and the service outlast the sockets.
+    files = "cd /proc/sys/net/sdp; set -- connect_timeout_ms keep_ms"
+    old = [guest.run(f"{files}; cat $@; echo 1 >$1; echo 0 >$2").stdout.split()
+           for guest in guests]
     deadline = time.monotonic() + TIMEOUT
-    while held := _leftovers(guest):
-        assert time.monotonic() < deadline, f"still held: {held}"
-        time.sleep(0.5)
+    for guest, (timeout, keep) in zip(guests, old):
+        while held := _leftovers(guest):
+            assert time.monotonic() < deadline, f"still held: {held}"
+            time.sleep(0.5)
+        guest.run(f"{files}; echo {timeout} >$1; echo {keep} >$2")
 
 
 def check_no_leak(guest):

@@ -6,15 +6,16 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 
-from support.transfers import CHECKED
+from support.transfers import CHECKED, drop_links
 from testbed.guest import KERNEL_REPORT
 
 from .load import (GRACE_MS, KEEPALIVE, PATHS, TIMEOUT, Rounds, Streams,
-                   are_errors, check_works)
+                   check_works, start_switching)
 
 DEBUGFS = "/sys/kernel/debug"
 ALLOCATOR_WARNING = re.compile("vmalloc error|page allocation failure")
 RELOADS = 3
+SWITCHES = 20
 NEAR, FAR = "198.51.100.1", "198.51.100.2"
 
 
@@ -30,6 +31,21 @@ def receiver_killed(guest):
     streams.receiver.kill("TERM")
     sent, received = streams.ended()
     assert received == {"killed"} and sent <= {"ECONNRESET", "EPIPE"}
+
+
+def switched(guest):
+    """With no other fault, nothing may fail."""
+    before = guest.stats()
+    churn = Rounds(guest, "churn").flowing()
+    streams = Streams(guest, guest).flowing()
+    guest.wait_until(lambda: (guest.stats() - before)["switches"] >= SWITCHES,
+                     "the streams to switch", TIMEOUT)
+    streams.finish().intact()
+    counted = churn.finish().ended()
+    assert counted["broken"] == counted["refused"] == 0
+    lenient = streams.received()["both"]
+    assert 0 < lenient.on_path < lenient.bytes
+    assert (guest.stats() - before)["protocol_errors"] == 0
 
 
 def stopped(guest):
@@ -108,11 +124,12 @@ def device_removed(guest, next_device=None):
     parked.job.kill("STOP")
     guest.remove_device()
     parked.job.kill("CONT")
-    sent, received = streams.ended()
-    assert are_errors(sent | received), str(streams)
+    streams.lose_their_links()
     assert parked.finish().ended()["broken"] > 0
 
     guest.device = next_device or guest.device
+    if next_device:
+        guest.set_sysctl("net.sdp.iwarp", 1)
     guest.add_device()
     check_works(guest)
     assert churn.finish().ended()["refused"] > 0
@@ -123,15 +140,14 @@ def interface_removed(guest):
     add += add_interface(guest, "spare", NEAR)
     guest.run(add)
     streams, churn, parked = _everything(guest, address=NEAR)
-    guest.run("ip link delete spare")
-    sent, received = streams.ended()
-    assert are_errors(sent | received), str(streams)
+    # Without its address, TCP would retry for minutes.
+    guest.run(f"ip link delete spare; ip address add {NEAR}/32 dev lo")
+    streams.lose_their_links()
     assert parked.finish().ended()["broken"] > 0
     guest.wait_for(f"[ ! -e /sys/class/infiniband/{guest.device}_spare ]",
                    TIMEOUT)
 
-    # What fell back to TCP retries for minutes, unless the address returns.
-    guest.run(add)
+    guest.run(f"ip address delete {NEAR}/32 dev lo\n{add}")
     check_works(guest, address=NEAR)
     churn.finish().ended()
     guest.run("ip link delete spare")
@@ -144,7 +160,8 @@ def namespace_removed(guest):
               "ip link add near type veth peer name far netns box\n"
               f"{add_interface(guest, 'near', NEAR)}"
               f"{inside} sh -ec 'ip link set lo up\n"
-              f"echo {GRACE_MS} >/proc/sys/net/sdp/zcopy_grace_ms\n"
+              f"sysctl -q net.sdp.zcopy_grace_ms={GRACE_MS} "
+              "net.sdp.keep_ms=1000 net.sdp.fallback_timeout_ms=7000\n"
               f"{add_interface(guest, 'far', FAR)}'")
     doomed = [Rounds(guest, command, address=FAR, prefix=inside).flowing()
               for command in ("park", "churn --pause 500")]
@@ -156,6 +173,20 @@ def namespace_removed(guest):
     streams.sender.kill("TERM").wait()
     streams.receiver.kill("CONT")
     assert streams.ended()[1] <= {"eof", "ECONNRESET"}
+    guest.wait_for("[ ! -e /sys/class/net/near ]")
+
+
+def namespace_without_rdma_removed(guest):
+    """Its service has to let it go."""
+    inside = "nsenter --net=/run/netns/box"
+    guest.run("ip netns add box\n"
+              "ip link add near up type veth peer name far netns box\n"
+              f"{inside} sh -ec 'ip link set lo up; ip link set far up\n"
+              f"ip address add {FAR}/24 dev far\n"
+              "sysctl -q net.sdp.attach_calls=1'")
+    churn = Rounds(guest, "churn", address=FAR, prefix=inside).flowing()
+    guest.run("ip netns delete box")
+    churn.job.kill()
     guest.wait_for("[ ! -e /sys/class/net/near ]")
 
 
@@ -179,7 +210,9 @@ def module_reloaded(guest):
                          "done >/dev/null")
     churn = Rounds(guest, "churn", "--pause 100").flowing()
     for _ in range(RELOADS):
-        guest.run(f"{CHECKED} unload; insmod /share/ib_sdp.ko", TIMEOUT)
+        guest.run(f"{CHECKED} unload", TIMEOUT)
+        guest.load_module()
+        start_switching(guest)
         guest.wait_for("grep -q '^passive_opens *: [1-9]' /proc/net/sdpstats")
     counted = churn.finish().ended()
     reader.kill()
@@ -267,6 +300,7 @@ def workers_lack_memory(guest):
 
     Not for siw, whose own error paths free memory twice.
     """
+    guest.set_sysctl("net.sdp.keep_ms", 0)
     size, start = guest.run("awk '$1 == \"ib_sdp\" { print $2, $6 }' "
                             "/proc/modules").stdout.split()
     failures = _failing(guest, {"failslab": 3}, ignore_gfp_wait="N",
@@ -298,6 +332,8 @@ def mappings_and_posts_fail(guest):
 
 def lesser_device(guest):
     """Short page lists, no inline data and no remote invalidation."""
+    # A link that was made earlier has the whole device.
+    drop_links(guest)
     with _settings(guest, {"ib_sdp/max_mr_pages": 8, "ib_sdp/no_inline": "Y",
                            "ib_sdp/no_remote_invalidate": "Y"}):
         churn = Rounds(guest, "churn").flowing()
@@ -308,10 +344,10 @@ def lesser_device(guest):
 
 
 # These need nothing of the debug kernel's.
-PLAIN = (sender_killed, receiver_killed, stopped, killed_while_peer_is_stopped,
-         stopped_past_user_timeout, buffer_unmapped, forked, closed_under_send,
-         closed_under_recv, device_removed, interface_removed, address_removed,
-         module_reloaded)
+PLAIN = (switched, sender_killed, receiver_killed, stopped,
+         killed_while_peer_is_stopped, stopped_past_user_timeout,
+         buffer_unmapped, forked, closed_under_send, closed_under_recv,
+         device_removed, interface_removed, address_removed,
+         namespace_without_rdma_removed, module_reloaded)
 INJECTED = (pins_and_registrations_fail, mappings_and_posts_fail,
             lesser_device, each_allocation_fails)
-ONLY_ON = {"rxe": workers_lack_memory, "siw": namespace_removed}

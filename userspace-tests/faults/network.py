@@ -5,8 +5,8 @@ import re
 import time
 from contextlib import contextmanager
 
-from .load import (ENDS, KEEPALIVE, TIMEOUT, Streams, are_errors,
-                   check_nothing_held, endings)
+from .load import (ENDS, KEEPALIVE, TIMEOUT, Streams, check_nothing_held,
+                   endings)
 
 OUTAGE_SECONDS = 5
 # Leaves a slow guest the time to start more programs.
@@ -34,8 +34,7 @@ def _disturbed(pair, netem):
     yield
     streams.finish().intact()
     _calm(pair)
-    for guest in pair:
-        check_nothing_held(guest)
+    check_nothing_held(*pair)
     _set_qdisc(pair, "replace", "pfifo")
 
 
@@ -82,8 +81,7 @@ def peer_loses_device(pair):
                  Streams(second, first, KEEPALIVE).flowing()]
     second.remove_device()
     for streams in both_ways:
-        sent, received = streams.ended()
-        assert are_errors(sent | received), str(streams)
+        streams.lose_their_links()
     second.add_device()
     Streams(first, second).flowing().finish().intact()
 
@@ -132,6 +130,10 @@ def _seconds_until_end(guest, jobs):
 def peer_dies(pair):
     """The second guest is gone afterwards."""
     survivor, victim = pair
+    # TCP's sender would try for 15 minutes, and report that ARP has failed.
+    survivor.set_sysctl("net.ipv4.tcp_retries2", 6)
+    survivor.run(f"ip neighbour replace {victim.address} dev eth0 "
+                 "lladdr 52:54:00:00:00:02")
     outgoing = {
         name: Streams(survivor, victim, send=options).flowing()
         for name, options in (("user timeout", "--idle --user-timeout 8000"),

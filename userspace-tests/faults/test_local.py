@@ -35,10 +35,25 @@ def test_injected_fault(guest, fault):
     check_nothing_held(guest)
 
 
-@pytest.mark.configs("debug-rxe", "debug-siw")
+@pytest.mark.configs("debug-rxe")
 @pytest.mark.slow
-def test_fault_of_one_device(guest):
-    local.ONLY_ON[guest.device](guest)
+def test_workers_lack_memory(guest):
+    local.workers_lack_memory(guest)
+    check_nothing_held(guest)
+
+
+# Only there does a software device serve a second namespace.
+@pytest.mark.configs("newest-rxe")
+@pytest.mark.slow
+def test_namespace_removed(guest):
+    local.namespace_removed(guest)
+    check_nothing_held(guest)
+
+
+@pytest.mark.configs("6.12-ib", "newest-rxe")
+@each_of([local.switched, local.receiver_killed, local.device_removed])
+def test_fault_elsewhere(guest, fault):
+    fault(guest)
     check_nothing_held(guest)
 
 
@@ -56,7 +71,7 @@ def test_copies_for_siw_stop_at_the_buffer_cap(guest):
 
 @pytest.mark.configs("debug-rxe", "debug-siw")
 @pytest.mark.slow
-def test_listener_outlasts_a_duplicate_of_its_address(guest):
+def test_service_outlasts_a_duplicate_of_its_address(guest):
     def is_served(address):
         return f"rdma resource show cm_id state LISTEN | grep -F {address}:"
 

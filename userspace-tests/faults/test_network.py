@@ -13,16 +13,14 @@ pytestmark = pytest.mark.configs("debug-rxe", "debug-siw")
 @pytest.mark.slow
 def test_fault(pair, fault):
     fault(pair)
-    for guest in pair:
-        check_nothing_held(guest)
+    check_nothing_held(*pair)
 
 
 @pytest.mark.configs("debug-siw")
 @pytest.mark.slow
 def test_buffer_reused_after_failure(pair):
     network.buffer_reused_after_failure(pair)
-    for guest in pair:
-        check_nothing_held(guest)
+    check_nothing_held(*pair)
 
 
 @pytest.mark.configs("6.12-rxe")

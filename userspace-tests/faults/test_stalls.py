@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """What one program makes slow must not hold up the others."""
 
-import re
 import shlex
 from contextlib import contextmanager
 
@@ -13,32 +12,27 @@ from .load import ENDS, TIMEOUT, check_nothing_held
 from .local import FAR, NEAR, add_interface
 
 PORT = 4170
-INSIDE = "nsenter --net=/run/netns/box"
 TRACING = "/sys/kernel/debug/tracing"
 CROWD = 30
-ASIDE = "203.0.113.1"
 
 pytestmark = [pytest.mark.configs("debug-siw"), pytest.mark.slow]
 
 
-@contextmanager
-def dead_end(guest, prefix=""):
-    """An interface at NEAR that drops all it is given."""
-    guest.run(f"{prefix} sh -ec " + shlex.quote(
-        "ip link set lo up; ip link add spare type dummy\n"
-        + add_interface(guest, "spare", NEAR)))
-    yield
-    guest.tidy()
-    check_nothing_held(guest)
-    guest.run(f"{prefix} ip link delete spare")
-
-
 @pytest.fixture
 def box(guest):
-    guest.run("ip netns add box")
-    with dead_end(guest, INSIDE):
-        yield
-    guest.run("ip netns delete box")
+    """A namespace at FAR, which siw reaches and which has no RDMA."""
+    guest.run("ip netns add box\n"
+              "ip link add near type veth peer name far netns box\n"
+              f"{add_interface(guest, 'near', NEAR)}"
+              f"ip -n box address add {FAR}/24 dev far\n"
+              "ip -n box link set far mtu 4200 up")
+    guest.set_sysctl("net.ipv4.tcp_syn_retries", 20)
+    yield f"{FAR} {PORT} /run/netns/box"
+    guest.tidy()
+    guest.wait_for(f"ss -HKt state syn-sent dst {FAR} >/dev/null; "
+                   "grep -qx 0 /sys/module/ib_sdp/refcnt")
+    check_nothing_held(guest)
+    guest.run("ip link delete near; ip netns delete box")
 
 
 @contextmanager
@@ -50,40 +44,17 @@ def traced(guest, event):
     guest.run(f"echo >{TRACING}/set_event")
 
 
-def test_calls_beside_a_blocked_connect_can_be_killed(guest, box):
-    job = guest.run(f"{INSIDE} {ENDS} kill_beside_dial {FAR} {PORT}")
-    assert job.stdout.split() == ["-9"] * 7
+def test_handshakes_go_on_while_dials_are_stalled(guest, box):
+    guest.set_sysctl("net.sdp.connect_timeout_ms", 120000)
+    job = guest.run(f"{ENDS} connect_beside_dials {box} {guest.address}",
+                    timeout=TIMEOUT)
+    assert job.stdout == "True\n"
 
 
-def test_unanswered_request_stays_off_the_handshakes_queue(guest, box):
-    with traced(guest, "workqueue:workqueue_queue_work") as trace:
-        guest.run(f"{INSIDE} {ENDS} abandon_request {NEAR} {PORT}")
-        queues = re.findall(r"sdp_cm_work.* workqueue=(\w+)", trace())
-    assert set(queues) == {"sdp_dial"}
-
-
-def test_handshakes_go_on_while_dials_are_stalled(guest):
-    guest.set_sysctl("net.ipv4.tcp_syn_retries", 20)
-    with dead_end(guest):
-        guest.run("ip link add other type dummy\n"
-                  f"ip address add {ASIDE}/24 dev other\n"
-                  "ip link set other up\n"
-                  "rdma link add rxe_other type rxe netdev other")
-        job = guest.run(f"{ENDS} connect_beside_dials {FAR} {PORT} {ASIDE}",
-                        timeout=TIMEOUT)
-        guest.run("rdma link delete rxe_other; ip link delete other")
-        guest.wait_for(f"ss -HKt state syn-sent dst {FAR} >/dev/null; "
-                       "grep -qx 0 /sys/module/ib_sdp/refcnt")
-    assert job.stdout.split() == ["True"] * 2
-
-
-def test_rmmod_is_refused_during_an_abandoned_connect(guest):
-    with dead_end(guest):
-        guest.run(f"{ENDS} abandon_dial {FAR} {PORT}")
-        assert not guest.sockets()
-        assert "in use" in guest.run("rmmod ib_sdp", check=False).stderr
-        guest.run(f"ss -Kt state syn-sent dst {FAR}")
-        guest.wait_for("grep -qx 0 /sys/module/ib_sdp/refcnt", timeout=60)
+def test_rmmod_is_refused_during_an_abandoned_dial(guest, box):
+    guest.start(f"exec {ENDS} abandon_dial {box}").wait_for_output("abandoned")
+    assert not guest.sockets()
+    assert "in use" in guest.run("rmmod ib_sdp", check=False).stderr
 
 
 @pytest.mark.configs("debug-rxe")
@@ -104,7 +75,8 @@ def test_address_is_tried_once_for_all_listeners(guest):
 
 
 @pytest.mark.configs("6.12-rxe")
-def test_streams_flow_while_connects_are_stalled(guest):
-    job = guest.run(f"{ENDS} stall_connects {guest.address} {PORT} 192.0.2.99")
+def test_streams_flow_while_sockets_are_locked(guest):
+    guest.set_sysctl("net.sdp.max_buffer_mb", 1024)
+    job = guest.run(f"{ENDS} lock_sockets {guest.address} {PORT}", TIMEOUT)
     assert job.stdout.split() == ["True"] * 2
     check_nothing_held(guest)

@@ -6,30 +6,23 @@ import fcntl
 import mmap
 import os
 import random
+import resource
 import select
-import signal
 import socket
 import struct
 import threading
-import time
 from pathlib import Path
 
-from peer import (connected, connection, listening, main, outcome, pause, say,
-                  sdp_socket)
+from peer import (SOL_SDP, carry, connected, connection, inside, libc,
+                  listening, main, outcome, pause, say, sdp_socket, wait_until)
 
-SOL_SDP, SDP_ZCOPY_MODE, SDP_ZCOPY_READ = 1025, 3, 1
+SDP_ZCOPY_MODE, SDP_ZCOPY_READ = 3, 1
+SERVICE_PORT = 1021
 # It fits in TCP's first congestion window.
 DATA = random.Random(1).randbytes(20000)
 # How many items a workqueue runs at once on each CPU.
 MAX_ACTIVE = 256
 SYS_USERFAULTFD, UFFDIO_API, UFFDIO_REGISTER = 323, 0xc018aa3f, 0xc020aa00
-
-libc = ctypes.CDLL(None)
-
-
-def wait_until(condition):
-    while not condition():
-        time.sleep(0.1)
 
 
 def in_background(function, *arguments):
@@ -62,60 +55,41 @@ def is_dialling():
 
 
 def is_blocked(task):
-    try:
-        return (task / "stat").read_text().rpartition(")")[2].split()[0] == "D"
-    except (FileNotFoundError, ProcessLookupError):
-        return False
+    return (task / "wchan").read_text() == "handle_userfault"
 
 
-def abandon_dial(address):
-    with sdp_socket(address) as sock:
-        sock.setblocking(False)
-        assert outcome(sock.connect, address) == "EINPROGRESS"
-        wait_until(is_dialling)
+def stall_dials(address, namespace, dials):
+    """Return sockets that keep so many workers in siw's connect().
+
+    The peer's service is a TCP listener whose backlog is full.
+    """
+    service = address[0], SERVICE_PORT
+    with inside(namespace):
+        held = [listening(address, "tcp"), listening(service, "tcp")]
+    held[1].listen(0)
+    held.append(connected(service, "tcp"))
+    select.select([held[1]], [], [])
+    for _ in range(dials):
+        held.append(sdp_socket(address))
+        held[-1].setblocking(False)
+        assert outcome(held[-1].connect, address) == "EINPROGRESS"
+    wait_until(lambda: is_dialling() == dials)
+    return held
 
 
-def connect_beside_dials(address, own):
+def abandon_dial(address, namespace):
+    held = stall_dials(address, namespace, 1)
+    held.pop().close()
+    pause("abandoned")
+
+
+def connect_beside_dials(address, namespace, own):
     """Block a workqueue's worth of workers in siw, and then shake hands."""
-    crowd = [sdp_socket(address) for _ in range(MAX_ACTIVE)]
-    for sock in crowd:
-        sock.setblocking(False)
-        assert outcome(sock.connect, address) == "EINPROGRESS"
-    wait_until(lambda: is_dialling() == MAX_ACTIVE)
+    held = stall_dials(address, namespace, MAX_ACTIVE)
     with listening((own, address[1])) as listener:
-        near, far = connection(listener)
-    near.send(DATA[:100])
-    say(far.recv(1000) == DATA[:100], is_dialling() == MAX_ACTIVE)
-
-
-def abandon_request(address):
-    """Leave siw waiting for the answer of a plain TCP server."""
-    with socket.create_server(address) as server:
-        with sdp_socket(address) as sock:
-            sock.setblocking(False)
-            assert outcome(sock.connect, address) == "EINPROGRESS"
-            silent = server.accept()[0]
-        while silent.recv(1000):
-            pass
-
-
-def kill_beside_dial(address):
-    """Kill a process in each call that waits for a connect on its socket."""
-    sock = sdp_socket(address)
-    in_background(sock.connect, address)
-    wait_until(is_dialling)
-    for call in (sock.getsockname, sock.listen, sock.accept,
-                 lambda: sock.bind(address), lambda: sock.connect(address),
-                 lambda: sock.shutdown(socket.SHUT_RDWR),
-                 lambda: sock.setsockopt(socket.IPPROTO_IPV6,
-                                         socket.IPV6_V6ONLY, 1)):
-        child = os.fork()
-        if not child:
-            os._exit(len(outcome(call)))
-        wait_until(lambda: "sdp_" in Path(f"/proc/{child}/stack").read_text())
-        os.kill(child, signal.SIGKILL)
-        say(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-    assert is_dialling()
+        carry(*connection(listener))
+    say(is_dialling() == MAX_ACTIVE)
+    held.clear()
 
 
 def bottomless_page():
@@ -129,23 +103,30 @@ def bottomless_page():
     return page, ctypes.c_void_p(at)
 
 
-def stall_connects(address, absent):
-    """Block a workqueue's worth of workers, and then use a connection."""
-    def stall():
-        sock = sdp_socket(address)
-        sock.setblocking(False)
-        assert outcome(sock.connect, (absent, address[1])) == "EINPROGRESS"
+def lock_sockets(address):
+    """Hold the locks of a workqueue's worth of sockets whose peers close.
+
+    Then use another connection.
+    """
+    def stall(sock):
         libc.setsockopt(sock.fileno(), socket.IPPROTO_IP, socket.IP_OPTIONS,
                         value, 4)
 
+    def blocked():
+        return sum(map(is_blocked, Path("/proc/self/task").iterdir()))
+
+    cpus = os.sched_getaffinity(0)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
     with listening(address) as listener:
         near, far = connection(listener)
+        pairs = [connection(listener) for _ in range(MAX_ACTIVE * len(cpus))]
     page, value = bottomless_page()
-    cpus = os.sched_getaffinity(0)
-    for _ in range(MAX_ACTIVE * len(cpus)):
-        in_background(stall)
-    wait_until(lambda: sum(map(is_blocked, Path("/proc").glob("[0-9]*")))
-               >= MAX_ACTIVE)
+    for client, _ in pairs:
+        in_background(stall, client)
+    wait_until(lambda: blocked() == len(pairs))
+    for _, server in pairs:
+        server.send(b"!")
+        server.close()
 
     # With nobody inside recv(), it takes a worker to see the bytes arrive.
     for cpu in cpus:

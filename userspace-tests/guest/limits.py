@@ -1,34 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0
 """The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
 
-import os
 import pathlib
+import random
 import select
 import socket
 import threading
+import time
 
-from peer import (connected, connection, listening, main, outcome, pause, say,
-                  sdp_socket)
+from peer import (await_answer, carry, connected, connection, count, info,
+                  inside, listening, main, outcome, pause, say, sdp_socket)
 
 SUBNETS = "/proc/sys/net/sdp/allowed_subnets"
 MIB = 1 << 20
 # Longer than any queue. Its period is no multiple of a buffer's size.
-DATA = memoryview(os.urandom(65521) * 128)
+DATA = memoryview(random.Random(1).randbytes(65521) * 256)
 # Below the threshold of ZCopy.
 SMALL = 16000
+CROWD = 12
 
 
-def count(name):
-    with open("/proc/net/sdpstats") as lines:
-        return int(dict(line.replace(" ", "").split(":")
-                        for line in lines)[name])
-
-
-def fill(sock):
-    """Send until the socket takes no more. Return how much it took."""
-    sent = 0
+def fill(sock, sent=0):
+    """Send until the socket takes no more. Return how much it has taken."""
     try:
         while True:
+            assert sent < len(DATA)
             sent += sock.send(DATA[sent:sent + SMALL], socket.MSG_DONTWAIT)
     except BlockingIOError:
         return sent
@@ -63,6 +59,37 @@ def hoard(address):
     for reader, length in filled:
         drain(reader, length)
     say(sum(length for _, length in filled))
+
+
+def crowd(address):
+    """Fill more `both` connections than have links. Print their reasons."""
+    held = []
+    with listening(address, "both") as listener:
+        for _ in range(CROWD):
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL)
+            writer, reader = connection(listener, "both")
+            writer.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SMALL)
+            await_answer(writer)
+            held.append((writer, reader, info(writer).reason, fill(writer)))
+    for writer, reader, reason, length in held:
+        writer.shutdown(socket.SHUT_WR)
+        assert read_to_the_end(reader) == (length, "eof")
+        seen = info(reader)
+        assert length == (seen.rdma_rx if reason == "-" else seen.tcp_rx)
+        say(reason)
+
+
+def stall(address):
+    """Keep connections on which nobody reads, with all that they take."""
+    with listening(address) as listener:
+        pairs = [connection(listener) for _ in range(CROWD)]
+    lengths = [0] * CROWD
+    while select.select([], [writer for writer, _ in pairs], [], 0.5)[1]:
+        lengths = [fill(writer, length)
+                   for (writer, _), length in zip(pairs, lengths)]
+    pause("holding")
+    for (_, reader), length in zip(pairs, lengths):
+        drain(reader, length)
 
 
 def stream(address, streams):
@@ -113,6 +140,61 @@ def abandon(address):
     for (_, reader), sent in zip(pairs, lengths):
         length, end = read_to_the_end(reader)
         say("all" if length == sent else "part", end)
+
+
+def abandon_lenient(address):
+    """Close a `both` socket that is full. Print what its reader gets."""
+    with listening(address, "both") as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL)
+        writer, reader = connection(listener, "both")
+    await_answer(writer)
+    sent = 0
+    while select.select([], [writer], [], 0.5)[1]:
+        sent = fill(writer, sent)
+    writer.close()
+    # That is longer than a strict orphan is given.
+    time.sleep(2)
+    say(count("host_orphans"))
+    length, end = read_to_the_end(reader)
+    seen = info(reader)
+    say("all" if length == sent else "part", end,
+        seen.rdma_rx > 0, seen.tcp_rx > 0)
+
+
+def leave_orphans(address):
+    """Exit with a full socket of each policy, for read_late()."""
+    writers = [connected(address, policy) for policy in ("sdp", "both")]
+    await_answer(*writers)
+    lengths = [0, 0]
+    while select.select([], writers, [], 0.5)[1]:
+        lengths = list(map(fill, writers, lengths))
+    say(*lengths)
+
+
+def read_late(address):
+    with listening(address, "both") as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, SMALL)
+        say("listening")
+        readers = [listener.accept()[0] for _ in range(2)]
+    pause("accepted")
+    for reader in readers:
+        say(*read_to_the_end(reader))
+
+
+def come_after_silent_clients(address, namespace):
+    """Plain TCP clients, whose host ignores RDMA, come first."""
+    listener = listening(address)
+    with inside(namespace):
+        silent = [sdp_socket(address, "tcp") for _ in range(CROWD)]
+    for sock in silent:
+        sock.connect(address)
+    kept = int(pathlib.Path("/proc/sys/net/sdp/max_half_open").read_text())
+    say(*{outcome(sock.recv, 1) for sock in silent[:-kept]})
+    assert not select.select(silent[-kept:], [], [], 0)[0]
+    say(count("host_half_open"))
+    client, server = connection(listener)
+    carry(client, server)
+    say(info(server).transport)
 
 
 def hold_full_clients(address):

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Accepts one connection in SDP's port space, but sends no HelloAck. */
+/* Accepts one connection in SDP's port space, but sends no DialAck. */
 #include <err.h>
 #include <rdma/rdma_cma.h>
 

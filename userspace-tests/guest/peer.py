@@ -4,18 +4,35 @@
 peer.py FUNCTION ADDRESS PORT ...
 """
 
+import ctypes
 import errno
+import fcntl
 import os
 import signal
 import socket
+import struct
 import sys
+import termios
 import threading
 import time
+from collections import namedtuple
+from contextlib import contextmanager
 
 SDP_FAMILIES = {socket.AF_INET: 27, socket.AF_INET6: 28}
+SOL_SDP, SDP_POLICY, SDP_INFO, SDP_POLICY_BOTH = 1025, 1, 2, 1
+INFO_LAYOUT = struct.Struct("xBB69x8Q")
+TRANSPORTS = ("-", "tcp", "ib", "roce", "iwarp")
+REASONS = """- policy loopback no_device no_route iwarp namespace no_listener
+    no_resources timeout cached handshake tcp_peer denied idle nat ipsec
+    link_lost urgent option""".split()
+CLONE_NEWNET = 0x40000000
 CHUNK = 1 << 20
 # accept4, sendto and recvfrom
 BLOCKING_CALLS = ("288", "44", "45")
+
+Info = namedtuple("Info", "transport reason rdma_tx rdma_rx tcp_tx tcp_rx")
+
+libc = ctypes.CDLL(None)
 
 
 def say(*words):
@@ -34,29 +51,73 @@ def main(functions):
     functions[name]((host, int(port)), *rest)
 
 
-def sdp_socket(address):
-    """Python parses addresses by family, so it must not see SDP's."""
+def wait_until(condition):
+    while not condition():
+        time.sleep(0.02)
+
+
+def count(name):
+    with open("/proc/net/sdpstats") as lines:
+        return int(dict(line.replace(" ", "").split(":")
+                        for line in lines)[name])
+
+
+@contextmanager
+def inside(namespace):
+    """Sockets that are made meanwhile belong to another network namespace."""
+    with open("/proc/thread-self/ns/net") as home, open(namespace) as away:
+        assert not libc.setns(away.fileno(), CLONE_NEWNET)
+        yield
+        assert not libc.setns(home.fileno(), CLONE_NEWNET)
+
+
+def sdp_socket(address, policy="sdp"):
+    """The policy "tcp" gives a socket that is not the module's."""
     family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+    if policy == "tcp":
+        return socket.socket(family)
     sock = socket.socket(SDP_FAMILIES[family], socket.SOCK_STREAM)
+    if policy == "both":
+        sock.setsockopt(SOL_SDP, SDP_POLICY, SDP_POLICY_BOTH)
+    # Python parses addresses by family, so it must not see SDP's.
     return socket.socket(family, socket.SOCK_STREAM, fileno=sock.detach())
 
 
-def listening(address):
-    sock = sdp_socket(address)
+def info(sock):
+    transport, reason, *counts = INFO_LAYOUT.unpack(
+        sock.getsockopt(SOL_SDP, SDP_INFO, INFO_LAYOUT.size))
+    return Info(TRANSPORTS[transport], REASONS[reason], sum(counts[0:6:2]),
+                sum(counts[1:6:2]), *counts[6:])
+
+
+def await_answer(*socks):
+    """Wait until each has a link, or has been refused one."""
+    wait_until(lambda: all(info(sock).reason != "idle" for sock in socks))
+
+
+def listening(address, policy="sdp"):
+    sock = sdp_socket(address, policy)
     sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     sock.bind(address)
-    sock.listen()
+    sock.listen(socket.SOMAXCONN)
     return sock
 
 
-def connected(address):
-    sock = sdp_socket(address)
+def connected(address, policy="sdp"):
+    sock = sdp_socket(address, policy)
     sock.connect(address)
     return sock
 
 
-def connection(listener):
-    return connected(listener.getsockname()), listener.accept()[0]
+def connection(listener, policy="sdp"):
+    return connected(listener.getsockname(), policy), listener.accept()[0]
+
+
+def carry(source, sink, size=1000):
+    """Move a few bytes, which must fit in the sockets' buffers."""
+    data = os.urandom(size)
+    source.sendall(data)
+    assert sink.recv(size, socket.MSG_WAITALL) == data
 
 
 def outcome(function, *arguments):
@@ -79,10 +140,10 @@ def hold(address):
     pause("holding")
 
 
-def hold_listeners(address, count):
+def hold_listeners(address, number, policy="sdp"):
     """Accept nothing, so that only the module's workers allocate."""
-    listeners = [listening((address[0], address[1] + n))
-                 for n in range(int(count))]
+    listeners = [listening((address[0], address[1] + n), policy)
+                 for n in range(int(number))]
     pause(len(listeners), "listening")
 
 
@@ -108,9 +169,42 @@ def block(name, function, *arguments):
         time.sleep(0.01)
 
 
+def unacknowledged(sock):
+    return struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0]
+
+
 def flood(sock):
     while True:
         sock.sendall(bytes(CHUNK))
+
+
+def await_resets(address, *policies):
+    """Print the client's port and path, and how each end's recv() fails."""
+    with listening(address, policies[1]) as listener:
+        client, server = connection(listener, policies[0])
+    if policies[0] != "tcp":
+        await_answer(client, server)
+    carry(client, server)
+    carry(server, client)
+    if policies[0] != "tcp":
+        assert info(client)[2:] == info(server)[2:] == (1000, 1000, 0, 0)
+    threads = [block("client", client.recv, 1),
+               block("server", server.recv, 1)]
+    say("port", client.getsockname()[1], "blocked")
+    for thread in threads:
+        thread.join()
+
+
+def connect_in_turn(address, policy, times):
+    """Each connection has ended before the next one begins."""
+    with listening(address, policy) as listener:
+        for _ in range(int(times)):
+            client, server = connection(listener, policy)
+            with client, server:
+                await_answer(client, server)
+                carry(client, server)
+                assert info(server).rdma_rx == 1000
+            wait_until(lambda: not count("host_connections"))
 
 
 def lose_device(address):
@@ -118,6 +212,12 @@ def lose_device(address):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
     listener = listening(address)
     idle, reading, writing = (connection(listener) for _ in range(3))
+    with listening((address[0], 0), "both") as other:
+        lenient = connection(other, "both")
+    await_answer(*lenient)
+    for ends in lenient, lenient[::-1]:
+        carry(*ends)
+        wait_until(lambda: not unacknowledged(ends[0]))
     acceptor = block("accept", listener.accept)
     threads = [block("recv", reading[0].recv, CHUNK),
                block("send", flood, writing[0])]
@@ -126,9 +226,14 @@ def lose_device(address):
         thread.join()
     say("idle_recv", outcome(idle[0].recv, 1))
     say("idle_send", outcome(idle[1].send, b"!"))
+    for source, sink in lenient, lenient[::-1]:
+        wait_until(lambda: info(source).transport == "tcp")
+        carry(source, sink)
+    for sock in lenient:
+        say("both", *info(sock))
     pause("holding")
 
-    # The listener finds the new device in the background.
+    # The service finds the new device in the background.
     while outcome(connected, address) != "success":
         time.sleep(0.1)
     acceptor.join()

@@ -5,8 +5,6 @@ An instruction-counted clock leaps while the guest waits for the host. So each
 function is a whole experiment, which reads no file and prints only at its end.
 """
 
-import ctypes
-import errno
 import json
 import os
 import socket
@@ -14,25 +12,20 @@ import sys
 import threading
 import time
 
-import peer
+from peer import (await_answer, connection, count, info, inside, libc,
+                  listening, outcome, sdp_socket, wait_until)
 
-SOL_SDP, SDP_POLICY, SDP_POLICY_BOTH = 1025, 1, 1
-MCL_CURRENT, CLONE_NEWNET = 1, 0x40000000
-
-libc = ctypes.CDLL(None)
+MCL_CURRENT = 1
 
 
-def sdp_socket(both=False):
-    sock = peer.sdp_socket(("0.0.0.0", 0))
-    if both:
-        sock.setsockopt(SOL_SDP, SDP_POLICY, SDP_POLICY_BOTH)
-    return sock
+def ms_since(start):
+    return 1000 * (time.monotonic() - start)
 
 
-def listen(sock, address):
-    sock.bind((address, 0))
-    sock.listen()
-    return sock
+def ms_until(condition):
+    start = time.monotonic()
+    wait_until(condition)
+    return ms_since(start)
 
 
 def carry(source, sink, size, delay=0):
@@ -45,38 +38,57 @@ def carry(source, sink, size, delay=0):
     sender.join()
 
 
-def send(address, size, delay_ms, count):
-    """Send once on each of `count` connections of policy `both`."""
-    with listen(sdp_socket(both=True), address) as listener:
-        for _ in range(int(count)):
-            with sdp_socket(both=True) as source:
-                source.connect(listener.getsockname())
-                with listener.accept()[0] as sink:
-                    carry(source, sink, int(size), int(delay_ms) / 1000)
+def send(address, size, delay_ms, times):
+    """Send once on each of so many connections."""
+    with listening((address, 0)) as listener:
+        for _ in range(int(times)):
+            source, sink = connection(listener)
+            with source, sink:
+                carry(source, sink, int(size), int(delay_ms) / 1000)
 
 
-def tcp_listener_in(namespace, address):
-    with open("/proc/self/ns/net") as home, open(namespace) as away:
-        assert not libc.setns(away.fileno(), CLONE_NEWNET)
-        listener = listen(socket.socket(), address)
-        assert not libc.setns(home.fileno(), CLONE_NEWNET)
-    return listener
+def grow_busy(address, size, almost):
+    """Follow a `both` connection that is one send short of busy, then busy.
+
+    Return its paths, and how long its link stays attached and then free.
+    """
+    def after(sends):
+        for _ in range(sends):
+            carry(source, sink, int(size))
+        time.sleep(0.1)
+        return info(source)[:2]
+
+    with listening((address, 0), "both") as listener:
+        source, sink = connection(listener, "both")
+    paths = [after(int(almost)), after(1)]
+    carry(source, sink, 1000)
+    attached = ms_until(lambda: info(source).transport == "tcp")
+    free = ms_until(lambda: not count("host_links"))
+    paths.append(after(1))
+    return paths, info(sink)[2:], attached, free
 
 
 def call(address, namespace, policy, *pauses):
-    """Connect to a TCP server after each pause. Return outcomes and times."""
+    """Connect to a TCP server after each pause, and send it a message.
+
+    Return each outcome or reason, the time until the message had arrived, and
+    that until the outcome was known.
+    """
     results = []
-    with tcp_listener_in(namespace, address) as listener:
-        for pause in pauses:
-            time.sleep(float(pause))
-            with sdp_socket(both=policy == "both") as sock:
-                start = time.monotonic()
-                error = sock.connect_ex(listener.getsockname())
-                results.append((errno.errorcode.get(error, "success"),
-                                1000 * (time.monotonic() - start)))
-                if not error:
-                    with listener.accept()[0] as sink:
-                        carry(sock, sink, 1000)
+    with inside(namespace):
+        listener = listening((address, 0), "tcp")
+    for pause in pauses:
+        time.sleep(float(pause))
+        with sdp_socket((address, 0), policy) as sock:
+            start = time.monotonic()
+            result = outcome(sock.connect, listener.getsockname())
+            if result != "success":
+                return [(result, None, ms_since(start))]
+            with listener.accept()[0] as sink:
+                carry(sock, sink, 1000)
+                arrived = ms_since(start)
+                await_answer(sock)
+                results.append((info(sock).reason, arrived, ms_since(start)))
     return results
 
 

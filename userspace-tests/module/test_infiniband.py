@@ -17,12 +17,13 @@ PAGE = 4096
 pytestmark = pytest.mark.configs("6.12-ib")
 
 
-@pytest.mark.parametrize("mode", ["read", "write"])
-@pytest.mark.parametrize("family", ["ipv4", "ipv6"])
-def test_transfer(guest, family, mode):
+@pytest.mark.parametrize("family, mode, policy", [
+    ("ipv4", "read", "both"), ("ipv4", "write", "sdp"),
+    ("ipv6", "read", "sdp"), ("ipv6", "write", "both")])
+def test_transfer(guest, family, mode, policy):
     before = guest.adapter_counters()
     packets = guest.rxe_counters()
-    transfer_both_kinds(guest, guest, mode, address={
+    transfer_both_kinds(guest, guest, mode, policy=policy, address={
         "ipv4": guest.address, "ipv6": guest.address6}[family])
     counted = guest.adapter_counters() - before
     assert counted["path_queries"] >= 1

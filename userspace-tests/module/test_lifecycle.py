@@ -5,8 +5,10 @@ import re
 
 import pytest
 
-from support.transfers import PEER, PORT, socket_tests, transfer_both_kinds
+from support.transfers import (PEER, PORT, PYTHON, socket_tests,
+                               transfer_both_kinds)
 
+LIMITS = f"exec {PYTHON}/limits.py"
 THRESHOLD = "/proc/sys/net/sdp/zcopy_threshold"
 
 
@@ -37,6 +39,40 @@ def test_open_socket_prevents_unload(guest):
     assert "in use" in guest.run("rmmod ib_sdp", check=False).stderr
 
 
+@pytest.mark.configs("6.1-rxe", "newest-rxe", "debug-rxe", "debug-siw")
+@pytest.mark.quick_on("newest-rxe")
+@pytest.mark.parametrize("policy", ["sdp", "both"])
+def test_unload_after_unaccepted_children(guest, policy):
+    """They are on RDMA, and their clients are orphans with more to send."""
+    server = guest.start(f"{PEER} hold_listeners {guest.address} {PORT} 1 "
+                         f"{policy}").wait_for_output("listening")
+    guest.start(f"{LIMITS} hold_full_clients {guest.address} {PORT}"
+                ).wait_for_output("holding").kill().wait(check=False)
+    assert "in use" in guest.run("rmmod ib_sdp", check=False).stderr
+    server.kill().wait(check=False)
+    unload(guest)
+    guest.load_module()
+    transfer_both_kinds(guest, guest)
+
+
+@pytest.mark.configs("6.12-rxe", "debug-rxe")
+@pytest.mark.slow
+def test_unload_with_orphans(pair, asking):
+    """Their readers must not take the loss for an end of file."""
+    server, client = pair
+    target = f"{server.address} {PORT}"
+    reader = server.start(f"{LIMITS} read_late {target}")
+    reader.wait_for_output("listening")
+    sent = client.run(f"{LIMITS} leave_orphans {target}").stdout.split()
+    assert client.stats()["host_orphans"] == 2
+    unload(client)
+    lines = reader.wait_for_output("accepted").kill("USR1").wait().stdout
+    client.load_module()
+    ends = [line.split() for line in lines.splitlines()[2:]]
+    for length, (received, end) in zip(sent, ends, strict=True):
+        assert end == ("eof" if received == length else "reset")
+
+
 @pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe")
 @pytest.mark.quick_on("newest-rxe")
 def test_parameter_sets_default_threshold(guest):
@@ -57,7 +93,8 @@ def test_parameter_sets_default_threshold(guest):
 @pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe", "debug-rxe",
                      "debug-siw")
 @pytest.mark.quick_on("newest-rxe", "debug-rxe")
-def test_device_removal_under_open_sockets(guest):
+def test_device_removal_under_open_sockets(guest, asking):
+    guest.set_sysctl("net.sdp.idle_ms", 600000)
     program = guest.start(f"{PEER} lose_device {guest.address} {PORT}")
     program.wait_for_output("blocked")
     # The program closes nothing, so a removal that waited for it would hang.
@@ -67,6 +104,9 @@ def test_device_removal_under_open_sockets(guest):
     outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
     assert set(outcomes) == {"recv", "send", "idle_recv",
                              "idle_send"}, program.stdout
+    # With no byte in flight, `both` goes on by TCP.
+    assert re.findall(r"^both (.*)", program.stdout, re.M) == [
+        "tcp link_lost 1000 1000 1000 1000"] * 2
 
     # As on TCP, a listener outlives its device, and serves the next one.
     guest.add_device()

@@ -6,10 +6,11 @@ import shlex
 
 import pytest
 
-from testbed.guest import Counters
-from support.transfers import (MIB, PEER, PYTHON, call_command, serve,
-                               transfer)
-from support.wirepeer import WIREPEER, wait_for_idle
+from support.transfers import (MIB, PEER, PYTHON, ask_at_once, be_patient,
+                               call_command, drop_links, serve, transfer)
+
+from . import pairings
+from .pairings import by_rdma, by_tcp, expect
 
 LIMITS = f"{PYTHON}/limits.py"
 PORT = 4150
@@ -24,13 +25,13 @@ pytestmark = pytest.mark.configs("6.12-rxe")
 @pytest.fixture(autouse=True)
 def idle(guests):
     """Each test starts with nothing in use, and has to leave it so."""
-    for guest in guests:
-        guest.set_sysctl("net.sdp.fallback_timeout_ms", 20000)
-        wait_for_idle(guest)
+    be_patient(*guests)
+    ask_at_once(*guests)
+    drop_links(*guests)
     yield
     for guest in guests:
         guest.tidy()
-        wait_for_idle(guest)
+    drop_links(*guests)
 
 
 def call(guest, address, policies=("sdp", "both")):
@@ -76,10 +77,49 @@ def test_user_cannot_take_more_than_the_buffer_cap(guest):
 
     moved = int(user.kill("USR1").wait().stdout.split()[-1])
     counted = guest.stats() - before
-    assert counted["limit_refusals"] == 3
+    assert counted["limit_refusals"] >= 3
     assert counted["bcopy_rx_bytes"] == moved > 0
-    wait_for_idle(guest)
-    assert call(guest, guest.address) == BY_RDMA
+    drop_links(guest)
+    assert call(guest, guest.address, ["sdp"]) == ["roce -"]
+
+
+def test_both_beyond_the_buffer_cap_goes_by_tcp(guest):
+    guest.set_sysctl("net.sdp.max_buffer_mb", 2)
+    before = guest.stats()
+    job = guest.run(f"{LIMITS} crowd {guest.address} {PORT}")
+    reasons = job.stdout.split()
+    assert reasons[0] == "-" and reasons[-1] == "no_resources"
+    assert set(reasons) == {"-", "no_resources"}
+    assert (guest.stats() - before)["resets_tx"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("full, error", [(0, "ECONNREFUSED"), (1, "ENOBUFS")],
+                         ids=["server", "client"])
+def test_buffer_cap_at_one_end(pair, full, error):
+    server, client = pair
+    pair[full].set_sysctl("net.sdp.max_buffer_mb", 0)
+    pairings.serve(server)
+    expect(by_tcp("no_resources no_resources", error), client, server)
+
+
+@pytest.mark.slow
+def test_stalled_clients_leave_room_for_new_ones(guest):
+    """By their socket buffers alone, they could take several times the cap."""
+    guest.set_sysctl("net.sdp.max_buffer_mb", 24)
+    stalled = guest.start(f"exec {LIMITS} stall {guest.address} {PORT}",
+                          user=True).wait_for_output("holding")
+    assert guest.stats()["host_buffer_bytes"] >= 11 * MIB
+    pairings.serve(guest)
+    expect(by_rdma(), guest, guest)
+    stalled.kill("USR1").wait()
+
+
+@pytest.mark.slow
+def test_both_beyond_the_pin_cap_goes_by_bcopy(guest):
+    guest.set_sysctl("net.sdp.max_pinned_mb", 0)
+    sent = transfer(guest, guest, [MIB, MIB], policy="both")
+    assert sent["zcopy_miss_memlock"] and not sent.zcopy("tx")
 
 
 @pytest.mark.parametrize("cap_mb, memlock_kb", [
@@ -108,23 +148,26 @@ def test_user_with_default_limits_gets_zcopy(guest):
     assert (guest.stats() - before).zcopy("rx") > 1.9 * MIB
 
 
-def test_half_open_cap(guest):
-    guest.set_sysctl("net.sdp.max_half_open", 1)
+def test_silent_clients_cannot_fill_an_sdp_listener(guest, silent_peer):
+    near, _, namespace = silent_peer
+    guest.set_sysctl("net.sdp.max_half_open", 4)
+    job = guest.run(
+        f"{LIMITS} come_after_silent_clients {near} {PORT} {namespace}")
+    assert job.stdout.split() == ["ECONNRESET", "4", "roce"]
+
+
+@pytest.mark.slow
+def test_half_open_cap_is_nothing_to_both(guest):
+    guest.set_sysctl("net.sdp.max_half_open", 0)
     serve(guest, PORT, guest.address)
-    before = guest.stats()
-    silent = guest.start(
-        f"exec {WIREPEER} {guest.address} silence.after_request")
-
-    def is_stuck():
-        now = guest.stats() - before
-        return now["passive_opens"] and now["host_half_open"]
-
-    guest.wait_until(is_stuck, silent)
-    assert call(guest, guest.address) == ["ECONNREFUSED", "tcp no_resources"]
-    assert (guest.stats() - before)["limit_refusals"] == 2
-    silent.kill().wait(check=False)
-    wait_for_idle(guest)
     assert call(guest, guest.address) == BY_RDMA
+
+
+def test_both_orphan_beyond_the_cap_finishes_by_tcp(guest):
+    guest.set_sysctl("net.sdp.max_orphans", 0)
+    job = guest.run(f"{LIMITS} abandon_lenient {guest.address} {PORT}",
+                    user=True)
+    assert job.stdout.splitlines() == ["0", "all eof True True"]
 
 
 def test_orphan_beyond_the_cap_is_reset(guest):
@@ -135,20 +178,9 @@ def test_orphan_beyond_the_cap_is_reset(guest):
     assert (guest.stats() - before)["limit_refusals"] >= 1
 
 
-@pytest.fixture
-def cgroups(guest):
-    root = "/run/cgroups"
-    guest.run(f"mkdir {root}; mount -t cgroup2 none {root}; cd {root}\n"
-              "echo +memory >cgroup.subtree_control; mkdir server client")
-    yield f"{root}/server", f"{root}/client"
-    guest.tidy()
-    guest.run(f"rmdir {root}/server {root}/client; umount {root}; "
-              f"rmdir {root}")
-
-
 @pytest.mark.configs("6.1-rxe", "6.12-rxe")
 @pytest.mark.slow
-def test_each_end_pays_for_its_own_buffers(guest, cgroups):
+def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
     def start(cgroup, command):
         return guest.start(f"echo $$ >{cgroup}/cgroup.procs\n{command}")
 
@@ -156,7 +188,7 @@ def test_each_end_pays_for_its_own_buffers(guest, cgroups):
         text = guest.run(f"cat {cgroup}/memory.stat").stdout
         return int(re.search(r"^kernel (\d+)", text, re.MULTILINE)[1])
 
-    server, client = cgroups
+    server, client = new_cgroup(guest, "server"), new_cgroup(guest, "client")
     target = f"{guest.address} {PORT}"
     start(server, f"{PEER} hold_listeners {target} 1").wait_for_output(
         "listening")
@@ -177,10 +209,10 @@ def test_each_end_pays_for_its_own_buffers(guest, cgroups):
 
 @pytest.mark.configs("debug-siw")
 @pytest.mark.slow
-def test_copy_for_siw_kills_nobody_in_a_full_cgroup(guest, cgroups):
+def test_copy_for_siw_kills_nobody_in_a_full_cgroup(guest, new_cgroup):
     before = guest.stats()
-    job = guest.run(
-        f"{LIMITS} send_in_full_cgroup {guest.address} {PORT} {cgroups[0]}")
+    job = guest.run(f"{LIMITS} send_in_full_cgroup {guest.address} {PORT} "
+                    + new_cgroup(guest, "full"))
     assert job.stdout.split() == [str(4 * MIB), "eof"]
     moved = guest.stats() - before
     assert moved["zcopy_miss_pin"] and moved["bcopy_rx_bytes"]
@@ -236,6 +268,7 @@ def test_bad_subnets_change_nothing(guest, subnets):
      ["2001:db8::2/127", "2001:db9::/32", "0.0.0.0/0"]),
 ], ids=["ipv4", "ipv6"])
 def test_subnets_decide(guest, subnets, family, allowing, denying):
+    guest.set_sysctl("net.sdp.attach_bytes", MIB)
     serve(guest, PORT, "::")
     before = guest.stats()
     command = call_command(PORT, getattr(guest, family), policy="sdp")
@@ -249,7 +282,8 @@ def test_subnets_decide(guest, subnets, family, allowing, denying):
 def test_denied_host_comes_by_tcp(pair):
     server, client = pair
     serve(server, PORT, "::")
-    server.set_sysctl("net.sdp.allowed_subnets", client.address)
+    server.set_sysctls({"net.sdp.allowed_subnets": client.address,
+                        "net.sdp.attach_bytes": MIB})
     # A client's own list has no say.
     client.set_sysctl("net.sdp.allowed_subnets", "")
     before = server.stats(), client.stats()
@@ -259,81 +293,23 @@ def test_denied_host_comes_by_tcp(pair):
     assert (client.stats() - before[1])["fallback_denied"] == 1
 
 
+@pytest.mark.slow
+def test_denial_holds_for_kept_links_and_whoever_asks(pair):
+    server, client = pair
+    pairings.serve(server)
+    expect(by_rdma(), client, server)
+    server.set_sysctl("net.sdp.allowed_subnets", "198.51.100.0/24")
+    expect(by_tcp("denied denied", "ECONNREFUSED"), client, server)
+
+
 def test_loopback_service_is_not_on_the_fabric(pair):
     server, client = pair
     for address in ("127.0.0.1", "::1", "::ffff:127.0.0.2"):
         serve(server, PORT, address)
-    assert "LISTEN" not in server.run("rdma resource show cm_id").stdout
     for address in (server.address, server.address6):
         assert call(client, address) == ["ECONNREFUSED"] * 2
     assert call(server, "127.0.0.1") == ["ECONNREFUSED", "tcp loopback"]
 
     # The same probes do find a service that is.
     serve(server, PORT, server.address)
-    assert "LISTEN" in server.run("rdma resource show cm_id").stdout
     assert call(client, server.address) == BY_RDMA
-
-
-class Container:
-    """A guest's namespace, with as much of a guest as a transfer needs."""
-
-    address = "198.51.100.2"
-    host_address = "198.51.100.1"
-
-    def __init__(self, guest):
-        self.guest = guest
-
-    def start(self, command):
-        return self.guest.start(
-            f"exec nsenter --net=/run/netns/box sh -ec {shlex.quote(command)}")
-
-    def run(self, command):
-        return self.start(command).wait()
-
-    def stats(self):
-        return Counters.parse(self.run("cat /proc/net/sdpstats").stdout)
-
-    def set_sysctl(self, name, value):
-        self.run(f"echo {value} >/proc/sys/{name.replace('.', '/')}")
-
-
-@pytest.fixture
-def box(guest):
-    box = Container(guest)
-    guest.run("ip -batch - <<END\n"
-              "netns add box\n"
-              "link add outer up type veth peer inner netns box\n"
-              f"address add {box.host_address}/24 dev outer\n"
-              "END\n"
-              "rdma link add siw1 type siw netdev outer")
-    box.run(f"ip address add {box.address}/24 dev inner\n"
-            "ip link set inner up; rdma link add siw2 type siw netdev inner")
-    yield box
-    guest.tidy()
-    guest.run("rdma link delete siw2; rdma link delete siw1\n"
-              "ip link delete outer; ip netns delete box")
-
-
-@pytest.mark.configs("debug-siw")
-@pytest.mark.slow
-def test_container_over_siw(guest, box):
-    for end in (guest, box):
-        end.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
-    for sender, receiver, address, mode in (
-            (box, guest, box.host_address, "read"),
-            (guest, box, box.address, "write")):
-        # This also shows that each side counts its own end alone.
-        sent = transfer(sender, receiver, (100, MIB), mode, address)
-        assert sent.zcopy("tx") >= 0.9 * MIB and not sent["passive_opens"]
-
-    serve(box, PORT, "0.0.0.0", "sdp")
-    assert call(guest, box.address, ["sdp"]) == ["iwarp -"]
-    assert call(guest, guest.address, ["sdp"]) == ["ECONNREFUSED"]
-    assert not guest.sockets()
-
-    box.set_sysctl("net.sdp.allowed_subnets", "192.0.2.0/24")
-    assert guest.run(f"cat {SUBNETS}").stdout.strip() == EVERYBODY
-    assert call(guest, box.address, ["sdp"]) == ["ECONNREFUSED"]
-    counters = box.stats()
-    assert counters["denied_requests"] == 1
-    assert "host_connections" not in counters

@@ -27,14 +27,15 @@ def latency_ms(server, client):
     return float(re.search(r"latency *= *([\d.]+) ns", output)[1]) / 1e6
 
 
-@pytest.mark.parametrize("family, mode", [
-    ("ipv4", "read"), pytest.param("ipv4", "write", marks=pytest.mark.slow),
-    ("ipv6", "write"), pytest.param("ipv6", "read", marks=pytest.mark.slow)])
-def test_transfer_with_delay(pair, family, mode):
+@pytest.mark.parametrize("family, mode, policy", [
+    ("ipv4", "read", "sdp"), ("ipv6", "write", "both"),
+    pytest.param("ipv4", "write", "both", marks=pytest.mark.slow),
+    pytest.param("ipv6", "read", "sdp", marks=pytest.mark.slow)])
+def test_transfer_with_delay(pair, family, mode, policy):
     sender, receiver = pair
     shape(pair, delay_ms=DELAY_MS)
     before = sender.rxe_counters(), receiver.rxe_counters()
-    sent = transfer_both_kinds(sender, receiver, mode, address={
+    sent = transfer_both_kinds(sender, receiver, mode, policy=policy, address={
         "ipv4": receiver.address, "ipv6": receiver.address6}[family])
     assert sent["passive_opens"] == 0
     packets = sent.total("tx") // 4096

@@ -1,6 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What an administrator sees: sysctls, /proc and tracepoints."""
-
+"""What an administrator sees: sysctls and /proc."""
 
 import pytest
 
@@ -17,6 +16,12 @@ SYSCTLS = {
     "connect_timeout_ms": (7000, 3000, ()),
     "fallback_timeout_ms": (500, 3000, ()),
     "fallback_cache_ms": (60000, 0, ()),
+    "attach_bytes": (262144, 0, ()),
+    "attach_calls": (64, 0, ()),
+    "idle_ms": (10000, 1, ("0", "86400001")),
+    "keep_ms": (20000, 0, ("86400001",)),
+    "service_port": (1021, 1023, ("0", "1024")),
+    "iwarp": (0, 1, ("2",)),
 }
 NOBODY = "65534"
 
@@ -26,10 +31,11 @@ def test_bad_sysctl_value_changes_nothing(guest, name):
     _, good, bad = SYSCTLS[name]
     guest.set_sysctl(f"net.sdp.{name}", good)
     path = f"/proc/sys/net/sdp/{name}"
-    for value in bad + NEVER_VALID:
-        result = guest.run(f"/bin/echo {value} >{path} || cat {path}")
-        assert "Invalid argument" in result.stderr, value
-        assert result.stdout == f"{good}\n", value
+    values = bad + NEVER_VALID
+    result = guest.run("\n".join(f"/bin/echo {value} >{path} || cat {path}"
+                                 for value in values))
+    assert result.stderr.count("Invalid argument") == len(values)
+    assert result.stdout == f"{good}\n" * len(values)
 
 
 @pytest.mark.parametrize("name", SYSCTLS)
@@ -62,7 +68,8 @@ def test_socket_table(guest):
     # 192.0.2.1, as /proc/net/tcp writes it.
     here, there = (f"010200C0:{port:04X}" for port in (PORT, int(client_port)))
     idle = dict(uid=NOBODY, policy="sdp", fallback="-", bcopy_tx="0",
-                bcopy_rx="0", zcopy_tx="0", zcopy_rx="0")
+                bcopy_rx="0", zcopy_tx="0", zcopy_rx="0", tcp_tx="0",
+                tcp_rx="0")
     established = dict(idle, state="01", device=f"{guest.device}0",
                        transport={"rxe": "roce", "siw": "iwarp"}[guest.device])
     for row, expected in (

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What a kernel adds to TCP's two tables must not be lost without a word.
+"""What a kernel adds to TCP's proto_ops must not be lost without a word.
 
-The members' names come from the kernel's headers, and their values from live
-sockets, through the module socket_tables.c.
+Its struct proto is used as it is. The members' names come from the kernel's
+headers, and their values from live sockets, through socket_tables.c.
 """
 
 import hashlib
@@ -18,7 +18,7 @@ from testbed import host, kernels, module
 SOURCE = Path(__file__).with_name("socket_tables.c")
 TABLES = ("proto_ops", "proto")
 
-# Members of proto_ops that TCP has and SDP has not, even after a fallback.
+# Members of proto_ops that TCP has and SDP has not, even without a link.
 REFUSED = {
     "mmap": "maps TCP's skbs for TCP_ZEROCOPY_RECEIVE; sdp(7) rules it out",
     "read_sock": "for strparser, whose users (sockmap, KCM, espintcp) our ULP "
@@ -27,35 +27,6 @@ REFUSED = {
     "read_skb": "for sockmap, which takes no socket that has a ULP",
     "sendmsg_locked": "for espintcp, a ULP, whose slot is taken",
     "sendpage_locked": "the older kernels' companion of sendmsg_locked",
-}
-
-# Over RDMA, struct proto is a copy of TCP's, and the TCP sock stays closed.
-# These are the members that the copy leaves as they are, by the reason why.
-INHERITED = {
-    "reached only through TCP's proto_ops, when ours choose to call them":
-        "accept connect disconnect getsockopt pre_connect recvmsg sendmsg "
-        "sendpage setsockopt shutdown splice_eof",
-    "the TCP sock's own life and lock":
-        "close destroy init release_cb",
-    "the TCP sock holds the port, and is in no table of connections":
-        "get_port hash put_port unhash",
-    "for TCP's segments and their memory, of which there are none":
-        "backlog_rcv enter_memory_pressure leave_memory_pressure "
-        "stream_memory_free",
-    "looks at an option's number, and at no sock":
-        "bpf_bypass_getsockopt",
-    "sockmap takes neither a closed sock nor one that has a ULP":
-        "psock_update_sk_prot",
-    "ss -K finds no closed sock, and tcp_abort() would end no RDMA stream":
-        "diag_destroy",
-    "a known gap: io_uring's SIOCINQ and SIOCOUTQ call it, and are told 0":
-        "ioctl",
-    "data on the TCP sock's allocation, accounting and lookup":
-        "freeptr_offset h inuse_idx ipv6_pinfo_offset max_header "
-        "memory_allocated memory_pressure name no_autobind node obj_size "
-        "orphan_count owner per_cpu_fw_alloc rsk_prot slab slab_flags "
-        "sockets_allocated sysctl_mem sysctl_rmem_offset sysctl_wmem_offset "
-        "twsk_prot",
 }
 
 pytestmark = pytest.mark.configs(
@@ -117,26 +88,10 @@ def check_proto_ops(tcp, sdp):
     unknown = sorted(lost - set(REFUSED))
     assert not unknown, (
         f"TCP's proto_ops has {unknown}, and ours has not. Implement each, "
-        "and forward it on a socket that fell back, with a probe in compat.h. "
+        "and forward it on a socket that is on TCP, with a probe in compat.h. "
         "Or else add it to REFUSED, with the reason.")
     served = [member for member in REFUSED if is_served(member, sdp)]
     assert not served, f"Take {served} out of REFUSED."
-
-
-def check_proto(tcp, sdp):
-    assert tcp["close"] == "tcp_close"
-    assert sdp["keepalive"].endswith("[ib_sdp]")
-    reviewed = " ".join(INHERITED.values()).split()
-    ours = [member for member in sdp if sdp[member].endswith("[ib_sdp]")]
-    unknown = sorted(set(tcp).difference(reviewed, ours))
-    assert not unknown, (
-        f"TCP's struct proto has {unknown}. Find who uses each. What the "
-        "kernel calls without passing our proto_ops acts on the closed TCP "
-        "sock, so replace it in our copy, as ->keepalive is. Or else add it "
-        "to INHERITED, with the reason.")
-    changed = [member for member in reviewed
-               if sdp.get(member) != tcp.get(member)]
-    assert not changed, f"Take {changed} out of INHERITED."
 
 
 @pytest.mark.parametrize("family", ["address", "address6"],
@@ -144,4 +99,4 @@ def check_proto(tcp, sdp):
 def test_each_member_of_tcp_is_served_or_listed(guest, family):
     proto_ops, proto = read_tables(guest, getattr(guest, family))
     check_proto_ops(*proto_ops)
-    check_proto(*proto)
+    assert proto[0]["close"] == "tcp_close" and proto[1] == proto[0]

@@ -8,13 +8,14 @@ import json
 
 import pytest
 
-from support.transfers import PYTHON
+from support.transfers import PYTHON, ask_at_once, drop_links
 
 TIMEOUTS = f"{PYTHON}/timeouts.py"
 KIB, MIB = 1 << 10, 1 << 20
 GRACE_MS, FALLBACK_MS, CONNECT_MS, CACHE_SECONDS = 20, 500, 7000, 60
-NEAR, FAR = "198.51.100.1", "198.51.100.2"
-FAR_MAC = "02:00:00:00:00:02"
+IDLE_MS, KEEP_MS, ATTACH_BYTES, ATTACH_CALLS = 10000, 20000, 256 * KIB, 64
+# How often the guest looks.
+POLL_MS = 20
 
 pytestmark = pytest.mark.configs("6.12-rxe", icount=True)
 
@@ -33,7 +34,7 @@ def counted(moved, prefix):
 
 def took(ms, timeout_ms):
     """The kernel's timers may be a tick early, and an eighth late."""
-    return timeout_ms - 4 <= ms <= timeout_ms * 9 / 8 + 20
+    return timeout_ms - 4 <= ms <= timeout_ms * 9 / 8 + 2 * POLL_MS
 
 
 @pytest.mark.parametrize("size, delay_ms", [
@@ -54,43 +55,36 @@ def test_reader_after_the_grace_gets_bcopy(guest):
     assert counted(moved, "zcopy_miss_") == {"timeout": 3, "declined": 3}
 
 
-@pytest.fixture
-def silent_peer(guest):
-    """A host that has TCP, and ignores RDMA.
-
-    Its address is known, since rdma_cm misses an ARP reply as quick as veth's.
-    """
-    guest.run("ip -batch - <<END\n"
-              "netns add plain\n"
-              "link add near up type veth "
-              f"peer far address {FAR_MAC} netns plain\n"
-              f"address add {NEAR}/24 dev near\n"
-              f"neighbour add {FAR} lladdr {FAR_MAC} dev near\n"
-              "END\n"
-              "ip -n plain -batch - <<END\n"
-              f"address add {FAR}/24 dev far\n"
-              "link set far up\n"
-              "END\n"
-              "rdma link add rxe1 type rxe netdev near")
-    yield f"{FAR} /run/netns/plain"
-    guest.run("rdma link delete rxe1; ip link delete near\n"
-              "ip netns delete plain")
+@pytest.mark.parametrize("size, sends", [
+    pytest.param(16 * KIB, ATTACH_BYTES // (16 * KIB), id="bytes"),
+    pytest.param(1, ATTACH_CALLS, id="calls")])
+def test_link_comes_when_busy_and_goes_when_idle(guest, size, sends):
+    drop_links(guest)
+    (paths, counts, attached_ms, free_ms), moved = run(
+        guest, f"grow_busy {guest.address} {size} {sends - 1}")
+    assert paths == [["tcp", "idle"], ["roce", "-"], ["tcp", "idle"]]
+    assert counts == [0, 1000, 0, (sends + 1) * size]
+    assert took(attached_ms, IDLE_MS) and took(free_ms + POLL_MS, KEEP_MS)
+    assert moved["attaches"] == moved["detaches"] == 2
 
 
 def test_connect_to_a_silent_peer_times_out(guest, silent_peer):
-    [(outcome, ms)], moved = run(guest, f"call {silent_peer} sdp 0")
+    _, far, namespace = silent_peer
+    [(outcome, _, ms)], moved = run(guest, f"call {far} {namespace} sdp 0")
     assert outcome == "ETIMEDOUT" and took(ms, CONNECT_MS)
     assert moved["connect_failures"] == 1
 
 
-def test_silent_peer_gets_tcp_and_is_remembered(guest, silent_peer):
+def test_silent_peer_delays_nothing_and_is_remembered(guest, silent_peer):
+    _, far, namespace = silent_peer
+    ask_at_once(guest)
     # This empties the cache.
     guest.run("cd /proc/sys/net/sdp; echo $(cat fallback_cache_ms) "
               ">fallback_cache_ms")
-    calls, moved = run(guest,
-                       f"call {silent_peer} both 0 0 {CACHE_SECONDS - 2} 4")
-    outcomes, (first, next_one, last_one, forgotten) = zip(*calls)
-    assert set(outcomes) == {"success"}
+    calls, moved = run(
+        guest, f"call {far} {namespace} both 0 0 {CACHE_SECONDS - 2} 4")
+    reasons, arrivals, (first, _, _, forgotten) = zip(*calls)
+    assert reasons == ("timeout", "cached", "cached", "timeout")
+    assert max(arrivals) < 10
     assert took(first, FALLBACK_MS) and took(forgotten, FALLBACK_MS)
-    assert next_one < 10 and last_one < 10
     assert counted(moved, "fallback_") == {"timeout": 2, "cached": 2}

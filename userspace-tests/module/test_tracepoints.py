@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from support.transfers import MIB, socket_tests, transfer
-from support.wirepeer import WIREPEER, wait_for_idle
+from support.transfers import MIB, drop_links, socket_tests, transfer
+from support.wirepeer import WIREPEER
 
 TRACING = "cd /sys/kernel/tracing"
 
@@ -27,7 +27,7 @@ def traced(guest):
 @pytest.mark.slow("newest-rxe")
 def test_a_read_is_traced_from_key_to_completion(guest, traced):
     transfer(guest, guest, [MIB])
-    wait_for_idle(guest)
+    drop_links(guest)
     trace = traced()
 
     source, key = re.search(

@@ -5,8 +5,10 @@ import re
 
 import pytest
 
-from support.transfers import (LARGE_SENDS, PORT, SMALL_SENDS, call_command,
-                               socket_tests, transfer, transfer_both_kinds)
+from support.transfers import (LARGE_SENDS, MIB, PORT, SMALL_SENDS,
+                               be_patient, call_command, drop_links,
+                               send_sizes, serve, socket_tests, transfer,
+                               transfer_both_kinds)
 
 pytestmark = pytest.mark.slow("6.1-rxe", "debug-rxe", "debug-siw")
 
@@ -15,9 +17,22 @@ on_stock = pytest.mark.configs("6.1-rxe", "6.12-rxe")
 
 
 @on_stock
-@pytest.mark.parametrize("mode", ["read", "write"])
-def test_bcopy_and_zcopy_over_ipv4(pair, mode):
-    transfer_both_kinds(*pair, mode)
+@pytest.mark.parametrize("mode, policy", [("read", "both"), ("write", "sdp")])
+def test_bcopy_and_zcopy_over_ipv4(pair, mode, policy):
+    transfer_both_kinds(*pair, mode, policy=policy)
+
+
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe", "debug-siw")
+@pytest.mark.slow
+def test_busy_stream_moves_to_rdma_by_default(pair):
+    sender, receiver = pair
+    be_patient(*pair)
+    sizes = [MIB] * 40
+    before = receiver.stats()
+    send_sizes(sender, receiver, sizes, "auto", None, PORT, "--policy both")
+    counted = receiver.stats() - before
+    assert counted.total("rx") + counted["tcp_rx_bytes"] == sum(sizes)
+    assert counted.total("rx") > counted["tcp_rx_bytes"] >= 256 << 10
 
 
 @pytest.mark.configs("6.1-rxe", "6.12-rxe", "debug-siw")
@@ -71,7 +86,9 @@ def test_qperf(pair, test, figure):
 @pytest.mark.slow
 def test_silent_peer_times_out(pair):
     client, silent = pair
+    drop_links(*pair)
     silent.remove_device()
+    serve(silent, PORT)
     before = client.stats()
     # rdma_cm by itself would take 78 s or more.
     result = client.run(call_command(PORT, silent.address, policy="sdp"),

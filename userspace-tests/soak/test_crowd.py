@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""10,000 connections at once, at the price each of 1,000."""
+"""100,000 connections at once, at the price each of 10,000.
+
+Their policy is `both`, with the shipped settings. In either crowd a thousand
+at a time become busy, move to RDMA, and give their links back.
+"""
 
 import pytest
 
@@ -7,28 +11,36 @@ from faults.load import Rounds, check_nothing_held
 
 # How much dearer a connection may be in the larger crowd.
 LINEAR = 1.25
-COSTS = ("open_ms", "exchange_ms", "close_ms", "memory_kib")
+MAX_IDLE_END_KIB = 8
+BUSY_AT_ONCE = 1000
 
 
 def costs_of(guest, count):
-    """Return what each of `count` connections costs, with both its ends."""
+    """Return what each connection costs, with both its ends."""
     before = guest.stats()
     crowd = Rounds(guest, "crowd", f"--count {count}", keepalive="").ended(
-        timeout=1800)
+        timeout=3600)
     check_nothing_held(guest)
     counted = guest.stats() - before
-    assert counted["active_opens"] == counted["passive_opens"] == count
-    assert counted["bcopy_rx_bytes"] == crowd["bytes"] > 0
+    assert counted["active_opens"] == counted["passive_opens"] == crowd["busy"]
+    assert counted.total("rx") + counted["tcp_rx_bytes"] == crowd["bytes"]
+    # Later turns take the links of the first.
+    assert counted["links_made"] < 2 * crowd["busy"]
 
-    costs = {name: crowd[name] / count for name in COSTS}
-    print(f"\n{count:6} connections, each:",
-          *(f"{name} {cost:.3f}" for name, cost in costs.items()))
+    shares = {"open_ms": count, "exchange_ms": count, "close_ms": count,
+              "idle_kib": count, "busy_ms": crowd["busy"],
+              "busy_kib": BUSY_AT_ONCE}
+    costs = {name: crowd[name] / share for name, share in shares.items()}
+    print(f"\n{count} connections, {counted['links_made'] // 2} links",
+          *(f"{name:12}{crowd[name]:10} in all {cost:10.3f} each"
+            for name, cost in costs.items()), sep="\n")
     return costs
 
 
 # With icount, the host's load does not show in the guest's clock.
 @pytest.mark.configs("6.12-rxe", icount=True, memory_mib=6144)
-def test_ten_thousand_connections(guest):
+def test_hundred_thousand_connections(guest):
     guest.set_sysctl("net.sdp.max_buffer_mb", 4096)
-    few, many = costs_of(guest, 1000), costs_of(guest, 10000)
-    assert not [name for name in COSTS if many[name] > LINEAR * few[name]]
+    few, many = costs_of(guest, 10000), costs_of(guest, 100000)
+    assert not [name for name in many if many[name] > LINEAR * few[name]]
+    assert many["idle_kib"] <= 2 * MAX_IDLE_END_KIB

@@ -52,14 +52,16 @@ def episodes(guest):
             yield episode
             if number % EPISODES_PER_DEVICE == 0:
                 yield device_replaced
-                yield local.ONLY_ON[guest.device]
+                if guest.device == "rxe":
+                    yield local.workers_lack_memory
 
 
 def play(guest, episode):
     """Return whether it passed. After a failure the others still get a turn.
     """
     try:
-        episode(guest)
+        with load.switching(guest):
+            episode(guest)
         load.check_nothing_held(guest)
         guest.check_kernel()
     except (AssertionError, host.Error):

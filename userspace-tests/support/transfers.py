@@ -6,6 +6,8 @@ from testbed import host
 PYTHON = "python3 -ES userspace-tests/guest"
 PEER = f"exec {PYTHON}/peer.py"
 PORT = 4100
+SERVICE_PORT = 1021
+KEEP_MS = "/proc/sys/net/sdp/keep_ms"
 MIB = 1 << 20
 SMALL_SENDS = (1, 100, 4095, 20000, 32767)
 LARGE_SENDS = (MIB, MIB + 1, 32768, 3 * MIB - 7)
@@ -30,10 +32,32 @@ def serve(guest, port, address="::", policy="both"):
                        f" --policy {policy}").wait_for_output("listening")
 
 
-def call_command(port, *addresses, policy="both", how="call"):
+def call_command(port, *addresses, policy="both"):
     """It prints a transport and a fallback reason, or an error, for each."""
-    return (f"{CHECKED} {how} --port {port} --policy {policy} "
+    return (f"{CHECKED} call --port {port} --policy {policy} "
             + " ".join(addresses))
+
+
+def be_patient(*guests):
+    """An emulated peer is slow, which must not pass for silence."""
+    for guest in guests:
+        guest.set_sysctls({"net.sdp.fallback_timeout_ms": 30000,
+                           "net.sdp.connect_timeout_ms": 30000})
+
+
+def ask_at_once(*guests):
+    """Have each `both` connection ask for a link as soon as it exists."""
+    for guest in guests:
+        guest.set_sysctl("net.sdp.attach_bytes", 0)
+
+
+def drop_links(*guests):
+    """Wait until no link, connection, buffer or pinned page is left."""
+    old = [guest.run(f"cat {KEEP_MS}; echo 0 >{KEEP_MS}").stdout.strip()
+           for guest in guests]
+    for guest, value in zip(guests, old):
+        guest.run("while grep -q '^host_.*: [1-9]' /proc/net/sdpstats; do "
+                  f"sleep 0.1; done; echo {value} >{KEEP_MS}")
 
 
 def send_sizes(sender, receiver, sizes, mode, address, port, options=""):
@@ -48,17 +72,23 @@ def send_sizes(sender, receiver, sizes, mode, address, port, options=""):
     sink.wait()
 
 
-def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT):
+def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT,
+             policy="sdp"):
     """Send, compare and prove by counters. Return the sender's counters."""
     for guest in {sender, receiver}:
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+        if policy == "both":
+            be_patient(guest)
+            ask_at_once(guest)
     tx, rx = sender.stats(), receiver.stats()
-    send_sizes(sender, receiver, sizes, mode, address, port)
+    send_sizes(sender, receiver, sizes, mode, address, port,
+               f"--policy {policy}")
     tx, rx = sender.stats() - tx, receiver.stats() - rx
 
     # The receiver speaks first, with one byte.
     expected = sum(sizes) + (sender is receiver)
     assert tx.total("tx") == rx.total("rx") == expected
+    assert tx["tcp_tx_bytes"] == rx["tcp_rx_bytes"] == 0
     assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
     assert tx["zcopy_write_tx_bytes"] == rx["zcopy_write_rx_bytes"]
     assert mode == "write" or not tx["zcopy_write_tx_bytes"]

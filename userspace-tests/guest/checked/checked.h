@@ -11,6 +11,9 @@
 
 #include "end.h"
 
+/* What a stream carries by RDMA before it counts as flowing. */
+#define FLOWING		MAX_CALL
+
 /* What a second thread does to a call in progress. */
 enum meddling { MEDDLE_NOT, MEDDLE_UNMAP, MEDDLE_FORK, MEDDLE_CLOSE };
 
@@ -30,7 +33,6 @@ struct options {
 	unsigned int rcvbuf;		/* 0: the default */
 	int idle;
 	int lockstep;
-	int epoll;
 	enum meddling meddling;
 	char **words;			/* after the command */
 };
@@ -40,7 +42,8 @@ enum stage { STAGE_NONE, STAGE_SETUP, STAGE_SEND, STAGE_RECEIVE };
 
 /* The life of one connection, with both of its ends in this process. */
 struct round {
-	enum sdp_policy policy;
+	enum sdp_policy client_policy;
+	enum sdp_policy server_policy;
 	int listener;
 	struct end sender;
 	struct end receiver;
@@ -65,6 +68,7 @@ int open_listener(struct address *at, enum sdp_policy policy, enum path path);
 int open_client(struct address to, enum sdp_policy policy, enum path path);
 int plain_socket(struct address to);
 int plain_listener(void);
+void await_answer(int fd);
 void close_end(struct end *end);
 void run_end(struct end *end);
 
@@ -90,6 +94,5 @@ void source(void);
 void sink(void);
 void echo(void);
 void call_each(void);
-void call_while_cached(void);
 
 #endif /* CHECKED_H */

@@ -1,14 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The command crowd: what many connections at once cost in time and memory. */
+/*
+ * The command crowd: what many connections at once cost in time and memory.
+ * Their policy is "both", and a thousand at a time become busy.
+ */
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "checked.h"
 
-#define MESSAGE		1000
+#define MESSAGE		1000L
+#define BUSY		1000
+#define TURNS		3
+/* So that the search for a source port is as long in any crowd. */
+#define PER_LISTENER	5000
 #define SPARE_FILES	16
+#define IDLE_POLL_MS	500
+
+static struct pair *pairs;
+static size_t moved;
 
 static long free_kib(void)
 {
@@ -27,35 +37,112 @@ static long lap_ms(void)
 	return last - start;
 }
 
-/* Connection i has the ends 2i and 2i + 1. */
+static void open_some(struct pair *some, unsigned int count)
+{
+	struct address at = options.address;
+	int listener = OK(open_listener(&at, SDP_POLICY_BOTH, PATH_BCOPY));
+
+	for (struct pair *p = some; p < some + count; p++) {
+		p->a = OK(open_client(at, SDP_POLICY_BOTH, PATH_BCOPY));
+		p->b = OK(accept(listener, NULL, NULL));
+	}
+	OK(close(listener));
+}
+
+static void round_trip(struct pair p)
+{
+	send_data(p.a, moved, MESSAGE);
+	recv_data(p.b, moved, MESSAGE);
+	send_data(p.b, moved + MESSAGE, MESSAGE);
+	recv_data(p.a, moved + MESSAGE, MESSAGE);
+	moved += 2 * MESSAGE;
+}
+
+/* Each turn's connections are spread over the whole crowd. */
+static struct pair member(int turn, int i)
+{
+	return pairs[i * (options.count / BUSY) + turn];
+}
+
+static bool is_on_rdma(int fd)
+{
+	struct sdp_info info = sdp_info(fd);
+
+	return info.transport != SDP_TRANSPORT_TCP && info.bcopy_rx_bytes;
+}
+
+static int count_on_rdma(int turn)
+{
+	int count = 0;
+
+	for (int i = 0; i < BUSY; i++)
+		count += is_on_rdma(member(turn, i).a) &&
+			 is_on_rdma(member(turn, i).b);
+	return count;
+}
+
+static void keep_busy(int turn)
+{
+	for (int i = 0; i < BUSY; i++)
+		round_trip(member(turn, i));
+}
+
+/* Returns how long it took until RDMA had carried a round trip of each. */
+static long take_turn(int turn)
+{
+	long before;
+
+	lap_ms();
+	WAIT_UNTIL((keep_busy(turn), count_on_rdma(turn) == BUSY));
+	before = counter("bcopy_rx_bytes");
+	keep_busy(turn);
+	CHECK_EQ(counter("bcopy_rx_bytes") - before, 2 * MESSAGE * BUSY);
+	return lap_ms();
+}
+
+static void take_turns(long free_before)
+{
+	long ms = 0;
+
+	for (int turn = 0; turn < TURNS; turn++) {
+		ms += take_turn(turn);
+		if (turn == TURNS - 1)
+			printf("busy_kib: %ld\n", free_before - free_kib());
+		WAIT_UNTIL((sleep_ms(IDLE_POLL_MS), !count_on_rdma(turn)));
+	}
+	printf("busy_ms: %ld\nbusy: %d\n", ms, TURNS * BUSY);
+}
+
 void crowd(void)
 {
-	unsigned int ends = 2 * options.count;
-	struct rlimit files = { ends + SPARE_FILES, ends + SPARE_FILES };
-	struct address at = options.address;
-	int listener = OK(open_listener(&at, SDP_POLICY_SDP, PATH_BCOPY));
-	int *fds = (int *)new_buffer(ends * sizeof(*fds));
+	unsigned int count = options.count;
+	struct rlimit files = { 2 * count + SPARE_FILES,
+				2 * count + SPARE_FILES };
 	long before = free_kib();
 
+	CHECK(count && !(count % PER_LISTENER));
 	OK(setrlimit(RLIMIT_NOFILE, &files));
+	pairs = (struct pair *)new_buffer(count * sizeof(*pairs));
+	open_counters();
+
 	lap_ms();
-	for (unsigned int i = 0; i < ends; i += 2) {
-		fds[i] = OK(open_client(at, SDP_POLICY_SDP, PATH_BCOPY));
-		fds[i + 1] = OK(accept(listener, NULL, NULL));
-	}
+	for (unsigned int i = 0; i < count; i += PER_LISTENER)
+		open_some(pairs + i, PER_LISTENER);
 	printf("open_ms: %ld\n", lap_ms());
 
-	for (unsigned int i = 0; i < ends; i++) {
-		send_data(fds[i], i, MESSAGE);
-		recv_data(fds[i ^ 1], i, MESSAGE);
-	}
+	for (unsigned int i = 0; i < count; i++)
+		round_trip(pairs[i]);
 	printf("exchange_ms: %ld\n", lap_ms());
-	printf("memory_kib: %ld\n", before - free_kib());
+	printf("idle_kib: %ld\n", before - free_kib());
+	CHECK_EQ(counter("host_links"), 0);
 
-	for (unsigned int i = 0; i < ends; i += 2) {
-		OK(close(fds[i]));
-		recv_eof(fds[i + 1]);
-		OK(close(fds[i + 1]));
+	take_turns(free_kib());
+
+	lap_ms();
+	for (unsigned int i = 0; i < count; i++) {
+		OK(close(pairs[i].a));
+		recv_eof(pairs[i].b);
+		OK(close(pairs[i].b));
 	}
-	printf("close_ms: %ld\nbytes: %u\n", lap_ms(), ends * MESSAGE);
+	printf("close_ms: %ld\nbytes: %zu\n", lap_ms(), moved);
 }

@@ -5,18 +5,17 @@
  * /proc/net/sdp and the counters have to agree.
  */
 #include <stdio.h>
-#include <sys/epoll.h>
 
 #include "checked.h"
 
 #define MESSAGE		20000
-#define RECALL_MS	200
 
 static const char *const transports[] = { "-", "tcp", "ib", "roce", "iwarp" };
 static const char *const reasons[] = {
 	"-", "policy", "loopback", "no_device", "no_route", "iwarp",
 	"namespace", "no_listener", "no_resources", "timeout", "cached",
-	"handshake", "tcp_peer", "denied",
+	"handshake", "tcp_peer", "denied", "idle", "nat", "ipsec", "link_lost",
+	"urgent", "option",
 };
 
 static long before[ARRAY_SIZE(reasons)];
@@ -36,7 +35,7 @@ static void note_fallbacks(void)
 }
 
 /* Call this when the message has arrived. */
-static enum sdp_fallback report(int fd)
+static void report(int fd)
 {
 	struct sdp_info info = sdp_info(fd);
 	const char *transport = transports[info.transport];
@@ -48,10 +47,10 @@ static enum sdp_fallback report(int fd)
 	CHECK(!strcmp(row.column[COLUMN_FALLBACK], reasons[reason]));
 	CHECK_EQ(number(row.column[COLUMN_BCOPY_RX]) +
 		 number(row.column[COLUMN_ZCOPY_RX]), reason ? 0 : MESSAGE);
-	if (reason)
-		CHECK_EQ(fallbacks(reason), before[reason] + 1);
+	/* Only a close counts idleness. The peer may be counted here too. */
+	if (reason && reason != SDP_FALLBACK_IDLE)
+		CHECK_GT(fallbacks(reason), before[reason]);
 	printf("%s %s\n", transport, reasons[reason]);
-	return reason;
 }
 
 void echo(void)
@@ -62,8 +61,15 @@ void echo(void)
 	note_fallbacks();
 	for (int listener = plain_listener();;) {
 		int fd = OK(accept(listener, NULL, NULL));
+		ssize_t got = recv(fd, message, MESSAGE, MSG_WAITALL);
 
-		CHECK_EQ(OK(recv(fd, message, MESSAGE, MSG_WAITALL)), MESSAGE);
+		/* A client that wanted RDMA, and got none. */
+		if (!got || (got < 0 && errno == ECONNRESET)) {
+			OK(close(fd));
+			continue;
+		}
+		CHECK_EQ(got, MESSAGE);
+		await_answer(fd);
 		report(fd);
 		note_fallbacks();
 		CHECK_EQ(OK(send(fd, message, MESSAGE, 0)), MESSAGE);
@@ -71,41 +77,22 @@ void echo(void)
 	}
 }
 
-/* First prints the transport that was chosen when connect() returned. */
-static int connect_with_epoll(int fd, struct address to)
-{
-	struct epoll_event event = { .events = EPOLLOUT | EPOLLET };
-	int epoll = OK(epoll_create1(0));
-
-	set_nonblocking(fd, true);
-	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event));
-	FAILS(try_connect(fd, to), EINPROGRESS);
-	puts(transports[sdp_info(fd).transport]);
-	CHECK_EQ(OK(epoll_wait(epoll, &event, 1, -1)), 1);
-	CHECK_EQ(event.events, EPOLLOUT);
-	CHECK_EQ(get_option(fd, SOL_SOCKET, SO_ERROR), 0);
-	CHECK(OK(fcntl(fd, F_GETFL)) & O_NONBLOCK);
-	set_nonblocking(fd, false);
-	return close(epoll);
-}
-
 /* If it cannot connect, the line is the error's name. */
-static enum sdp_fallback call_one(struct address to)
+static void call_one(struct address to)
 {
-	enum sdp_fallback reason = SDP_FALLBACK_NONE;
 	int fd = plain_socket(to);
 	size_t pos = now_ms();
 
 	note_fallbacks();
-	if (options.epoll ? connect_with_epoll(fd, to) : try_connect(fd, to)) {
+	if (try_connect(fd, to)) {
 		puts(strerrorname_np(errno));
 	} else {
+		await_answer(fd);
 		send_data(fd, pos, MESSAGE);
 		recv_data(fd, pos, MESSAGE);
-		reason = report(fd);
+		report(fd);
 	}
 	OK(close(fd));
-	return reason;
 }
 
 void call_each(void)
@@ -113,17 +100,4 @@ void call_each(void)
 	open_counters();
 	for (char **host = options.words; *host; host++)
 		call_one(address(*host, options.port));
-}
-
-/* Last prints the milliseconds from the first call to the last one. */
-void call_while_cached(void)
-{
-	struct address to = address(*options.words, options.port);
-	long start = now_ms();
-
-	open_counters();
-	call_one(to);
-	while (call_one(to) == SDP_FALLBACK_CACHED)
-		sleep_ms(RECALL_MS);
-	printf("%ld\n", now_ms() - start);
 }

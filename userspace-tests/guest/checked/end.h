@@ -21,6 +21,7 @@ struct weather {
 struct end {
 	enum path path;
 	bool sends;
+	bool switches;		/* its policy is "both" */
 	bool hasty;		/* close without waiting for the peer */
 	int fd;			/* -1 once closed */
 	unsigned int random;
@@ -36,7 +37,7 @@ struct end {
 	long notices_due;
 
 	atomic_size_t bytes;	/* accepted by send(), or received */
-	atomic_size_t on_path;	/* those that the module says took @path */
+	atomic_size_t on_path;	/* by @path; if it @switches, by any RDMA */
 	atomic_bool ended;
 	bool eof;
 	int error;

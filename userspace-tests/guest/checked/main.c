@@ -12,17 +12,18 @@ static const char help[] =
 	"  source, sink SIZE...       one blocking send of each size\n"
 	"  echo                       return each connection's 20000 bytes\n"
 	"  call ADDRESS...            call an echo, and print the transport\n"
-	"  call-while-cached ADDRESS  until the fallback cache forgets it\n"
 	"\n"
 	"  --address IP  --port N  --policy sdp|both  --mode auto|read|write\n"
 	"  --lockstep    the sink asks for each send, of up to 1 MiB\n"
 	"  --letter C    every byte is this one, so that any other stands out\n"
-	"  --epoll       connect without blocking\n"
 	"\n"
-	"For faults. Each of the first five uses BCopy, Read and Write.\n"
+	"If net.sdp.attach_bytes is 0, they send once a link is attached or\n"
+	"refused.\n"
+	"\n"
+	"For faults. The first five use both policies, BCopy, Read and Write.\n"
 	"The first four print \"flowing\", and finish after SIGUSR1.\n"
 	"\n"
-	"  send, receive  the ends of three streams; SIGTERM kills them\n"
+	"  send, receive  the ends of four streams; SIGTERM kills them\n"
 	"  churn          short connections, one after another\n"
 	"  park           orphans and unaccepted children with unread data\n"
 	"  fail-nth       fail each allocation of a connection in turn\n"
@@ -144,7 +145,6 @@ static void parse_options(int argc, char **argv)
 		{ "mode", required_argument, NULL, 'z' },
 		{ "letter", required_argument, NULL, 'l' },
 		{ "lockstep", no_argument, &options.lockstep, true },
-		{ "epoll", no_argument, &options.epoll, true },
 		{ "seed", required_argument, NULL, 's' },
 		{ "count", required_argument, NULL, 'c' },
 		{ "pause", required_argument, NULL, 'w' },
@@ -179,7 +179,6 @@ int main(int argc, char **argv)
 		{ "sink", sink },
 		{ "echo", echo },
 		{ "call", call_each },
-		{ "call-while-cached", call_while_cached },
 		{ "send", send_streams },
 		{ "receive", receive_streams },
 		{ "churn", churn },

@@ -59,9 +59,9 @@ bool connect_round(struct round *round)
 	struct address at = options.address;
 	enum path path = round->sender.path;
 
-	round->listener = open_listener(&at, round->policy, path);
+	round->listener = open_listener(&at, round->server_policy, path);
 	if (round->listener >= 0)
-		round->sender.fd = open_client(at, round->policy, path);
+		round->sender.fd = open_client(at, round->client_policy, path);
 	return round->sender.fd >= 0;
 }
 
@@ -73,6 +73,7 @@ bool accept_round(struct round *round)
 		{ .fd = round->sender.fd, .events = POLLIN },
 	};
 
+	set_nonblocking(round->listener, true);
 	while (poll(fds, 2, round->sender.fd < 0 ? 0 : -1) < 0)
 		;
 	if (fds[0].revents & POLLIN)

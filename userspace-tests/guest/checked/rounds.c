@@ -7,6 +7,7 @@
 
 #define PARKED_RCVBUF	(16 * KIB)
 #define PARKED_CALL	(64 * KIB)
+#define PARKED		(2 * (PATHS + 1))
 
 /* A few buffers, or one piece. Each of their allocations costs a round. */
 #define NTH_BYTES	(48 * KIB)
@@ -21,13 +22,25 @@ static void for_all_paths(void *(*run)(void *), struct round rounds[PATHS])
 		join_thread(threads[path]);
 }
 
+static enum sdp_policy random_policy(unsigned int *random)
+{
+	return rand_r(random) % 2 ? SDP_POLICY_SDP : SDP_POLICY_BOTH;
+}
+
+static void set_policies(struct round *round, enum sdp_policy policy)
+{
+	round->client_policy = policy;
+	round->server_policy = policy;
+}
+
 /* Either end may be the first to close, and the receiver may leave early. */
 static void *play_at_random(void *argument)
 {
 	struct round *round = argument;
 	unsigned int *random = &round->sender.random;
 
-	round->policy = rand_r(random) % 4 ? SDP_POLICY_SDP : SDP_POLICY_BOTH;
+	round->client_policy = random_policy(random);
+	round->server_policy = random_policy(random);
 	round->sender.limit = 1 + rand_r(random) % MAX_CALL;
 	round->sender.hasty = rand_r(random) % 2;
 	round->receiver.hasty = true;
@@ -72,18 +85,20 @@ static void abandon(struct round *round)
 	close_end(end);
 }
 
-/* For each path, an accepted child and one that waits in the backlog. */
+/* For each path and for "both", an accepted child and one in the backlog. */
 void park(void)
 {
-	static struct round rounds[2 * PATHS];
+	static struct round rounds[PARKED];
 
 	options.rcvbuf = PARKED_RCVBUF;
-	for (int i = 0; i < 2 * PATHS; i++) {
+	for (int i = 0; i < PARKED; i++) {
 		struct round *round = &rounds[i];
 
-		init_round(round, i % PATHS, options.seed + i);
+		init_round(round, i / 2 % PATHS, options.seed + i);
+		if (i / 2 == PATHS)
+			set_policies(round, SDP_POLICY_BOTH);
 		CHECK(connect_round(round));
-		if (i < PATHS)
+		if (i % 2)
 			CHECK(accept_round(round));
 		abandon(round);
 	}
@@ -91,8 +106,8 @@ void park(void)
 	while (!finishing)
 		sleep_ms(QUIET_MS);
 
-	for (int i = 0; i < 2 * PATHS; i++) {
-		if (i < PATHS || accept_round(&rounds[i]))
+	for (int i = 0; i < PARKED; i++) {
+		if (i % 2 || accept_round(&rounds[i]))
 			run_end(&rounds[i].receiver);
 		end_round(&rounds[i]);
 	}
@@ -122,12 +137,15 @@ static void *fail_stages(void *argument)
 
 	fail_stage(round, STAGE_SEND);
 	fail_stage(round, STAGE_RECEIVE);
-	/* The set-up depends on the policy, and not on the path. */
-	if (round->sender.path == PATH_WRITE)
-		return NULL;
-	if (round->sender.path == PATH_READ)
-		round->policy = SDP_POLICY_BOTH;
-	fail_stage(round, STAGE_SETUP);
+	/* The rest depends on the policy, and not on the path. */
+	if (round->sender.path != PATH_BCOPY)
+		set_policies(round, SDP_POLICY_BOTH);
+	if (round->sender.path == PATH_WRITE) {
+		fail_stage(round, STAGE_SEND);
+		fail_stage(round, STAGE_RECEIVE);
+	} else {
+		fail_stage(round, STAGE_SETUP);
+	}
 	return NULL;
 }
 

@@ -9,6 +9,9 @@
 #define SNDBUF		(128 * KIB)
 #define MEDDLE_ONE_IN	3
 #define REST_MS		100
+/* Long enough for a link to go back, with the tests' net.sdp.idle_ms. */
+#define LULL_MS		150
+#define LULL_ONE_IN	8
 
 static int set_int(int fd, int level, int name, int value)
 {
@@ -97,6 +100,13 @@ int plain_listener(void)
 	return fd;
 }
 
+/* If the socket asks for a link at once, waits for the outcome. */
+void await_answer(int fd)
+{
+	if (!get_sysctl("attach_bytes"))
+		WAIT_UNTIL(sdp_info(fd).fallback != SDP_FALLBACK_IDLE);
+}
+
 void close_end(struct end *end)
 {
 	if (end->fd >= 0)
@@ -108,9 +118,23 @@ static void count_path(struct end *end)
 {
 	struct sdp_info info;
 	socklen_t len = sizeof(info);
+	size_t bytes = 0;
 
-	if (!getsockopt(end->fd, SOL_SDP, SDP_INFO, &info, &len))
-		end->on_path = bytes_on_path(&info, end->path);
+	if (getsockopt(end->fd, SOL_SDP, SDP_INFO, &info, &len))
+		return;
+	for (enum path path = 0; path < PATHS; path++)
+		if (path == end->path || end->switches)
+			bytes += bytes_on_path(&info, path);
+	end->on_path = bytes;
+}
+
+/* A stream that switches would never reach RDMA if it always paused. */
+static void pace(struct end *end)
+{
+	if (!end->switches || end->on_path >= FLOWING)
+		sleep_ms(options.pause_ms);
+	if (end->switches && !(rand_r(&end->random) % LULL_ONE_IN))
+		sleep_ms(LULL_MS);
 }
 
 static bool should_meddle(struct end *end)
@@ -157,7 +181,7 @@ void run_end(struct end *end)
 							   plain_call))
 				count_path(end);
 			if (end->sends && end->limit == SIZE_MAX)
-				sleep_ms(options.pause_ms);
+				pace(end);
 		} else if (end->hasty) {
 			close_end(end);
 		} else {

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The commands send and receive: a stream for each path, on ports in a row.
- * They run in a child, so that the parent can report on it after a kill.
+ * The commands send and receive: a stream of policy "sdp" for each path, and
+ * one of policy "both", on ports in a row. They run in a child, so that the
+ * parent can report on it after a kill.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,31 +11,37 @@
 
 #include "checked.h"
 
-/* What a stream carries by its path before it counts as flowing. */
-#define FLOWING		MAX_CALL
+#define STREAMS		(PATHS + 1)
 #define WATCH_MS	50
 
 static struct end *ends;
 static pid_t worker;
 
+static void open_socket(int i, bool sends)
+{
+	struct address at = address(options.host, options.port + i);
+	bool switches = i == PATHS;
+	enum sdp_policy policy = switches ? SDP_POLICY_BOTH : SDP_POLICY_SDP;
+	enum path path = switches ? options.seed % PATHS : (unsigned int)i;
+
+	init_end(&ends[i], path, sends, options.seed + switches);
+	ends[i].switches = switches;
+	ends[i].fd = OK(sends ? open_client(at, policy, path) :
+				open_listener(&at, policy, path));
+}
+
 static void open_sockets(bool sends)
 {
-	for (int path = 0; path < PATHS; path++) {
-		struct address at = address(options.host, options.port + path);
-		int fd = sends ? open_client(at, SDP_POLICY_SDP, path) :
-				 open_listener(&at, SDP_POLICY_SDP, path);
-
-		init_end(&ends[path], path, sends, options.seed);
-		ends[path].fd = OK(fd);
-	}
+	for (int i = 0; i < STREAMS; i++)
+		open_socket(i, sends);
 	if (sends)
 		return;
 
 	puts("listening");
-	for (int path = 0; path < PATHS; path++) {
-		int listener = ends[path].fd;
+	for (int i = 0; i < STREAMS; i++) {
+		int listener = ends[i].fd;
 
-		ends[path].fd = OK(accept(listener, NULL, NULL));
+		ends[i].fd = OK(accept(listener, NULL, NULL));
 		OK(close(listener));
 	}
 }
@@ -60,7 +67,7 @@ static void watch(void)
 		sleep_ms(WATCH_MS);
 		flowing = 0;
 		ended = 0;
-		for (struct end *end = ends; end < ends + PATHS; end++) {
+		for (struct end *end = ends; end < ends + STREAMS; end++) {
 			flowing += is_flowing(end);
 			ended += end->ended;
 			if (!end->sends || end->limit != SIZE_MAX)
@@ -71,21 +78,21 @@ static void watch(void)
 			end->resting = options.idle && is_flowing(end) &&
 				       !finishing;
 		}
-		if (flowing == PATHS && !announced)
+		if (flowing == STREAMS && !announced)
 			announced = puts("flowing") >= 0;
-	} while (ended < PATHS);
+	} while (ended < STREAMS);
 }
 
 static void work(bool sends)
 {
-	pthread_t threads[PATHS];
+	pthread_t threads[STREAMS];
 
 	open_sockets(sends);
-	for (int path = 0; path < PATHS; path++)
-		threads[path] = spawn(run_thread, &ends[path]);
+	for (int i = 0; i < STREAMS; i++)
+		threads[i] = spawn(run_thread, &ends[i]);
 	watch();
-	for (int path = 0; path < PATHS; path++)
-		join_thread(threads[path]);
+	for (int i = 0; i < STREAMS; i++)
+		join_thread(threads[i]);
 }
 
 static const char *ending(const struct end *end)
@@ -106,7 +113,7 @@ static void supervise(bool sends)
 {
 	int status;
 
-	ends = mmap(NULL, PATHS * sizeof(*ends), PROT_READ | PROT_WRITE,
+	ends = mmap(NULL, STREAMS * sizeof(*ends), PROT_READ | PROT_WRITE,
 		    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(ends != MAP_FAILED);
 	signal(SIGTERM, SIG_IGN);
@@ -119,8 +126,9 @@ static void supervise(bool sends)
 	OK(waitpid(worker, &status, 0));
 	CHECK(!status || WTERMSIG(status) == SIGKILL);
 
-	for (const struct end *end = ends; end < ends + PATHS; end++)
-		printf("%s %s bytes=%zu on_path=%zu\n", path_names[end->path],
+	for (const struct end *end = ends; end < ends + STREAMS; end++)
+		printf("%s %s bytes=%zu on_path=%zu\n",
+		       end->switches ? "both" : path_names[end->path],
 		       ending(end), (size_t)end->bytes, (size_t)end->on_path);
 }
 

@@ -22,6 +22,7 @@ void source(void)
 	int fd = plain_socket(options.address);
 
 	OK(try_connect(fd, options.address));
+	await_answer(fd);
 	for (char **word = options.words; *word; word++) {
 		size_t len = number(*word);
 
@@ -41,6 +42,7 @@ void sink(void)
 	char **word = options.words;
 	size_t pos = 0, got;
 
+	await_answer(fd);
 	do {
 		bool paced = options.lockstep && *word;
 
