@@ -23,6 +23,7 @@ struct sdp_call {
 	bool sink_avail_failed;		/* so do not try that again */
 	struct ubuf_info *uarg;		/* of MSG_ZEROCOPY */
 	size_t done;
+	size_t target;			/* bytes that a receive waits for */
 	struct list_head pieces;	/* its pinned ranges, in stream order */
 };
 
@@ -33,7 +34,6 @@ int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call);
 /* recvmsg.c */
 size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter);
 int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call);
-int sdp_call_recv_urgent(struct sdp_conn *conn, struct sock *sk,
-			 struct msghdr *msg, int flags);
+int sdp_call_recv_urgent(struct sdp_conn *conn, struct msghdr *msg, int flags);
 
 #endif /* _SDP_CALL_CALL_H */

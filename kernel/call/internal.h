@@ -51,22 +51,26 @@ static inline void sdp_conn_disown(struct sdp_conn *conn,
 	sdp_conn_wake_contenders(conn);
 }
 
-/* May @call add to the stream? */
-static inline bool sdp_tx_open(const struct sdp_conn *conn,
-			       const struct sdp_call *call)
+/* Return: 0 if the send queue may be added to; -EPIPE; or -SDP_EANCHOR. */
+static inline int sdp_send_error(const struct sdp_conn *conn)
 {
-	return conn->state == SDP_CONN_OPEN && !READ_ONCE(call->sk->sk_err) &&
-	       !(conn->shutdown & SEND_SHUTDOWN);
+	u8 sender = conn->anchor.tx.state;
+
+	if (conn->state != SDP_CONN_OPEN || READ_ONCE(conn->sk->sk_err) ||
+	    (conn->shutdown & SEND_SHUTDOWN))
+		return -EPIPE;
+	if (sender == SDP_SENDER_PLAIN || sender == SDP_SENDER_RETURNING)
+		return -SDP_EANCHOR;
+	return 0;
 }
 
 /* The bytes that the send queue may still grow by. */
-static inline u32 sdp_send_space(struct sdp_conn *conn,
-				 const struct sdp_call *call)
+static inline u32 sdp_send_space(struct sdp_conn *conn)
 {
 	u32 sndbuf;
 
 	sdp_conn_note_pressure(conn);
-	sndbuf = sdp_conn_sndbuf(conn, call->sk);
+	sndbuf = sdp_conn_sndbuf(conn);
 	return sndbuf - min(sndbuf, conn->tx.mem);
 }
 

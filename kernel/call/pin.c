@@ -55,8 +55,7 @@ struct sdp_piece *sdp_piece_pin(struct sdp_conn *conn, struct sdp_call *call,
 		/* The uarg of MSG_ZEROCOPY has charged the whole call. */
 		err = sdp_piece_pin_pages(piece, addr, !call->uarg);
 	}
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	if (!err)
 		return piece;
 
@@ -88,8 +87,7 @@ bool sdp_call_reap(struct sdp_conn *conn, struct sdp_call *call)
 
 	mutex_unlock(&conn->lock);
 	sdp_piece_free(piece);
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	return true;
 }
 

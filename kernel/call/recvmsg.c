@@ -9,7 +9,6 @@
 /* A call's place in the queue. Only MSG_PEEK leaves it behind the head. */
 struct sdp_cursor {
 	size_t skip;
-	size_t target;			/* bytes to wait for */
 };
 
 /* Become the only reader. The one before may be in a page fault or a Read. */
@@ -39,8 +38,7 @@ static int sdp_recv_fault_in(struct sdp_conn *conn, struct sdp_call *call,
 	sdp_conn_progress(conn);
 	mutex_unlock(&conn->lock);
 	missing = fault_in_iov_iter_writeable(call->iter, len);
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	return missing == len ? -EFAULT : 0;
 }
 
@@ -106,21 +104,18 @@ static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
 }
 
 /*
- * Nothing is there to read. The checks and their order are TCP's.
+ * Nothing is there to read, and the fence is up. Errors and the end of the
+ * stream lower it, and are then TCP's to report.
  * Return: 1 after a wait, 0 to end the call quietly, or an error.
  */
 static int sdp_recv_wait(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err;
 
-	if (conn->rx.eof)
-		return 0;
-	if (READ_ONCE(call->sk->sk_err))
-		return call->done ? 0 : sock_error(call->sk);
-	/* Another thread has disconnected the socket. */
-	if (conn->orphan)
-		return -EPIPE;
-	if (conn->state != SDP_CONN_OPEN || (conn->shutdown & RCV_SHUTDOWN))
+	/* What TCP has after a bad record is not the stream, nor its end. */
+	if (conn->anchor.rx.broken)
+		return call->done ? 0 : sock_error(call->sk) ?: -ECONNRESET;
+	if (conn->shutdown & RCV_SHUTDOWN)
 		return 0;
 
 	if (conn->rx.zcopy_len && sdp_zcopy_should_advertise(conn, call))
@@ -153,7 +148,11 @@ static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call,
 			ret = sdp_call_wait_killable(conn, call) ?: 1;
 		else if (sdp_rx_offered(conn))
 			ret = sdp_zcopy_recv(conn, call) ?: 1;
-		else if (call->done >= cursor->target)
+		else if (unlikely(conn->orphan))
+			ret = -EPIPE;	/* another thread has disconnected */
+		else if (!conn->anchor.rx.fenced)
+			ret = -SDP_EANCHOR;
+		else if (call->done >= call->target)
 			ret = 0;
 		else
 			ret = sdp_recv_wait(conn, call);
@@ -201,22 +200,20 @@ size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
  * @call: the call; @call->done counts the bytes, even after an error
  *
  * Context: Process context. Takes sdp_conn.lock.
- * Return: 0, or why it stopped early.
+ * Return: 0, or why it stopped early. -SDP_EANCHOR leaves the rest to TCP.
  */
 int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 {
 	struct sdp_cursor cursor = {
 		.skip = max(sk_peek_offset(call->sk, call->flags), 0),
-		.target = sock_rcvlowat(call->sk, call->flags & MSG_WAITALL,
-					iov_iter_count(call->iter)),
 	};
+	size_t before = call->done;
 	int err;
 
 	if (!user_backed_iter(call->iter))
 		call->threshold = 0;
 
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	conn->rx.readers++;
 	conn->rx.reader = current;
 	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call, &cursor);
@@ -225,9 +222,9 @@ int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 		sdp_conn_disown(conn, &conn->rx.owner);
 
 	if (call->flags & MSG_PEEK) {
-		sk_peek_offset_fwd(call->sk, call->done);
-	} else if (call->done) {
-		sk_peek_offset_bwd(call->sk, call->done);
+		sk_peek_offset_fwd(call->sk, call->done - before);
+	} else if (call->done > before) {
+		sk_peek_offset_bwd(call->sk, call->done - before);
 		sdp_zcopy_rx_reset_timer(conn);
 	}
 	sdp_conn_progress(conn);
@@ -245,35 +242,31 @@ static int sdp_recv_take_urgent(struct sdp_conn *conn, int flags)
 			rx->urgent = SDP_URGENT_READ;
 		return rx->urgent_byte;
 	}
-	if (!conn->engine.peer_urgent)
+	if (!sdp_conn_live(conn) || !conn->engine.peer_urgent)
 		return -EINVAL;
-	return conn->view.shutdown & RCV_SHUTDOWN ? -ENODATA : -EAGAIN;
+	return conn->shutdown & RCV_SHUTDOWN ? -ENODATA : -EAGAIN;
 }
 
 /**
  * sdp_call_recv_urgent() - receive with MSG_OOB, which never waits
  * @conn: the connection
- * @sk: its socket
  * @msg: where the byte goes
  * @flags: the call's
  *
  * Context: Process context. Takes sdp_conn.lock.
  * Return: the bytes received, or an error, as TCP's.
  */
-int sdp_call_recv_urgent(struct sdp_conn *conn, struct sock *sk,
-			 struct msghdr *msg, int flags)
+int sdp_call_recv_urgent(struct sdp_conn *conn, struct msghdr *msg, int flags)
 {
 	u8 byte;
 	int ret;
 
-	if (sock_flag(sk, SOCK_URGINLINE))
+	if (sock_flag(conn->sk, SOCK_URGINLINE))
 		return -EINVAL;
 
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	ret = sdp_recv_take_urgent(conn, flags);
-	sdp_conn_progress_and_wake(conn);
-	mutex_unlock(&conn->lock);
+	sdp_conn_unlock(conn);
 	if (ret < 0)
 		return ret == -ENODATA ? 0 : ret;
 

@@ -33,17 +33,15 @@ static bool sdp_send_corked(const struct sdp_call *call)
 	       (tcp_sk(call->sk)->nonagle & TCP_NAGLE_CORK);
 }
 
-static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn,
-				      struct sdp_call *call, size_t len)
+static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 {
 	/* A corked buffer alone must not make the socket unwritable. */
-	u32 size = min_t(u32, sdp_conn_mss(conn),
-			 max(READ_ONCE(call->sk->sk_sndbuf) / 2,
-			     SDP_SEND_BUF_MIN));
+	u32 size = min(conn->mss, max_t(u32, sdp_conn_sndbuf(conn) / 2,
+					SDP_SEND_BUF_MIN));
 
 	/* If it leaves at once, nothing will be appended. */
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
-	    !sdp_link_busy(conn->link))
+	    sdp_conn_live(conn) && !sdp_link_busy(conn->link))
 		size = len;
 	return sdp_tx_alloc(conn, size);
 }
@@ -57,8 +55,7 @@ static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
 		return -EFAULT;
 	mutex_unlock(&conn->lock);
 	missing = fault_in_iov_iter_readable(call->iter, len);
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	return missing == len ? -EFAULT : 0;
 }
 
@@ -68,10 +65,10 @@ static void sdp_send_mark(struct sdp_conn *conn, const struct sdp_call *call,
 {
 	if (call->flags & (MSG_OOB | MSG_EOR))
 		buf->sealed = true;
-	if (call->flags & MSG_OOB) {
-		buf->urgent = true;
+	buf->urgent = call->flags & MSG_OOB;
+	if (buf->urgent && sdp_conn_settled(conn) &&
+	    conn->anchor.tx.state == SDP_SENDER_LINK)
 		sdp_engine_urgent(&conn->engine);
-	}
 }
 
 /* @len fits @buf. A page that is not present ends the copy early. */
@@ -95,9 +92,9 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 	size_t copied;
 
 	if (fresh) {
-		if (!sdp_send_space(conn, call))
+		if (!sdp_send_space(conn))
 			return sdp_send_wait_space(conn, call);
-		buf = sdp_send_alloc(conn, call, len);
+		buf = sdp_send_alloc(conn, len);
 		if (!buf)
 			return sdp_send_wait_memory(conn, call);
 	}
@@ -115,6 +112,9 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 		tx->queued_bufs++;
 		tx->mem += sdp_buf_truesize(buf);
 	}
+	if (unlikely(sdp_sender_needs_byte(&conn->anchor.tx)))
+		sdp_sender_first_byte(&conn->anchor.tx,
+				      sdp_buf_data(buf)[buf->start]);
 	tx->unsent += copied;
 	call->done += copied;
 	if (call->uarg)
@@ -129,10 +129,9 @@ static ssize_t sdp_send_copy(struct sdp_conn *conn, struct sdp_call *call,
 	return copied;
 }
 
-static bool sdp_send_may_zcopy(const struct sdp_conn *conn,
-			       const struct sdp_call *call)
+static bool sdp_send_may_zcopy(const struct sdp_call *call)
 {
-	if ((call->flags & MSG_OOB) || !conn->path.mr_pages)
+	if (call->flags & MSG_OOB)
 		return false;
 	/* Spliced pages come a few at a time, and are judged by their sum. */
 	return call->by_reference ||
@@ -140,15 +139,28 @@ static bool sdp_send_may_zcopy(const struct sdp_conn *conn,
 		user_backed_iter(call->iter));
 }
 
+/* Return: true if the bytes are to go by TCP, since the link has gone. */
+static bool sdp_send_resume(struct sdp_conn *conn)
+{
+	if (conn->anchor.strict || conn->attachment != SDP_DETACHED)
+		return false;
+	sdp_sender_resume(&conn->anchor.tx);
+	return true;
+}
+
 static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 {
 	ssize_t to_copy = call->threshold ? 0 : iov_iter_count(call->iter), n;
 
 	do {
-		if (!sdp_tx_open(conn, call))
-			return -EPIPE;
-		if (!iov_iter_count(call->iter))
-			return 0;
+		n = sdp_send_error(conn);
+		if (n || !iov_iter_count(call->iter))
+			return n;
+		if (unlikely(!sdp_conn_live(conn)) && sdp_send_resume(conn))
+			return -SDP_EANCHOR;
+		/* The mark of a Switch needs a byte that cannot change. */
+		if (!to_copy && sdp_sender_needs_byte(&conn->anchor.tx))
+			to_copy = 1;
 
 		if (to_copy) {
 			n = sdp_send_copy(conn, call, to_copy);
@@ -181,6 +193,7 @@ size_t sdp_call_send_fast(struct sdp_conn *conn, struct iov_iter *iter)
 	mutex_lock(&conn->lock);
 	buf = sdp_buf_last(&tx->queue);
 	if (buf && len < sdp_buf_room(buf) && !tx->owner && !tx->corked &&
+	    conn->anchor.tx.state == SDP_SENDER_LINK &&
 	    conn->state == SDP_CONN_OPEN && !conn->shutdown) {
 		copied = sdp_send_fill(buf, iter, len);
 		if (unlikely(copied < len)) {
@@ -201,18 +214,18 @@ size_t sdp_call_send_fast(struct sdp_conn *conn, struct iov_iter *iter)
  * @call: the call; @call->done counts the bytes, even after an error
  *
  * Context: Process context. Takes sdp_conn.lock.
- * Return: 0, or why it stopped early. -EPIPE stands for any pending error.
+ * Return: 0, or why it stopped early. -EPIPE stands for any pending error, and
+ * -SDP_EANCHOR leaves the rest to TCP.
  */
 int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err;
 
 	sk_clear_bit(SOCKWQ_ASYNC_NOSPACE, call->sk);
-	if (!sdp_send_may_zcopy(conn, call))
+	if (!sdp_send_may_zcopy(call))
 		call->threshold = 0;
 
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	err = sdp_send_own(conn, call);
 	if (!err) {
 		conn->tx.corked = sdp_send_corked(call);

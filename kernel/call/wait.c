@@ -23,13 +23,10 @@ static bool sdp_call_spin(struct sdp_conn *conn, struct sdp_call *call)
 	if (now >= call->spin_until)
 		return false;
 
-	if (sdp_link_poll_batch(conn->link)) {
-		sdp_conn_progress_and_wake(conn);
-	} else {
+	if (!sdp_conn_poll_once(conn)) {
 		mutex_unlock(&conn->lock);
 		cond_resched();
-		mutex_lock(&conn->lock);
-		sdp_conn_process_cq(conn);
+		sdp_conn_lock(conn);
 	}
 	return true;
 #else
@@ -88,9 +85,8 @@ int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 
 	sdp_conn_disown(conn, &conn->tx.owner);
 	sdp_conn_progress(conn);
-	while (!err && sdp_tx_open(conn, call) &&
-	       !sdp_wmem_writable(conn->tx.mem,
-				  sdp_conn_sndbuf(conn, call->sk))) {
+	while (!err && !sdp_send_error(conn) &&
+	       !sdp_wmem_writable(conn->tx.mem, sdp_conn_sndbuf(conn))) {
 		sdp_want_space(call->sk);
 		err = sdp_call_wait(conn, call);
 	}

@@ -17,7 +17,7 @@
 /* Find the bytes that a Read could fetch now. */
 static bool sdp_zcopy_next(struct sdp_conn *conn, struct sdp_advert *next)
 {
-	return conn->state == SDP_CONN_OPEN &&
+	return sdp_conn_flows(conn) &&
 	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
 	       sdp_sink_peek(&conn->engine.sink, next);
 }
@@ -147,7 +147,8 @@ static bool sdp_zcopy_bounce(struct sdp_conn *conn)
 
 static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
 {
-	return conn->state == SDP_CONN_OPEN && !conn->rx.bytes &&
+	return sdp_conn_flows(conn) && !conn->rx.bytes &&
+	       conn->anchor.rx.ready && !conn->anchor.rx.pending &&
 	       !(conn->shutdown & RCV_SHUTDOWN) &&
 	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
 	       sdp_engine_may_sink_avail(&conn->engine);

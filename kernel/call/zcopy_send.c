@@ -50,7 +50,7 @@ static bool sdp_zcopy_pin_piece(struct sdp_conn *conn, struct sdp_call *call,
 	if (!piece)
 		return false;
 	/* If pieces came back, bytes before this one are still to copy. */
-	if (conn->tx.generation != generation || !sdp_tx_open(conn, call)) {
+	if (conn->tx.generation != generation || sdp_send_error(conn)) {
 		sdp_piece_free(piece);
 		return false;
 	}
@@ -70,7 +70,7 @@ static int sdp_zcopy_send_pinned(struct sdp_conn *conn, struct sdp_call *call)
 		if (sdp_call_reap(conn, call)) {
 			can_pin = true;
 		} else if (can_pin && conn->tx.generation == generation &&
-			   sdp_tx_open(conn, call) &&
+			   !sdp_send_error(conn) && sdp_conn_settled(conn) &&
 			   !signal_pending(current) &&
 			   sdp_zcopy_wants_piece(call)) {
 			can_pin = sdp_zcopy_pin_piece(conn, call, generation);
@@ -157,8 +157,7 @@ static struct sdp_piece *sdp_piece_copy(struct sdp_conn *conn,
 	mutex_unlock(&conn->lock);
 	piece->span.len = sdp_piece_copy_in(piece, call->iter, piece->span.len);
 	iov_iter_revert(call->iter, piece->span.len);
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	if (piece->span.len)
 		return piece;
 	kfree(piece);
@@ -169,11 +168,13 @@ static struct sdp_piece *sdp_piece_copy(struct sdp_conn *conn,
 static ssize_t sdp_zcopy_leave(struct sdp_conn *conn, struct sdp_call *call,
 			       struct sdp_piece *piece)
 {
+	int err = sdp_send_error(conn);
+
 	if (!piece)
 		return sdp_zcopy_pause(call);
-	if (!sdp_tx_open(conn, call)) {
+	if (err) {
 		sdp_piece_free(piece);
-		return -EPIPE;
+		return err;
 	}
 
 	piece->async = true;
@@ -285,11 +286,13 @@ ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
 {
 	size_t count = iov_iter_count(call->iter), space, len;
 
+	if (!sdp_conn_settled(conn) || !conn->path.mr_pages)
+		return min_t(size_t, count, SDP_COPY_MAX);
 	if (call->timeo && !call->by_reference && !call->uarg)
 		return sdp_zcopy_blocking(conn, call);
 
-	space = sdp_send_space(conn, call);
-	if (sdp_conn_sndbuf(conn, call->sk) < 2 * sdp_zcopy_min(call))
+	space = sdp_send_space(conn);
+	if (sdp_conn_sndbuf(conn) < 2 * sdp_zcopy_min(call))
 		return count;
 	if (!space)
 		return sdp_send_wait_space(conn, call);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One SDP connection, as its socket sees it. It has its own reference count: it
- * exists before accept() gives it a socket, and lives on after close() to
- * deliver what was queued.
+ * What a connection has beside its TCP sock, the anchor: its queues, and the
+ * link that is attached to it. It is made when a link is first wanted, and has
+ * its own reference count, since giving a link back can outlast the socket.
+ *
+ * This layer never locks the anchor. It publishes what it needs done there.
  *
  * Documentation/architecture.rst has the lock order of the whole module.
  */
@@ -15,27 +17,49 @@
 
 #include "core/netns.h"
 #include "link/link.h"
-#include "proto/engine.h"
+#include "proto/anchor.h"
+
+/* From a data call whose stream goes on by TCP. No program ever sees it. */
+#define SDP_EANCHOR	EREMOTE
 
 enum sdp_conn_state {
-	SDP_CONN_CONNECTING,		/* exchanging Hello and HelloAck */
-	SDP_CONN_ACCEPTED,		/* awaiting the peer's first message */
 	SDP_CONN_OPEN,
-	SDP_CONN_ABORTING,		/* letting AbortConn leave */
+	SDP_CONN_ABORTING,		/* the last bytes go ahead of a reset */
 	SDP_CONN_CLOSED,
 };
 
+enum sdp_attachment {
+	SDP_DETACHED,
+	SDP_ATTACHED,
+	SDP_LOST,			/* the link is to be destroyed */
+	SDP_DYING,			/* its device may still have our pages */
+};
+
 enum sdp_timer {
-	SDP_TIMER_CLOSE,		/* a handshake, an abort or an orphan */
-	SDP_TIMER_ZERO_WRITE,		/* for SDP_QUIRK_ACCEPT_RACE */
-	SDP_TIMER_CREDIT,		/* a late update, or an allocation */
+	SDP_TIMER_CLOSE,		/* an abort or an orphan */
 	SDP_TIMER_CORK,
+	/* The rest run only while a link is attached. */
+	SDP_TIMER_CREDIT,		/* a late update, or an allocation */
 	SDP_TIMER_SOURCE,
 	SDP_TIMER_SINK,
 	SDP_TIMER_SPARES,
 	SDP_TIMER_PROBE,
 	SDP_TIMER_QUEUE,		/* a send queue with infinite retry */
+	SDP_TIMER_IDLE,
+	SDP_TIMER_CHECK,
+	SDP_TIMER_DETACH,
 	SDP_TIMER_COUNT,
+};
+
+/* What the socket layer has to do. Each holds until it is done. */
+enum sdp_need {
+	SDP_NEED_INPUT	= BIT(0),	/* fetch the bytes before a Switch */
+	SDP_NEED_OUTPUT	= BIT(1),	/* write the send queue to TCP */
+	SDP_NEED_FIN	= BIT(2),
+	SDP_NEED_RESET	= BIT(3),
+	SDP_NEED_LINK	= BIT(4),	/* a strict sender has bytes waiting */
+	SDP_NEED_PEER	= BIT(5),	/* likewise, but the peer has closed */
+	SDP_NEED_CHECK	= BIT(6),	/* may it still have its link? */
 };
 
 enum sdp_urgent {
@@ -55,7 +79,9 @@ struct sdp_tx {
 	u32 unsent;			/* bytes in @queue */
 	u32 in_flight;			/* bytes posted and not completed */
 	u32 mem;			/* the memory that holds both */
-	u32 data_seq;			/* of the last message to move bytes */
+	u32 posted_mem;			/* of that, what the link has */
+	u64 offset;			/* stream bytes that links have taken */
+	struct sdp_buf *returning;	/* what TCP is being given */
 	unsigned long moved_at;		/* when some last left */
 	bool corked;
 	bool stalled;			/* for want of credits */
@@ -78,14 +104,12 @@ struct sdp_rx {
 	u64 head;			/* stream offset of the next byte */
 	u32 bytes;			/* in @queue */
 	u32 mem;			/* the memory that holds them */
-	u32 budget;			/* SO_RCVBUF while there is no socket */
 	struct list_head reading;	/* pieces that a Read is filling */
 	struct sdp_piece *sink_avail;	/* the piece that we have advertised */
 	u32 zcopy_len;			/* of the last arrival; 0 if BCopy */
 	const struct task_struct *reader;	/* the last; only compared */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */
-	bool eof;
 	bool arrived;			/* the socket has not heard of it yet */
 
 	u8 urgent;			/* enum sdp_urgent */
@@ -113,8 +137,15 @@ struct sdp_view {
 	u32 in_flight;
 	u32 unsent;
 	u32 wmem;
-	u8 tcp_state;
-	u8 shutdown;
+	int error;			/* with SDP_NEED_RESET */
+	u8 needs;			/* enum sdp_need */
+	u8 shutdown;			/* as the program asked */
+	u8 sender;			/* enum sdp_sender_state */
+	bool linked;			/* it has a link, in whatever state */
+	bool may_switch;
+	bool rx_ours;			/* a receive must not go to TCP */
+	bool fenced;
+	bool watch;			/* what TCP gets concerns this layer */
 	bool urgent;			/* MSG_OOB would return a byte */
 	bool rx_full;			/* no more comes until some is read */
 	bool pressure;			/* the host is past its memory cap */
@@ -122,61 +153,62 @@ struct sdp_view {
 
 #define SDP_NO_MARK	U32_MAX
 
-struct sdp_conn;
-
 /**
  * struct sdp_conn_ops - how a connection calls the socket layer
- * @handshake_done: The handshake has ended, either way. Called once at most,
- *	under sdp_conn.lock, and never after a close or an abort.
+ * @needs: sdp_view.needs has gained a bit.
+ * @attached: It has a link.
+ * @detached: The link has gone, by @error or else for the reason @why.
  *
- * Once it has a socket, a connection wakes it through the sock's own callbacks.
+ * All run under sdp_conn.lock, and never after sdp_conn_stop(). A connection
+ * wakes its socket through the sock's own callbacks.
  */
 struct sdp_conn_ops {
-	void (*handshake_done)(struct sdp_conn *conn, void *ctx);
+	void (*needs)(void *ctx);
+	void (*attached)(void *ctx);
+	void (*detached)(void *ctx, enum sdp_refusal why, int error);
 };
 
 struct sdp_conn {
 	struct kref ref;
-	struct sdp_link *link;		/* we hold it as long as we exist */
-	struct sdp_path path;		/* a copy: RCU does not cover @link */
-	struct net *net;
+	struct sock *sk;		/* we hold it as long as we exist */
 	struct sdp_net *sn;
 	struct mem_cgroup *memcg;	/* pays for what workers allocate */
-	struct list_head all_node;
-	bool unloading;			/* under the lock of that list */
-	struct list_head queue_node;	/* the listener's, under its lock */
 	struct rcu_head rcu;
 
 	/* Completions go to a task that sleeps here, or else to @poll_work. */
 	wait_queue_head_t wait;
-	unsigned long completions;	/* bit 0: the CQ needs polling */
 	struct work_struct poll_work;
 	struct delayed_work timer_work;
-	struct work_struct options_work;
 
 	struct sdp_view view;
 	u64 bytes[SDP_STAT_BYTE_COUNTS];
 
 	struct mutex lock;		/* guards all below, and posting */
 	enum sdp_conn_state state;
-	bool opened;			/* the handshake succeeded */
-	bool peer_left;			/* closed, but looks half closed */
-	bool half_open;			/* it counts against max_half_open */
+	int error;			/* for the anchor; 0: it needs no reset */
+	u8 shutdown;			/* as the program asked */
 	bool orphan;			/* its socket has been closed */
 	bool orphan_charged;		/* it counts against max_orphans */
-	int error;			/* why it closed; 0: in good order */
-	u8 refusal;			/* enum sdp_refusal, if refused */
-	u8 shutdown;			/* as the program asked */
-	bool peer_invalidates;		/* it takes Send with Invalidate */
+	bool peer_closed;		/* so has the peer's */
 	bool contended;			/* a call waits to own a direction */
-	bool requested;			/* we have sent a Hello */
-	unsigned long requested_at;	/* when our Hello or HelloAck left */
+	bool check_due;
 
-	const struct sdp_conn_ops *ops;	/* NULL once there is no more to tell */
+	const struct sdp_conn_ops *ops;	/* NULL once it has been stopped */
 	void *ctx;
-	struct sock *sk;		/* from sdp_conn_graft() until close */
 
-	struct sdp_engine engine;
+	enum sdp_attachment attachment;
+	struct sdp_link *link;		/* to be used only if SDP_ATTACHED */
+	/* These describe the last link. */
+	struct sdp_path path;
+	u32 number;			/* 0 before the first */
+	u32 mss;			/* the largest payload that we send */
+	int link_error;			/* why it was lost */
+	u8 refusal;			/* enum sdp_refusal: why it went back */
+	bool peer_invalidates;		/* it takes Send with Invalidate */
+	unsigned long active_at;	/* when it last carried bytes */
+
+	struct sdp_anchor anchor;
+	struct sdp_engine engine;	/* valid only if SDP_ATTACHED */
 	struct sdp_tx tx;
 	struct sdp_rx rx;
 	struct sdp_keepalive keepalive;
@@ -187,38 +219,42 @@ struct sdp_conn {
 	unsigned long timer_due;	/* when @timer_work runs, if pending */
 };
 
-/* How an active handshake stands. */
-struct sdp_outcome {
-	int error;			/* 0: open; -EINPROGRESS; or why not */
-	u8 refusal;			/* enum sdp_refusal */
-	bool requested;			/* the Hello has left */
-	unsigned long requested_at;
-};
-
 /* conn.c */
 int sdp_conn_init(void);
 void sdp_conn_exit(void);
-struct sdp_conn *sdp_conn_create(const struct sock *sk, bool passive,
-				 const struct sdp_conn_ops *ops, void *ctx);
-void sdp_conn_put(struct sdp_conn *conn);
-void sdp_conn_graft(struct sdp_conn *conn, struct sock *sk);
+struct sdp_conn *sdp_conn_create(struct sock *sk, struct mem_cgroup *memcg,
+				 bool client, bool strict);
 void sdp_conn_uncork(struct sdp_conn *conn);
-void sdp_conn_options_changed(struct sdp_conn *conn);
-int sdp_conn_shutdown(struct sdp_conn *conn, u8 how);
-void sdp_conn_close(struct sdp_conn *conn, long linger);
-void sdp_conn_abort(struct sdp_conn *conn);
+void sdp_conn_reconfigure(struct sdp_conn *conn);
+void sdp_conn_shutdown(struct sdp_conn *conn, u8 how);
+void sdp_conn_close(struct sdp_conn *conn, bool reset, long linger);
+void sdp_conn_fail(struct sdp_conn *conn, int error);
+void sdp_conn_anchor_closed(struct sdp_conn *conn, bool reset);
+void sdp_conn_stop(struct sdp_conn *conn);
 
-/* handshake.c */
-int sdp_conn_bind(struct sdp_conn *conn, const union sdp_addr *local,
-		  const union sdp_addr *peer);
-int sdp_conn_connect(struct sdp_conn *conn, u8 tos);
-void sdp_conn_request(struct sdp_conn *conn, struct sdp_request *req,
-		      const struct sdp_hello *hello);
-void sdp_conn_outcome(struct sdp_conn *conn, bool give_up,
-		      struct sdp_outcome *outcome);
+/* attach.c */
+bool sdp_conn_ask(struct sdp_conn *conn, struct sdp_attach *ours);
+bool sdp_conn_answered(struct sdp_conn *conn, struct sdp_link *link,
+		       const struct sdp_attach *reply);
+void sdp_conn_offered(struct sdp_conn *conn, struct sdp_link *link,
+		      const struct sdp_attach *theirs,
+		      struct sdp_attach *reply);
+void sdp_conn_checked(struct sdp_conn *conn, enum sdp_refusal why);
+
+/* switch.c */
+bool sdp_conn_switch(struct sdp_conn *conn, u32 seq);
+u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more);
+u32 sdp_conn_input(struct sdp_conn *conn, struct sdp_buf *buf);
+void sdp_conn_input_stops(struct sdp_conn *conn, bool ended);
+struct sdp_buf *sdp_conn_output(struct sdp_conn *conn, u32 written,
+				bool *record);
+
+/* state.c */
+void sdp_conn_put(struct sdp_conn *conn);
 
 /* status.c */
-__poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk);
+__poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, __poll_t tcp);
+void sdp_conn_info(struct sdp_conn *conn, struct sdp_info *info);
 
 /* The rest need no lock. */
 
@@ -227,13 +263,39 @@ static inline void sdp_conn_get(struct sdp_conn *conn)
 	kref_get(&conn->ref);
 }
 
-/* What one recv() could return now. */
-static inline u32 sdp_conn_inq(const struct sdp_conn *conn,
-			       const struct sock *sk)
+/* Tie a new connection to its socket, which has asked for @shutdown so far. */
+static inline void sdp_conn_bind(struct sdp_conn *conn,
+				 const struct sdp_conn_ops *ops, void *ctx,
+				 u8 shutdown)
+{
+	conn->ops = ops;
+	conn->ctx = ctx;
+	conn->shutdown = shutdown;
+}
+
+static inline u8 sdp_conn_needs(const struct sdp_conn *conn)
+{
+	/* Pairs with sdp_conn_publish(), which stores the rest first. */
+	return smp_load_acquire(&conn->view.needs);
+}
+
+/* Do sends have to go through this layer? */
+static inline bool sdp_conn_has_tx(const struct sdp_conn *conn)
+{
+	return READ_ONCE(conn->view.sender) != SDP_SENDER_PLAIN;
+}
+
+static inline bool sdp_conn_has_rx(const struct sdp_conn *conn)
+{
+	return READ_ONCE(conn->view.rx_ours);
+}
+
+/* What one recv() could return now, of the bytes that are not in TCP. */
+static inline u32 sdp_conn_inq(const struct sdp_conn *conn)
 {
 	u32 inq = READ_ONCE(conn->view.inq);
 
-	if (sock_flag(sk, SOCK_URGINLINE))
+	if (sock_flag(conn->sk, SOCK_URGINLINE))
 		return inq;
 	return min(inq, READ_ONCE(conn->view.to_mark));
 }
@@ -242,13 +304,6 @@ static inline u32 sdp_conn_inq(const struct sdp_conn *conn,
 static inline u32 sdp_conn_outq(const struct sdp_conn *conn)
 {
 	return READ_ONCE(conn->view.unsent) + READ_ONCE(conn->view.in_flight);
-}
-
-/* The largest payload that we send. Fixed by the handshake. */
-static inline u32 sdp_conn_mss(const struct sdp_conn *conn)
-{
-	return min_t(u32, conn->engine.source.max_payload,
-		     SDP_BUF_SIZE - SDP_BSDH_LEN);
 }
 
 #endif /* _SDP_CONN_CONN_H */

@@ -11,18 +11,31 @@
 /* Smaller payloads are copied, so that they do not tie up a whole buffer. */
 #define SDP_COPY_BREAK		SZ_2K
 
-/* How many buffers the budget allows to be posted, beside the unread bytes. */
-static u32 sdp_rx_window(const struct sdp_conn *conn)
+/* The memory that unread bytes and posted buffers may take together. */
+static u32 sdp_rx_budget(const struct sdp_conn *conn)
 {
-	u32 budget = conn->rx.budget;
+	const struct sock *sk = conn->sk;
+	int rmem_max = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	int budget = READ_ONCE(sk->sk_rcvbuf);
 
 	if (conn->view.pressure)
 		budget = 0;
-	else if (conn->sk)
-		budget = READ_ONCE(conn->sk->sk_rcvbuf);
+	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
+		budget = max(budget, min(rmem_max, SDP_RQ_DEPTH * SDP_BUF_SIZE));
 	/* Whatever the budget, an idle reader has the smallest ring. */
-	budget = max_t(u32, budget,
-		       (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
+	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
+}
+
+bool sdp_rx_has_room(const struct sdp_conn *conn)
+{
+	return conn->rx.mem < sdp_rx_budget(conn);
+}
+
+/* How many buffers the budget allows to be posted, beside the unread bytes. */
+static u32 sdp_rx_window(const struct sdp_conn *conn)
+{
+	u32 budget = sdp_rx_budget(conn);
+
 	budget -= min(budget, conn->rx.mem);
 	return SDP_RESERVED_BUFS + DIV_ROUND_UP(budget, SDP_BUF_SIZE);
 }
@@ -30,9 +43,10 @@ static u32 sdp_rx_window(const struct sdp_conn *conn)
 /* Can no more payload come until the program reads some? */
 bool sdp_rx_full(const struct sdp_conn *conn)
 {
-	u32 posted = conn->link->credit.posted;
-
-	return posted < SDP_MIN_BUFS && posted >= sdp_rx_window(conn);
+	if (sdp_conn_live(conn) && conn->anchor.rx.ready &&
+	    conn->link->credit.posted >= SDP_MIN_BUFS)
+		return false;
+	return !sdp_rx_has_room(conn);
 }
 
 static void sdp_rx_queue_buf(struct sdp_conn *conn, struct sdp_buf *buf)
@@ -42,14 +56,13 @@ static void sdp_rx_queue_buf(struct sdp_conn *conn, struct sdp_buf *buf)
 }
 
 /* Append the bytes in @buf to the stream. @buf is consumed. */
-static void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
+void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 {
 	struct sdp_buf *tail = sdp_buf_last(&conn->rx.queue);
 	u32 len = sdp_buf_len(buf);
 
 	conn->rx.bytes += len;
 	conn->rx.arrived = true;
-	sdp_count_bytes(conn, SDP_STAT_BCOPY_RX, len);
 
 	if (len > SDP_COPY_BREAK) {
 		tail = NULL;
@@ -68,6 +81,12 @@ static void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 	sdp_conn_put_buf(conn, buf);
 }
 
+static void sdp_rx_enqueue_copied(struct sdp_conn *conn, struct sdp_buf *buf)
+{
+	sdp_count_received(conn, SDP_STAT_BCOPY_RX, sdp_buf_len(buf));
+	sdp_rx_enqueue(conn, buf);
+}
+
 /* Take in what Reads have fetched, and post the buffers that are missing. */
 void sdp_rx_progress(struct sdp_conn *conn)
 {
@@ -76,7 +95,7 @@ void sdp_rx_progress(struct sdp_conn *conn)
 	lockdep_assert_held(&conn->lock);
 	if (!list_empty(&conn->rx.reading) || conn->tx.zcopy_wait)
 		while ((buf = sdp_zcopy_rx_progress(conn)))
-			sdp_rx_enqueue(conn, buf);
+			sdp_rx_enqueue_copied(conn, buf);
 
 	if (!sdp_link_ring_full(conn->link) &&
 	    !sdp_link_refill(conn->link, sdp_rx_window(conn)))
@@ -115,7 +134,7 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 
 	/* A reader that stands at the old mark must not get its byte. */
 	if (rx->urgent && rx->urgent_at == rx->head &&
-	    !(conn->sk && sock_flag(conn->sk, SOCK_URGINLINE)))
+	    !sock_flag(conn->sk, SOCK_URGINLINE))
 		sdp_rx_consume(conn, 1);
 
 	rx->urgent = SDP_URGENT_VALID;
@@ -123,15 +142,22 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 	rx->urgent_at = rx->head + rx->bytes + sdp_buf_len(buf) - 1;
 }
 
+/* Nobody will read the bytes that have come, and the sender has to learn it. */
+static void sdp_rx_refuse(struct sdp_conn *conn)
+{
+	sdp_conn_end(conn, SDP_END_RESET);
+	/* The anchor may have closed in good order, so acknowledge nothing. */
+	if (conn->state == SDP_CONN_CLOSED)
+		sdp_conn_lose_link(conn, -ECONNABORTED);
+}
+
 /* Return: true if the payload of @msg belongs in the receive queue. */
 static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 			    const struct sdp_event *event)
 {
-	if (conn->state == SDP_CONN_ACCEPTED)
-		sdp_conn_open(conn);
-	if (event->reset) {
-		sdp_conn_end(conn, SDP_END_PEER_RESET);
-		return false;
+	if (unlikely(event->detach)) {
+		conn->peer_closed |= msg->refusal == SDP_REFUSAL_CLOSED;
+		sdp_conn_leave_link(conn, msg->refusal);
 	}
 	if (event->taken || event->declined || event->withdrawn)
 		sdp_zcopy_tx_answered(conn, event);
@@ -139,16 +165,19 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 		conn->rx.zcopy_len = 0;
 	if (event->returned)
 		sdp_zcopy_rx_returned(conn, event->filled);
-	/* Nobody will read it, and the sender has to learn that. */
-	if ((msg->payload || event->offered) && conn->shutdown == SHUTDOWN_MASK)
-		sdp_conn_end(conn, SDP_END_RESET);
-	if (conn->state != SDP_CONN_OPEN)
+	if (unlikely(conn->shutdown == SHUTDOWN_MASK ||
+		     conn->state != SDP_CONN_OPEN)) {
+		if (msg->payload || event->offered)
+			sdp_rx_refuse(conn);
 		return false;
+	}
 
-	if (event->urgent && conn->sk)
+	if (event->urgent) {
+		/* The sock may be on its way to another struct socket. */
+		rcu_read_lock();
 		sk_send_sigurg(conn->sk);
-	if (event->eof)
-		conn->rx.eof = true;
+		rcu_read_unlock();
+	}
 	if (event->offered) {
 		conn->rx.arrived = true;
 		conn->rx.zcopy_len = msg->advert.len;
@@ -160,35 +189,47 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 	return msg->payload;
 }
 
-/* Runs inside a poll, so under the lock. */
-void sdp_rx_received(void *ctx, struct sdp_buf *buf)
+/* Return: true if the payload of @msg belongs in the receive queue. */
+static bool sdp_rx_message(struct sdp_conn *conn, const struct sdp_msg *msg,
+			   enum sdp_fault fault)
 {
-	struct sdp_conn *conn = ctx;
 	struct sdp_event event;
+
+	trace_sdp_msg_rx(conn->number, msg);
+	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_RX);
+	fault = fault ?: sdp_engine_receive(&conn->engine, msg, &event) ?:
+		sdp_keepalive_heard(conn, msg);
+	if (!fault)
+		fault = sdp_anchor_receive(&conn->anchor, &conn->engine, msg);
+	if (likely(!fault))
+		return sdp_rx_dispatch(conn, msg, &event);
+
+	/* A reset lowers the fence, and may have overtaken honest bytes. */
+	if (conn->state == SDP_CONN_CLOSED)
+		sdp_conn_lose_link(conn, -ECONNABORTED);
+	else
+		sdp_conn_fault(conn, fault);
+	return false;
+}
+
+/* Act on the messages that polls have found. */
+void sdp_rx_receive(struct sdp_conn *conn)
+{
 	enum sdp_fault fault;
+	struct sdp_buf *buf;
 	struct sdp_msg msg;
 
-	if (conn->state == SDP_CONN_CLOSED)
-		goto recycle;
-
-	fault = sdp_msg_decode(&msg, sdp_buf_data(buf), buf->end);
-	trace_sdp_msg_rx(conn->link->number, &msg);
-	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_RX);
-	fault = fault ?: sdp_engine_receive(&conn->engine, &msg, &event) ?:
-		sdp_keepalive_heard(conn, &msg);
-	if (fault) {
-		sdp_conn_fault(conn, fault);
-		goto recycle;
+	/* What follows the engine's end is the pool's. */
+	while (sdp_conn_live(conn) && !sdp_engine_finished(&conn->engine) &&
+	       (buf = sdp_link_receive(conn->link))) {
+		fault = sdp_msg_decode(&msg, sdp_buf_data(buf), buf->end);
+		if (!sdp_rx_message(conn, &msg, fault)) {
+			sdp_conn_put_buf(conn, buf);
+			continue;
+		}
+		buf->start = buf->end - msg.payload;
+		if (msg.flags & SDP_FLAG_OOB_PRES)
+			sdp_rx_mark(conn, buf);
+		sdp_rx_enqueue_copied(conn, buf);
 	}
-	if (!sdp_rx_dispatch(conn, &msg, &event))
-		goto recycle;
-
-	buf->start = buf->end - msg.payload;
-	if (msg.flags & SDP_FLAG_OOB_PRES)
-		sdp_rx_mark(conn, buf);
-	sdp_rx_enqueue(conn, buf);
-	return;
-
-recycle:
-	sdp_conn_put_buf(conn, buf);
 }

@@ -13,13 +13,15 @@
 /* How long the peer's kernel may leave a cancel or a Read unanswered. */
 #define SDP_PEER_TIMEOUT	(30 * HZ)
 
-/* For AbortConn, and the data before it, to leave. */
+/* For the bytes that go ahead of a reset. */
 #define SDP_ABORT_TIMEOUT	HZ
+
+/* How often a connection that moves bytes is checked for eligibility. */
+#define SDP_CHECK_INTERVAL	(10 * HZ)
 
 /* Why a connection ends. The table in state.c says what each leads to. */
 enum sdp_end {
 	SDP_END_FINISHED,
-	SDP_END_PEER_EXPIRED,
 	SDP_END_RESET,
 	SDP_END_USER_TIMEOUT,
 	SDP_END_PEER_RESET,
@@ -30,12 +32,10 @@ enum sdp_end {
 
 extern struct workqueue_struct *sdp_wq;
 
-/* handshake.c */
-int sdp_conn_hello(void *ctx, bool active, u8 *wire);
-void sdp_conn_hello_ack(void *ctx, const u8 *wire, u32 len);
-
 /* progress.c */
 void sdp_conn_interrupt(void *ctx);
+void sdp_conn_drain(struct sdp_conn *conn);
+void sdp_conn_detached(struct sdp_conn *conn);
 void sdp_conn_poll_work(struct work_struct *work);
 void sdp_conn_timer_work(struct work_struct *work);
 
@@ -44,8 +44,10 @@ void sdp_conn_publish(struct sdp_conn *conn);
 
 /* input.c */
 bool sdp_rx_full(const struct sdp_conn *conn);
+bool sdp_rx_has_room(const struct sdp_conn *conn);
+void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf);
 void sdp_rx_progress(struct sdp_conn *conn);
-void sdp_rx_received(void *ctx, struct sdp_buf *buf);
+void sdp_rx_receive(struct sdp_conn *conn);
 
 /* output.c */
 void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf);
@@ -55,6 +57,8 @@ void sdp_tx_purge(struct sdp_conn *conn);
 
 /* zcopy_source.c */
 bool sdp_zcopy_tx_step(struct sdp_conn *conn);
+struct sdp_buf *sdp_zcopy_tx_copy(struct sdp_conn *conn);
+bool sdp_zcopy_tx_leave(struct sdp_conn *conn);
 void sdp_zcopy_tx_answered(struct sdp_conn *conn,
 			   const struct sdp_event *event);
 void sdp_zcopy_tx_reset_timer(struct sdp_conn *conn);
@@ -82,13 +86,12 @@ void sdp_keepalive_timeout(struct sdp_conn *conn);
 void sdp_timer_set(struct sdp_conn *conn, enum sdp_timer timer,
 		   unsigned long delay);
 void sdp_timer_schedule(struct sdp_conn *conn, unsigned long when);
-void sdp_conn_set_state(struct sdp_conn *conn, enum sdp_conn_state state);
-void sdp_conn_open(struct sdp_conn *conn);
 void sdp_conn_stream_moved(struct sdp_conn *conn);
-void sdp_conn_report_error(struct sdp_conn *conn);
+void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error);
 void sdp_conn_end(struct sdp_conn *conn, enum sdp_end why);
 void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault);
-void sdp_conn_link_lost(struct sdp_conn *conn, int error);
+void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why);
+void sdp_conn_lose_link(struct sdp_conn *conn, int error);
 
 static inline struct sdp_piece *sdp_first_piece(const struct list_head *list)
 {
@@ -127,12 +130,51 @@ static inline void sdp_count_bytes(struct sdp_conn *conn, enum sdp_stat stat,
 {
 	WRITE_ONCE(conn->bytes[stat], conn->bytes[stat] + len);
 	sdp_stat_add(conn->sn, stat, len);
+	conn->active_at = jiffies;
+	sdp_timer_start(conn, SDP_TIMER_CHECK, SDP_CHECK_INTERVAL);
 }
 
-/* Has the peer yet to acknowledge some of the stream? */
-static inline bool sdp_tx_unacked(const struct sdp_conn *conn)
+static inline void sdp_count_sent(struct sdp_conn *conn, enum sdp_stat stat,
+				  u32 len)
 {
-	return sdp_credit_tx_unacked(&conn->link->credit, conn->tx.data_seq);
+	conn->tx.offset += len;
+	sdp_count_bytes(conn, stat, len);
+}
+
+static inline void sdp_count_received(struct sdp_conn *conn, enum sdp_stat stat,
+				      u32 len)
+{
+	sdp_receiver_fed(&conn->anchor.rx, len);
+	sdp_count_bytes(conn, stat, len);
+}
+
+/* May the link go back for no better reason than that it is not needed? */
+static inline bool sdp_conn_is_lenient(const struct sdp_conn *conn)
+{
+	return !conn->anchor.strict && !conn->anchor.peer_strict;
+}
+
+/* Is a piece next in the stream, rather than a buffer? */
+static inline bool sdp_tx_piece_due(const struct sdp_tx *tx)
+{
+	const struct sdp_piece *piece = sdp_first_piece(&tx->waiting);
+
+	return piece && piece->after == tx->posted_bufs;
+}
+
+/* Does the peer have all that was sent, but for what TCP looks after? */
+static inline bool sdp_tx_delivered(const struct sdp_conn *conn)
+{
+	if (sdp_tx_pending(conn) || conn->anchor.tx.state == SDP_SENDER_RETURNING)
+		return false;
+	return !sdp_conn_live(conn) || !sdp_engine_in_flight(&conn->engine);
+}
+
+/* Does the device have any memory of a ZCopy transfer, but a waiting piece? */
+static inline bool sdp_conn_has_pieces(const struct sdp_conn *conn)
+{
+	return !list_empty(&conn->tx.advertised) || !list_empty(&conn->ended) ||
+	       !list_empty(&conn->rx.reading) || conn->rx.sink_avail;
 }
 
 /* Give up a buffer, which becomes a spare of the link's if that is wise. */

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Is the peer still there? An idle queue pair never tells, and nor does one
- * that waits for credits. So a peer that has been silent for too long gets a
- * probe, which its kernel answers whatever its program is doing.
+ * Is the link still there? A queue pair that waits for credits never tells. So
+ * a sender that has heard nothing for too long sends a probe, which the peer's
+ * kernel answers whatever its program is doing. An idle connection is left to
+ * TCP's keepalive.
  */
 
-#include <net/tcp.h>
+#include <net/inet_connection_sock.h>
 
 #include "internal.h"
 
@@ -24,45 +25,27 @@ static unsigned long sdp_later(unsigned long a, unsigned long b)
 /* Has the stream bytes that are not known to have arrived? */
 static bool sdp_keepalive_sending(const struct sdp_conn *conn)
 {
-	const struct sdp_engine *engine = &conn->engine;
-
 	if (conn->tx.mem || conn->tx.zcopy_wait)
 		return true;
 	/* Elsewhere the queue pair itself fails if a message goes astray. */
-	if (!conn->path.infinite_retry && !conn->keepalive.user_timeout)
+	if (!conn->path.infinite_retry && !conn->keepalive.user_timeout &&
+	    !(conn->shutdown & SEND_SHUTDOWN))
 		return false;
-	if (engine->disconn == SDP_STEP_SENT)
-		return sdp_credit_tx_unacked(&conn->link->credit,
-					     engine->disconn_seq);
-	return sdp_tx_unacked(conn);
+	return sdp_engine_unacked(&conn->engine);
 }
 
 /* Return: false if no silence matters. Else @due is when to probe or end. */
 static bool sdp_keepalive_due(const struct sdp_conn *conn, unsigned long *due)
 {
 	const struct sdp_keepalive *ka = &conn->keepalive;
-	unsigned long since = ka->heard_at, limit = ka->user_timeout;
-	unsigned long idle, answer;
+	unsigned long since = sdp_later(ka->heard_at, ka->sending_since);
+	unsigned long idle = SDP_SENDER_IDLE, answer = SDP_PEER_TIMEOUT;
 
-	if (ka->sending) {
-		since = sdp_later(since, ka->sending_since);
-		idle = SDP_SENDER_IDLE;
-		answer = SDP_PEER_TIMEOUT;
-		if (limit) {
-			idle = min(idle, limit / 2);
-			answer = limit - idle;
-		}
-	} else if (conn->sk && sock_flag(conn->sk, SOCK_KEEPOPEN)) {
-		const struct tcp_sock *tp = tcp_sk(conn->sk);
-
-		idle = keepalive_time_when(tp);
-		answer = keepalive_intvl_when(tp);
-		if (limit)
-			answer = max(limit, idle + answer) - idle;
-		else
-			answer *= max(keepalive_probes(tp), 1);
-	} else {
+	if (!ka->sending)
 		return false;
+	if (ka->user_timeout) {
+		idle = min(idle, ka->user_timeout / 2);
+		answer = ka->user_timeout - idle;
 	}
 	*due = ka->probing ? ka->probed_at + answer : since + idle;
 	return true;
@@ -109,7 +92,7 @@ void sdp_keepalive_timeout(struct sdp_conn *conn)
 	}
 	if (sdp_keepalive_due(conn, &due) && time_is_before_jiffies(due)) {
 		if (ka->probing) {
-			sdp_conn_end(conn, SDP_END_TIMEOUT);
+			sdp_conn_lose_link(conn, -ETIMEDOUT);
 			return;
 		}
 		ka->probing = true;
@@ -146,7 +129,7 @@ void sdp_keepalive_configure(struct sdp_conn *conn)
 {
 	u32 ms;
 
-	if (!conn->sk || conn->state != SDP_CONN_OPEN)
+	if (!sdp_conn_flows(conn))
 		return;
 	ms = READ_ONCE(inet_csk(conn->sk)->icsk_user_timeout);
 	conn->keepalive.user_timeout = msecs_to_jiffies(ms);

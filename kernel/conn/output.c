@@ -8,15 +8,13 @@
 
 static void sdp_tx_note(struct sdp_conn *conn, const struct sdp_msg *msg)
 {
-	trace_sdp_msg_tx(conn->link->number, msg);
+	trace_sdp_msg_tx(conn->number, msg);
 	sdp_stat_inc(conn->sn, SDP_STAT_MESSAGES_TX);
 	/* What we do for the stream earns the peer its answers and updates. */
 	if (sdp_msg_moves_bytes(msg) || msg->advert.len)
 		conn->keepalive.flood_count = 0;
-	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL)
-		conn->tx.data_seq = msg->mseq;
 	if (msg->payload)
-		sdp_count_bytes(conn, SDP_STAT_BCOPY_TX, msg->payload);
+		sdp_count_sent(conn, SDP_STAT_BCOPY_TX, msg->payload);
 	else if (msg->mid == SDP_MID_DATA)
 		sdp_stat_inc(conn->sn, SDP_STAT_CREDIT_UPDATES_TX);
 }
@@ -32,19 +30,15 @@ static void sdp_tx_note(struct sdp_conn *conn, const struct sdp_msg *msg)
 void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			const u8 *payload)
 {
-	bool last = msg->mid == SDP_MID_DISCONN ||
-		    msg->mid == SDP_MID_ABORT_CONN;
 	u8 wire[SDP_HEADER_MAX + 1];
 	u32 len = sdp_msg_encode(msg, wire);
 
 	if (msg->payload)
 		wire[len++] = *payload;
 	sdp_tx_note(conn, msg);
-	sdp_link_send_short(conn->link, wire, len, last,
+	sdp_link_send_short(conn->link, wire, len, false,
 			    msg->invalidate && conn->peer_invalidates ?
 			    &msg->advert.rkey : NULL);
-	if (msg->mid == SDP_MID_DISCONN)
-		sdp_conn_stream_moved(conn);
 }
 
 static void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
@@ -59,6 +53,7 @@ void sdp_tx_sent(void *ctx, struct sdp_buf *buf)
 	struct sdp_conn *conn = ctx;
 
 	conn->tx.in_flight -= sdp_buf_len(buf);
+	conn->tx.posted_mem -= sdp_buf_truesize(buf);
 	sdp_tx_free(conn, buf);
 }
 
@@ -74,7 +69,7 @@ void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 	 * Each half of a ping-pong acknowledges the other, and then no
 	 * completion is needed. In a stream, one is: see sdp_tx_holds().
 	 */
-	streaming = sdp_tx_unacked(conn);
+	streaming = sdp_engine_unacked(&conn->engine);
 
 	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
 	sdp_msg_encode(&msg, sdp_buf_data(buf));
@@ -86,6 +81,7 @@ void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 		sdp_tx_free(conn, buf);
 	} else {
 		tx->in_flight += len;
+		tx->posted_mem += sdp_buf_truesize(buf);
 		sdp_link_send(conn->link, buf);
 	}
 }
@@ -121,6 +117,27 @@ static void sdp_tx_note_stall(struct sdp_conn *conn)
 	conn->tx.stalled = stalled;
 }
 
+/* @buf was filled before the link came, and is too long for the peer. */
+static bool sdp_tx_post_front(struct sdp_conn *conn, struct sdp_buf *buf)
+{
+	struct sdp_buf *front = sdp_tx_alloc(conn, conn->mss);
+	u8 *data = sdp_buf_data(buf) + buf->start;
+
+	if (!front) {
+		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
+		return false;
+	}
+	memcpy(sdp_buf_data(front) + front->end, data, conn->mss);
+	front->end += conn->mss;
+	buf->end -= conn->mss;
+	memmove(data, data + conn->mss, sdp_buf_len(buf));
+
+	conn->tx.mem += sdp_buf_truesize(front);
+	conn->tx.unsent -= conn->mss;
+	sdp_tx_post_data(conn, front);
+	return true;
+}
+
 static bool sdp_tx_next_buf(struct sdp_conn *conn)
 {
 	struct sdp_tx *tx = &conn->tx;
@@ -128,6 +145,8 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 
 	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
 		return false;
+	if (unlikely(sdp_buf_len(buf) > conn->mss))
+		return sdp_tx_post_front(conn, buf);
 	list_del(&buf->node);
 	tx->posted_bufs++;
 	tx->unsent -= sdp_buf_len(buf);
@@ -135,12 +154,14 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 	return true;
 }
 
-/* Is a piece next in the stream, rather than a buffer? */
-static bool sdp_tx_piece_due(const struct sdp_tx *tx)
+/* Has the peer sent Ready, and is the link going to stay? */
+static bool sdp_tx_may_flow(struct sdp_conn *conn)
 {
-	const struct sdp_piece *piece = sdp_first_piece(&tx->waiting);
-
-	return piece && piece->after == tx->posted_bufs;
+	if (likely(conn->anchor.tx.state == SDP_SENDER_LINK &&
+		   !conn->engine.detach))
+		return true;
+	conn->tx.stalled = true;
+	return false;
 }
 
 /* Move the stream on by one step. Return: false if it has to wait. */
@@ -148,7 +169,7 @@ static bool sdp_tx_stream(struct sdp_conn *conn)
 {
 	struct sdp_source *source = &conn->engine.source;
 
-	if (sdp_tx_pending(conn)) {
+	if (sdp_tx_pending(conn) && sdp_tx_may_flow(conn)) {
 		sdp_tx_note_stall(conn);
 		if (sdp_tx_piece_due(&conn->tx) ? sdp_zcopy_tx_step(conn) :
 						  sdp_tx_next_buf(conn)) {
@@ -167,25 +188,39 @@ static bool sdp_tx_stream(struct sdp_conn *conn)
 	return true;
 }
 
+/* Fetch a message that goes ahead of the stream. */
+static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
+{
+	struct sdp_anchor *anchor = &conn->anchor;
+
+	if (unlikely(anchor->reply_due || !anchor->rx.ready ||
+		     anchor->tx.state == SDP_SENDER_ASKING) &&
+	    sdp_anchor_next(anchor, &conn->engine, sdp_rx_has_room(conn), msg))
+		return true;
+	return sdp_engine_next_control(&conn->engine, msg);
+}
+
 /* Fetch a message that is due now that the stream has none to send. */
 static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 {
 	struct sdp_engine *engine = &conn->engine;
 
-	if (conn->state == SDP_CONN_ABORTING) {
+	if (unlikely(conn->state == SDP_CONN_ABORTING))
 		sdp_tx_purge(conn);
-		sdp_engine_abort(engine);
-		return sdp_engine_next_control(engine, msg);
+	/* FIN and RST wait until the peer is known to have the stream. */
+	if (unlikely((conn->shutdown & SEND_SHUTDOWN) ||
+		     conn->state == SDP_CONN_ABORTING) &&
+	    !sdp_tx_pending(conn) && list_empty(&conn->tx.advertised)) {
+		sdp_engine_want_ack(engine);
+		if (conn->orphan)
+			sdp_conn_leave_link(conn, SDP_REFUSAL_CLOSED);
 	}
-	if ((conn->shutdown & SEND_SHUTDOWN) && !sdp_tx_pending(conn) &&
-	    list_empty(&conn->tx.advertised))
-		sdp_engine_shutdown(engine);
 	return sdp_engine_next_idle(engine, msg);
 }
 
 /**
  * sdp_tx_transmit() - post whatever credits and the send queue allow
- * @conn: a connection that is live
+ * @conn: the connection
  *
  * sdp_conn_progress() does this and more.
  *
@@ -196,8 +231,10 @@ void sdp_tx_transmit(struct sdp_conn *conn)
 	struct sdp_msg msg;
 
 	lockdep_assert_held(&conn->lock);
+	if (!sdp_conn_live(conn))
+		return;
 	while (sdp_link_room(conn->link)) {
-		if (!sdp_engine_next_control(&conn->engine, &msg)) {
+		if (!sdp_tx_next_control(conn, &msg)) {
 			if (sdp_tx_stream(conn))
 				continue;
 			/* A stream that waits may have queued a request too. */
@@ -226,7 +263,7 @@ void sdp_tx_purge(struct sdp_conn *conn)
 		sdp_tx_free(conn, buf);
 	}
 	tx->posted_bufs = tx->queued_bufs;
-	tx->unsent = 0;
+	tx->unsent = tx->returning ? sdp_buf_len(tx->returning) : 0;
 	while ((piece = sdp_first_piece(&tx->waiting)))
 		sdp_piece_end(conn, piece);
 }

@@ -21,7 +21,7 @@
  */
 void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why)
 {
-	trace_sdp_zcopy_miss(conn->link->number, sdp_stat_names[why], 0);
+	trace_sdp_zcopy_miss(conn->number, sdp_stat_names[why], 0);
 	sdp_stat_inc(conn->sn, why);
 }
 
@@ -39,7 +39,8 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 				  enum sdp_piece_kind kind, u32 offset,
 				  size_t len)
 {
-	size_t fits = conn->path.mr_pages * PAGE_SIZE - offset;
+	u32 most = max(READ_ONCE(conn->path.mr_pages), 1U);
+	size_t fits = most * PAGE_SIZE - offset;
 	struct sdp_span span = {
 		.offset = offset,
 		.len = min3(len, fits, (size_t)SDP_MR_BYTES_MAX),
@@ -69,7 +70,8 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
  */
 bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece)
 {
-	if (!piece->mr)
+	/* It may have been sized for another link. */
+	if (!piece->mr && sdp_span_pages(&piece->span) <= conn->path.mr_pages)
 		piece->mr = sdp_mr_map(conn->link, &piece->span, piece->dest);
 	if (!piece->mr)
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
@@ -193,7 +195,7 @@ void sdp_piece_release_ended(struct sdp_conn *conn)
 			sdp_piece_finish(conn, piece);
 }
 
-/* The link is gone, and its regions with it. */
+/* The link is gone, and its regions with it. Only waiting pieces go on. */
 void sdp_piece_finish_all(struct sdp_conn *conn)
 {
 	struct sdp_piece *piece, *next;
@@ -203,7 +205,10 @@ void sdp_piece_finish_all(struct sdp_conn *conn)
 	conn->rx.sink_avail = NULL;
 	list_splice_tail_init(&conn->rx.reading, &conn->ended);
 	list_splice_tail_init(&conn->tx.advertised, &conn->ended);
-	list_splice_tail_init(&conn->tx.waiting, &conn->ended);
 	list_for_each_entry_safe(piece, next, &conn->ended, node)
 		sdp_piece_finish(conn, piece);
+	list_for_each_entry(piece, &conn->tx.waiting, node) {
+		piece->mr = NULL;
+		piece->written = 0;
+	}
 }

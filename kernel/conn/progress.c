@@ -14,20 +14,95 @@
 #define SDP_POLL_BATCHES	8
 #define SDP_SPARE_LIFE		HZ
 
-/* Has the connection run its course? */
-static bool sdp_conn_finished(const struct sdp_conn *conn)
+/* The link has been given back, or destroyed. */
+void sdp_conn_detached(struct sdp_conn *conn)
 {
-	if (conn->state == SDP_CONN_ABORTING)
-		return conn->engine.abort == SDP_STEP_SENT &&
-		       !sdp_link_busy(conn->link);
-	return sdp_engine_finished(&conn->engine);
+	struct sdp_tx *tx = &conn->tx;
+
+	trace_sdp_conn_state(conn->number, "detached", conn->link_error);
+	conn->attachment = SDP_DETACHED;
+	conn->link = NULL;
+	conn->timers &= BIT(SDP_TIMER_CLOSE) | BIT(SDP_TIMER_CORK);
+	conn->check_due = false;
+	conn->rx.zcopy_len = 0;
+
+	sdp_piece_finish_all(conn);
+	sdp_zcopy_tx_leave(conn);
+	tx->mem -= tx->posted_mem;
+	tx->posted_mem = 0;
+	tx->in_flight = 0;
+
+	sdp_anchor_detached(&conn->anchor);
+	if (conn->ops && conn->state == SDP_CONN_OPEN)
+		conn->ops->detached(conn->ctx, conn->refusal, conn->link_error);
+}
+
+/* The stream has ended. Only a link that has nothing under way is kept. */
+static void sdp_conn_wind_up(struct sdp_conn *conn)
+{
+	sdp_tx_purge(conn);
+	if (sdp_conn_has_pieces(conn) || conn->error == -ETIMEDOUT)
+		sdp_conn_lose_link(conn, -ECONNABORTED);
+	else
+		sdp_conn_leave_link(conn, SDP_REFUSAL_CLOSED);
+}
+
+static void sdp_conn_run_link(struct sdp_conn *conn)
+{
+	struct sdp_link *link = conn->link;
+	bool unmapped;
+
+	sdp_rx_progress(conn);
+	unmapped = unlikely(conn->engine.detach) && sdp_zcopy_tx_leave(conn);
+	sdp_tx_transmit(conn);
+	/* Only now have the spares had their chance to be used. */
+	if (sdp_link_has_spares(link))
+		sdp_timer_start(conn, SDP_TIMER_SPARES, SDP_SPARE_LIFE);
+	sdp_keepalive_watch(conn);
+
+	if (!unmapped || !sdp_engine_finished(&conn->engine) ||
+	    sdp_conn_has_pieces(conn) || sdp_link_busy(link))
+		return;
+	sdp_stat_inc(conn->sn, SDP_STAT_DETACHES);
+	sdp_link_return(link);
+	sdp_conn_detached(conn);
+	/* The link's reference. Our caller has another. */
+	sdp_conn_put(conn);
+}
+
+/* Has an abort sent all that it can? */
+static bool sdp_conn_flushed(const struct sdp_conn *conn)
+{
+	return !sdp_conn_live(conn) ||
+	       (!sdp_tx_pending(conn) && !sdp_engine_unacked(&conn->engine));
+}
+
+/* What is left to do for a connection whose link does not take its bytes. */
+static void sdp_conn_run_detached(struct sdp_conn *conn)
+{
+	struct sdp_anchor *anchor = &conn->anchor;
+
+	if (conn->attachment == SDP_LOST) {
+		conn->attachment = SDP_DYING;
+		sdp_link_destroy(conn->link);
+	}
+	if (conn->attachment != SDP_DETACHED)
+		return;
+	if (conn->state == SDP_CONN_CLOSED) {
+		conn->timers = 0;
+		if (cancel_delayed_work(&conn->timer_work))
+			sdp_conn_put(conn);
+	} else if (!anchor->strict && anchor->tx.state == SDP_SENDER_WAITING &&
+		   sdp_tx_pending(conn)) {
+		sdp_sender_resume(&anchor->tx);
+	}
 }
 
 /**
  * sdp_conn_progress() - act on whatever has changed
  * @conn: the connection
  *
- * This posts what is due, gives up the link of a closed connection, and wakes
+ * This posts what is due, gives up a link that is no longer of use, and wakes
  * the socket. Whoever changes a connection calls it before dropping the lock.
  *
  * Context: sdp_conn.lock. May sleep.
@@ -35,22 +110,27 @@ static bool sdp_conn_finished(const struct sdp_conn *conn)
 void sdp_conn_progress(struct sdp_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);
-	if (sdp_conn_live(conn)) {
-		sdp_conn_note_pressure(conn);
-		sdp_rx_progress(conn);
-		sdp_tx_transmit(conn);
-		/* Only now have the spares had their chance to be used. */
-		if (sdp_link_has_spares(conn->link))
-			sdp_timer_start(conn, SDP_TIMER_SPARES, SDP_SPARE_LIFE);
-		sdp_keepalive_watch(conn);
-		if (sdp_conn_finished(conn))
-			sdp_conn_end(conn, SDP_END_FINISHED);
-	}
+	sdp_conn_note_pressure(conn);
+	if (likely(conn->state != SDP_CONN_CLOSED && sdp_conn_live(conn)))
+		sdp_conn_run_link(conn);
+	if (unlikely(conn->state == SDP_CONN_ABORTING) && sdp_conn_flushed(conn))
+		sdp_conn_end(conn, SDP_END_FINISHED);
 	if (unlikely(conn->state == SDP_CONN_CLOSED)) {
-		sdp_tx_purge(conn);
-		sdp_link_detach(conn->link);
+		sdp_conn_wind_up(conn);
+		if (sdp_conn_live(conn))
+			sdp_conn_run_link(conn);
 	}
+	if (unlikely(!sdp_conn_live(conn)))
+		sdp_conn_run_detached(conn);
 	sdp_conn_publish(conn);
+}
+
+/* The caller has a reference, or is the link. */
+static void sdp_conn_queue_poll(struct sdp_conn *conn)
+{
+	sdp_conn_get(conn);
+	if (!queue_work(sdp_wq, &conn->poll_work))
+		sdp_conn_put(conn);
 }
 
 /* Any context; needs no lock. */
@@ -58,12 +138,52 @@ void sdp_conn_interrupt(void *ctx)
 {
 	struct sdp_conn *conn = ctx;
 
-	set_bit(0, &conn->completions);
-	/* A sleeper tests the bit after it has left the queue. */
+	/* A sleeper looks for an interrupt after it has left the queue. */
 	if (wq_has_sleeper(&conn->wait))
 		wake_up(&conn->wait);
 	else
-		queue_work(sdp_wq, &conn->poll_work);
+		sdp_conn_queue_poll(conn);
+}
+
+static void sdp_conn_poll(struct sdp_conn *conn, int batches)
+{
+	struct sdp_link *link = conn->link;
+	/* The news can overtake the last messages, so judge it after them. */
+	bool down = sdp_link_is_down(link);
+
+	if (!sdp_link_poll(link, down ? INT_MAX : batches))
+		sdp_conn_queue_poll(conn);
+	sdp_rx_receive(conn);
+	if (unlikely(down) && sdp_conn_flows(conn) && sdp_link_qp_failed(link))
+		sdp_stat_inc(conn->sn, SDP_STAT_LINK_ERRORS);
+	if (unlikely(down))
+		sdp_conn_lose_link(conn, sdp_link_error(link));
+}
+
+/* Take in all that the link has received, announced or not. */
+void sdp_conn_drain(struct sdp_conn *conn)
+{
+	if (!sdp_conn_live(conn))
+		return;
+	sdp_conn_poll(conn, 2 * SDP_POLL_BATCHES);
+	if (sdp_conn_live(conn))
+		sdp_rx_progress(conn);
+}
+
+/**
+ * sdp_conn_poll_once() - look for completions that have not been announced
+ * @conn: a connection that is live
+ *
+ * Context: sdp_conn.lock. May sleep.
+ * Return: true if there were some, which have been acted on.
+ */
+bool sdp_conn_poll_once(struct sdp_conn *conn)
+{
+	if (!sdp_link_poll_batch(conn->link))
+		return false;
+	sdp_rx_receive(conn);
+	sdp_conn_progress_and_wake(conn);
+	return true;
 }
 
 /**
@@ -78,14 +198,9 @@ void sdp_conn_interrupt(void *ctx)
 void sdp_conn_process_cq(struct sdp_conn *conn)
 {
 	lockdep_assert_held(&conn->lock);
-	if (!sdp_conn_live(conn) || !test_bit(0, &conn->completions) ||
-	    !test_and_clear_bit(0, &conn->completions))
+	if (!sdp_conn_live(conn) || !sdp_link_take_interrupt(conn->link))
 		return;
-
-	if (!sdp_link_poll(conn->link, SDP_POLL_BATCHES)) {
-		set_bit(0, &conn->completions);
-		queue_work(sdp_wq, &conn->poll_work);
-	}
+	sdp_conn_poll(conn, SDP_POLL_BATCHES);
 	sdp_conn_progress_and_wake(conn);
 }
 
@@ -94,10 +209,21 @@ void sdp_conn_poll_work(struct work_struct *work)
 	struct sdp_conn *conn = container_of(work, struct sdp_conn, poll_work);
 	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	mutex_unlock(&conn->lock);
 	set_active_memcg(old);
+	sdp_conn_put(conn);
+}
+
+static void sdp_conn_check_idle(struct sdp_conn *conn)
+{
+	long left = conn->active_at - jiffies +
+		    msecs_to_jiffies(READ_ONCE(conn->sn->idle_ms));
+
+	if (left > 0 && !sdp_switch_delay())
+		sdp_timer_set(conn, SDP_TIMER_IDLE, left);
+	else
+		sdp_conn_leave_link(conn, SDP_REFUSAL_IDLE);
 }
 
 static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
@@ -105,11 +231,6 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 	switch (timer) {
 	case SDP_TIMER_CLOSE:
 		sdp_conn_end(conn, SDP_END_TIMEOUT);
-		break;
-	case SDP_TIMER_ZERO_WRITE:
-		sdp_link_zero_write(conn->link);
-		sdp_timer_set(conn, timer,
-			      min_t(ulong, jiffies - conn->requested_at, HZ));
 		break;
 	case SDP_TIMER_CREDIT:
 		/* The progress that follows retries any failed allocation. */
@@ -133,7 +254,18 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 	case SDP_TIMER_QUEUE:
 		/* A peer can answer probes, and yet hold our requests up. */
 		if (sdp_link_retired(conn->link) == conn->keepalive.retired)
-			sdp_conn_end(conn, SDP_END_TIMEOUT);
+			sdp_conn_lose_link(conn, -ETIMEDOUT);
+		break;
+	case SDP_TIMER_IDLE:
+		sdp_conn_check_idle(conn);
+		break;
+	case SDP_TIMER_CHECK:
+		conn->check_due = true;
+		/* Or the last bytes would stay in doubt for ever. */
+		sdp_engine_want_ack(&conn->engine);
+		break;
+	case SDP_TIMER_DETACH:
+		sdp_conn_lose_link(conn, -ETIMEDOUT);
 		break;
 	case SDP_TIMER_COUNT:
 		break;
@@ -147,11 +279,10 @@ void sdp_conn_timer_work(struct work_struct *work)
 	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 	int timer;
 
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	for (timer = 0; timer < SDP_TIMER_COUNT; timer++) {
 		if (!sdp_timer_is_set(conn, timer) ||
-		    conn->state == SDP_CONN_CLOSED)
+		    (timer >= SDP_TIMER_CREDIT && !sdp_conn_live(conn)))
 			continue;
 		if (time_before(jiffies, conn->deadlines[timer])) {
 			sdp_timer_schedule(conn, conn->deadlines[timer]);
@@ -163,6 +294,7 @@ void sdp_conn_timer_work(struct work_struct *work)
 	sdp_conn_progress_and_wake(conn);
 	mutex_unlock(&conn->lock);
 	set_active_memcg(old);
+	sdp_conn_put(conn);
 }
 
 /**
@@ -181,13 +313,12 @@ long sdp_conn_sleep(struct sdp_conn *conn, int state, long timeo)
 
 	lockdep_assert_held(&conn->lock);
 	add_wait_queue(&conn->wait, &wait);
-	pending = sdp_conn_live(conn) && test_bit(0, &conn->completions);
+	pending = sdp_conn_live(conn) && sdp_link_interrupted(conn->link);
 	mutex_unlock(&conn->lock);
 	if (!pending)
 		timeo = wait_woken(&wait, state, timeo);
 	remove_wait_queue(&conn->wait, &wait);
-	mutex_lock(&conn->lock);
-	sdp_conn_process_cq(conn);
+	sdp_conn_lock(conn);
 	return timeo;
 }
 

@@ -12,28 +12,54 @@
 /* For the peer of an orphan to take any more of its data. */
 #define SDP_ORPHAN_TIMEOUT	(300 * HZ)
 
+struct workqueue_struct *sdp_wq;
+
 static const struct sdp_ending {
 	const char *name;
-	int error;			/* for the program */
-	bool sends_abort;		/* if the connection is open */
+	int error;			/* with which the anchor is reset */
+	bool flushes;			/* what can still be sent goes first */
 } sdp_endings[] = {
-	/* Each end has the other's DisConn, or our AbortConn has left. */
+	/* FIN has gone both ways, or TCP has been left to see to that. */
 	[SDP_END_FINISHED]	= { "finished",		0 },
-	/* The peer's orphan has timed out with nothing lost. TCP is silent. */
-	[SDP_END_PEER_EXPIRED]	= { "peer_expired",	0 },
-	/* Zero linger, a disconnect, or bytes that nobody will read. */
+	/* Zero linger, or bytes that nobody will read. */
 	[SDP_END_RESET]		= { "reset",		-ECONNRESET, true },
 	/* The peer's program took nothing for TCP_USER_TIMEOUT. */
-	[SDP_END_USER_TIMEOUT]	= { "user_timeout",	-ETIMEDOUT, true },
-	/* AbortConn, or a link that ends in mid-stream. */
-	[SDP_END_PEER_RESET]	= { "peer_reset",	-ECONNRESET },
+	[SDP_END_USER_TIMEOUT]	= { "user_timeout",	-ETIMEDOUT },
+	/* The anchor has been reset or has timed out, and TCP reports that. */
+	[SDP_END_PEER_RESET]	= { "peer_reset",	0 },
 	/* The peer broke the protocol. */
 	[SDP_END_FAULT]		= { "fault",		-ECONNRESET },
-	/* A handshake, probe, cancel, Read, abort or orphan took too long. */
+	/* An abort or an orphan took too long. */
 	[SDP_END_TIMEOUT]	= { "timeout",		-ETIMEDOUT },
-	/* No device; with the link's own error, a refusal or no retry left. */
-	[SDP_END_LINK]		= { "link",		-ENETDOWN },
+	/* With its own error: bytes were lost with a link, or can have none. */
+	[SDP_END_LINK]		= { "link",		-ECONNRESET },
 };
+
+static void sdp_conn_release(struct kref *ref)
+{
+	struct sdp_conn *conn = container_of(ref, struct sdp_conn, ref);
+
+	sdp_buf_free_list(&conn->rx.queue);
+	if (conn->tx.returning)
+		sdp_buf_free(conn->tx.returning);
+	sdp_count_connections(-1);
+	mem_cgroup_put(conn->memcg);
+	sock_put(conn->sk);
+	kfree_rcu(conn, rcu);
+}
+
+/**
+ * sdp_conn_put() - drop a reference to a connection
+ * @conn: the connection
+ *
+ * Its view lasts for an RCU grace period more.
+ *
+ * Context: Process context, unless it is not the last.
+ */
+void sdp_conn_put(struct sdp_conn *conn)
+{
+	kref_put(&conn->ref, sdp_conn_release);
+}
 
 /*
  * All deadlines share one delayed work item. It is only ever moved forward, so
@@ -43,13 +69,14 @@ void sdp_timer_schedule(struct sdp_conn *conn, unsigned long when)
 {
 	unsigned long now = jiffies;
 
-	if (conn->state == SDP_CONN_CLOSED ||
-	    (delayed_work_pending(&conn->timer_work) &&
-	     !time_before(when, conn->timer_due)))
+	if (delayed_work_pending(&conn->timer_work) &&
+	    !time_before(when, conn->timer_due))
 		return;
 	conn->timer_due = when;
-	mod_delayed_work(sdp_wq, &conn->timer_work,
-			 time_after(when, now) ? when - now : 0);
+	/* The work cannot drop this before it has had the lock. */
+	if (!mod_delayed_work(sdp_wq, &conn->timer_work,
+			      time_after(when, now) ? when - now : 0))
+		sdp_conn_get(conn);
 }
 
 void sdp_timer_set(struct sdp_conn *conn, enum sdp_timer timer,
@@ -62,101 +89,59 @@ void sdp_timer_set(struct sdp_conn *conn, enum sdp_timer timer,
 	sdp_timer_schedule(conn, conn->deadlines[timer]);
 }
 
-void sdp_conn_set_state(struct sdp_conn *conn, enum sdp_conn_state state)
+static void sdp_conn_set_state(struct sdp_conn *conn, enum sdp_conn_state state)
 {
 	static const char *const names[] = {
-		[SDP_CONN_CONNECTING]	= "connecting",
-		[SDP_CONN_ACCEPTED]	= "accepted",
 		[SDP_CONN_OPEN]		= "open",
 		[SDP_CONN_ABORTING]	= "aborting",
 		[SDP_CONN_CLOSED]	= "closed",
 	};
 
 	lockdep_assert_held(&conn->lock);
-	trace_sdp_conn_state(conn->link->number, names[state], conn->error);
+	trace_sdp_conn_state(conn->number, names[state], conn->error);
 	conn->state = state;
-}
-
-static void sdp_conn_handshake_done(struct sdp_conn *conn)
-{
-	if (conn->half_open)
-		sdp_quota_return(SDP_QUOTA_HALF_OPEN, 1);
-	conn->half_open = false;
-	if (conn->ops)
-		conn->ops->handshake_done(conn, conn->ctx);
-	conn->ops = NULL;
-}
-
-void sdp_conn_open(struct sdp_conn *conn)
-{
-	conn->opened = true;
-	conn->keepalive.heard_at = jiffies;
-	conn->tx.moved_at = jiffies;
-	sdp_conn_set_state(conn, SDP_CONN_OPEN);
-	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
-	sdp_timer_clear(conn, SDP_TIMER_ZERO_WRITE);
-	sdp_stat_inc(conn->sn, conn->requested ? SDP_STAT_ACTIVE_OPENS :
-						 SDP_STAT_PASSIVE_OPENS);
-	sdp_conn_handshake_done(conn);
 }
 
 /* Some of the stream has left, which buys an orphan more time. */
 void sdp_conn_stream_moved(struct sdp_conn *conn)
 {
-	unsigned long timeout = SDP_ORPHAN_TIMEOUT;
-
 	conn->tx.moved_at = jiffies;
-	if (!conn->orphan_charged || conn->state != SDP_CONN_OPEN)
-		return;
-	if (conn->engine.disconn == SDP_STEP_SENT)
-		timeout = READ_ONCE(conn->net->ipv4.sysctl_tcp_fin_timeout);
-	sdp_timer_set(conn, SDP_TIMER_CLOSE, timeout);
+	if (conn->orphan_charged && conn->state == SDP_CONN_OPEN)
+		sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ORPHAN_TIMEOUT);
 }
 
-void sdp_conn_report_error(struct sdp_conn *conn)
-{
-	if (conn->sk && conn->error) {
-		WRITE_ONCE(conn->sk->sk_err, -conn->error);
-		/* Pairs with the barrier in sdp_conn_poll_mask(). */
-		smp_wmb();
-		sk_error_report(conn->sk);
-	}
-}
-
-static void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error)
+void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error)
 {
 	const struct sdp_ending *ending = &sdp_endings[why];
 	bool aborting = conn->state == SDP_CONN_ABORTING;
-	bool open = conn->state == SDP_CONN_OPEN;
 
 	lockdep_assert_held(&conn->lock);
-	if (conn->state == SDP_CONN_CLOSED || (aborting && ending->sends_abort))
+	if (conn->state == SDP_CONN_CLOSED || (aborting && ending->flushes))
 		return;
 
-	if (open && why == SDP_END_PEER_RESET) {
-		sdp_stat_inc(conn->sn, SDP_STAT_RESETS_RX);
-		/* As TCP does in CLOSE_WAIT. */
-		if (conn->rx.eof && !(conn->shutdown & SEND_SHUTDOWN))
-			error = -EPIPE;
-	}
 	/* An abort has given its reason already. */
 	if (!aborting) {
-		trace_sdp_conn_end(conn->link->number, ending->name, error);
-		if (error == -ETIMEDOUT)
+		trace_sdp_conn_end(conn->number, ending->name, error);
+		if (why == SDP_END_PEER_RESET)
+			sdp_stat_inc(conn->sn, SDP_STAT_RESETS_RX);
+		if (why == SDP_END_RESET || why == SDP_END_USER_TIMEOUT)
+			sdp_stat_inc(conn->sn, SDP_STAT_RESETS_TX);
+		if (error == -ETIMEDOUT && why != SDP_END_LINK)
 			sdp_stat_inc(conn->sn, SDP_STAT_TIMEOUTS);
 		conn->error = error;
-		sdp_conn_report_error(conn);
 	}
 
 	/* TCP would send the last writes ahead of its RST, so they go first. */
-	if (open && ending->sends_abort) {
+	if (ending->flushes) {
 		sdp_conn_set_state(conn, SDP_CONN_ABORTING);
-		sdp_stat_inc(conn->sn, SDP_STAT_RESETS_TX);
 		sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_TIMEOUT);
-	} else {
-		sdp_conn_set_state(conn, SDP_CONN_CLOSED);
-		sdp_conn_handshake_done(conn);
+		return;
 	}
+	sdp_conn_set_state(conn, SDP_CONN_CLOSED);
+	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
+	if (conn->orphan_charged)
+		sdp_quota_return(SDP_QUOTA_ORPHANS, 1);
+	conn->orphan_charged = false;
 }
 
 /* What has been received stays readable. */
@@ -165,54 +150,38 @@ void sdp_conn_end(struct sdp_conn *conn, enum sdp_end why)
 	__sdp_conn_end(conn, why, sdp_endings[why].error);
 }
 
-void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)
+/* Start to give the link back, if there is one. */
+void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why)
 {
-	static const char *const names[] = {
-		[SDP_FAULT_LENGTH]	= "length",
-		[SDP_FAULT_MID]		= "mid",
-		[SDP_FAULT_FLAGS]	= "flags",
-		[SDP_FAULT_HELLO]	= "hello",
-		[SDP_FAULT_SEQUENCE]	= "sequence",
-		[SDP_FAULT_CREDIT]	= "credit",
-		[SDP_FAULT_ADVERT]	= "advertisement",
-		[SDP_FAULT_MODE]	= "mode",
-		[SDP_FAULT_STATE]	= "state",
-		[SDP_FAULT_FLOOD]	= "flood",
-	};
-
-	trace_sdp_fault(conn->link->number, names[fault], fault);
-	sdp_stat_inc(conn->sn, SDP_STAT_PROTOCOL_ERRORS);
-	if (conn->opened)
-		sdp_conn_end(conn, SDP_END_FAULT);
-	else
-		__sdp_conn_end(conn, SDP_END_FAULT, -EPROTO);
+	if (!sdp_conn_live(conn) || conn->engine.detach)
+		return;
+	conn->refusal = why;
+	sdp_engine_detach(&conn->engine, why);
+	sdp_timer_set(conn, SDP_TIMER_DETACH, SDP_PEER_TIMEOUT);
 }
 
-/* The link is down, and all that it had received has been handled. */
-void sdp_conn_link_lost(struct sdp_conn *conn, int error)
+/*
+ * Use the link no more. The stream goes on unless some of it is now in doubt.
+ * The peer judges that for its own direction.
+ */
+void sdp_conn_lose_link(struct sdp_conn *conn, int error)
 {
-	/* A reject can come even on an open connection. */
-	bool disconnect = conn->opened && (error == -ECONNRESET ||
-					   error == -ECONNREFUSED ||
-					   error == -EAGAIN);
-	bool open = conn->state == SDP_CONN_OPEN;
-	bool orderly = disconnect && conn->rx.eof;
-
-	if (orderly && conn->engine.disconn == SDP_STEP_SENT) {
-		sdp_conn_end(conn, SDP_END_FINISHED);
+	if (!sdp_conn_live(conn))
 		return;
-	}
-	if (orderly && open && !conn->tx.mem && !conn->tx.zcopy_wait &&
-	    !sdp_tx_unacked(conn)) {
-		conn->peer_left = true;
-		sdp_conn_end(conn, SDP_END_PEER_EXPIRED);
-		return;
-	}
+	if (error == -ETIMEDOUT)
+		sdp_stat_inc(conn->sn, SDP_STAT_TIMEOUTS);
+	if (sdp_engine_in_flight(&conn->engine))
+		__sdp_conn_end(conn, SDP_END_LINK,
+			       error == -ETIMEDOUT || error == -ENETDOWN ?
+			       error : -ECONNRESET);
+	conn->attachment = SDP_LOST;
+	conn->link_error = error;
+	conn->timers &= BIT(SDP_TIMER_CLOSE) | BIT(SDP_TIMER_CORK);
+}
 
-	if (open && sdp_link_qp_failed(conn->link))
-		sdp_stat_inc(conn->sn, SDP_STAT_LINK_ERRORS);
-	if (disconnect)
-		sdp_conn_end(conn, SDP_END_PEER_RESET);
-	else
-		__sdp_conn_end(conn, SDP_END_LINK, error);
+void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)
+{
+	sdp_note_fault(conn->sn, conn->number, fault);
+	sdp_conn_end(conn, SDP_END_FAULT);
+	sdp_conn_lose_link(conn, -EPROTO);
 }

@@ -3,35 +3,15 @@
 
 #include "internal.h"
 
-static u8 sdp_conn_tcp_state(const struct sdp_conn *conn)
-{
-	if (conn->state != SDP_CONN_OPEN && !conn->peer_left)
-		return conn->state < SDP_CONN_OPEN ? TCP_SYN_SENT : TCP_CLOSE;
-	if (!(conn->shutdown & SEND_SHUTDOWN))
-		return conn->rx.eof ? TCP_CLOSE_WAIT : TCP_ESTABLISHED;
-	if (conn->rx.eof)
-		return TCP_LAST_ACK;
-	return conn->engine.disconn == SDP_STEP_SENT ? TCP_FIN_WAIT2 :
-						       TCP_FIN_WAIT1;
-}
-
-static u8 sdp_conn_shutdown_mask(const struct sdp_conn *conn)
-{
-	if (conn->state > SDP_CONN_OPEN && !conn->peer_left)
-		return SHUTDOWN_MASK;
-	return conn->shutdown | (conn->rx.eof ? RCV_SHUTDOWN : 0);
-}
-
-static bool sdp_conn_writable(const struct sdp_conn *conn,
-			      const struct sock *sk)
+static bool sdp_conn_writable(const struct sdp_conn *conn)
 {
 	return sdp_wmem_writable(READ_ONCE(conn->view.wmem),
-				 sdp_conn_sndbuf(conn, sk));
+				 sdp_conn_sndbuf(conn));
 }
 
-static bool sdp_conn_readable(const struct sdp_conn *conn,
-			      const struct sock *sk)
+static bool sdp_conn_readable(const struct sdp_conn *conn)
 {
+	const struct sock *sk = conn->sk;
 	u32 inq = READ_ONCE(conn->view.inq);
 
 	/* An urgent byte that recv() would step over does not count. */
@@ -42,11 +22,38 @@ static bool sdp_conn_readable(const struct sdp_conn *conn,
 	       (inq && READ_ONCE(conn->view.rx_full));
 }
 
+static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
+{
+	const struct sdp_anchor *anchor = &conn->anchor;
+	u8 needs = 0;
+
+	if (unlikely(anchor->rx.pending) && sdp_rx_has_room(conn))
+		needs |= SDP_NEED_INPUT;
+	if (unlikely(conn->state != SDP_CONN_OPEN)) {
+		if (conn->state == SDP_CONN_CLOSED)
+			needs |= conn->error ? SDP_NEED_RESET : SDP_NEED_FIN;
+		return needs;
+	}
+	if (anchor->tx.state == SDP_SENDER_RETURNING)
+		needs |= SDP_NEED_OUTPUT;
+	if ((conn->shutdown & SEND_SHUTDOWN) && sdp_tx_delivered(conn))
+		needs |= SDP_NEED_FIN;
+	if (conn->attachment == SDP_DETACHED && anchor->strict &&
+	    sdp_tx_pending(conn))
+		needs |= conn->peer_closed ? SDP_NEED_PEER : SDP_NEED_LINK;
+	if (conn->check_due)
+		needs |= SDP_NEED_CHECK;
+	return needs;
+}
+
 static void sdp_conn_update_view(struct sdp_conn *conn)
 {
+	const struct sdp_anchor *anchor = &conn->anchor;
+	bool rx_ours = anchor->rx.fenced || conn->rx.bytes;
 	const struct sdp_tx *tx = &conn->tx;
 	const struct sdp_rx *rx = &conn->rx;
 	struct sdp_view *view = &conn->view;
+	u8 sender = anchor->tx.state;
 
 	WRITE_ONCE(view->inq, min_t(u64, rx->bytes + sdp_rx_offered(conn),
 				    INT_MAX));
@@ -54,90 +61,145 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 					       SDP_NO_MARK);
 	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);
 	WRITE_ONCE(view->rx_full, sdp_rx_full(conn));
+	WRITE_ONCE(view->fenced, anchor->rx.fenced);
+	WRITE_ONCE(view->watch, rx_ours || anchor->rx.pending || conn->orphan);
+	WRITE_ONCE(view->rx_ours, rx_ours);
+
 	WRITE_ONCE(view->in_flight, tx->in_flight);
 	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
-	/* Nobody else can write while a call waits for its pinned pages. */
-	WRITE_ONCE(view->wmem, tx->zcopy_wait ? U32_MAX : tx->mem);
-	WRITE_ONCE(view->tcp_state, sdp_conn_tcp_state(conn));
-	WRITE_ONCE(view->shutdown, sdp_conn_shutdown_mask(conn));
+	/* Nobody can write behind pinned pages, or behind a return to TCP. */
+	WRITE_ONCE(view->wmem,
+		   tx->zcopy_wait || sender == SDP_SENDER_RETURNING ?
+		   U32_MAX : tx->mem);
+	WRITE_ONCE(view->sender, sender);
+	WRITE_ONCE(view->may_switch,
+		   sender == SDP_SENDER_PLAIN && sdp_conn_settled(conn) &&
+		   !(conn->shutdown & SEND_SHUTDOWN));
+	WRITE_ONCE(view->linked, conn->attachment != SDP_DETACHED);
+	WRITE_ONCE(view->shutdown, conn->shutdown);
+	WRITE_ONCE(view->error, conn->error);
 }
 
-static void sdp_conn_wake_shutdown(struct sdp_conn *conn, struct sock *sk)
+/* As sk_stream_write_space(), which would ask TCP's queue. */
+static void sdp_conn_write_space(struct sdp_conn *conn)
 {
-	sk->sk_state_change(sk);
-	if (conn->view.shutdown == SHUTDOWN_MASK)
-		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_HUP);
-	else if (conn->rx.eof)
-		sk_wake_async(sk, SOCK_WAKE_WAITD, POLL_IN);
+	struct socket *sock;
+
+	rcu_read_lock();
+	sock = READ_ONCE(conn->sk->sk_socket);
+	/* Pairs with the barrier in sdp_conn_poll_out(). */
+	smp_mb();
+	if (sock && test_bit(SOCK_NOSPACE, &sock->flags)) {
+		clear_bit(SOCK_NOSPACE, &sock->flags);
+		wake_up_interruptible_poll(&sock->wq.wait, EPOLLOUT |
+					   EPOLLWRNORM | EPOLLWRBAND);
+		if (!(conn->shutdown & SEND_SHUTDOWN))
+			sock_wake_async(&sock->wq, SOCK_WAKE_SPACE, POLL_OUT);
+	}
+	rcu_read_unlock();
+}
+
+static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
+{
+	const struct sdp_view *view = &conn->view;
+	struct sock *sk = conn->sk;
+
+	if ((conn->rx.arrived || view->rx_full > old->rx_full) &&
+	    (sdp_conn_readable(conn) || view->urgent))
+		sk->sk_data_ready(sk);
+	if (view->wmem < old->wmem && sdp_conn_writable(conn))
+		sdp_conn_write_space(conn);
+	/* A call that waits on the other path has to come over. */
+	if (view->fenced != old->fenced || view->rx_ours > old->rx_ours ||
+	    view->sender != old->sender || view->shutdown != old->shutdown)
+		sk->sk_state_change(sk);
 }
 
 /* Bring the view up to date, and wake whoever waits for the difference. */
 void sdp_conn_publish(struct sdp_conn *conn)
 {
-	u8 shutdown = conn->view.shutdown;
-	bool rx_full = conn->view.rx_full;
-	u32 wmem = conn->view.wmem;
-	struct sock *sk = conn->sk;
+	u8 needs = sdp_conn_find_needs(conn);
+	struct sdp_view old = conn->view;
 
 	lockdep_assert_held(&conn->lock);
 	sdp_conn_update_view(conn);
-	if (!sk)
-		return;
-
-	if ((conn->rx.arrived || conn->view.rx_full > rx_full) &&
-	    (sdp_conn_readable(conn, sk) || conn->view.urgent))
-		sk->sk_data_ready(sk);
+	/* Pairs with sdp_conn_needs(). */
+	smp_store_release(&conn->view.needs, needs);
+	if (!conn->orphan)
+		sdp_conn_wake(conn, &old);
 	conn->rx.arrived = false;
-
-	if (conn->view.wmem < wmem && sdp_conn_writable(conn, sk)) {
-		/* Pairs with the barrier in sdp_conn_poll_out(). */
-		smp_mb();
-		if (test_bit(SOCK_NOSPACE, &sk->sk_socket->flags))
-			sk->sk_write_space(sk);
-	}
-	if (conn->view.shutdown != shutdown)
-		sdp_conn_wake_shutdown(conn, sk);
+	if (unlikely(needs & ~old.needs) && conn->ops)
+		conn->ops->needs(conn->ctx);
 }
 
-static bool sdp_conn_poll_out(const struct sdp_conn *conn, struct sock *sk)
+static bool sdp_conn_poll_out(const struct sdp_conn *conn)
 {
-	if (sdp_conn_writable(conn, sk))
+	if (sdp_conn_writable(conn))
 		return true;
-	sdp_want_space(sk);
+	sdp_want_space(conn->sk);
 	/* Either we see the space, or who frees it sees the flag. */
 	smp_mb__after_atomic();
-	return sdp_conn_writable(conn, sk);
+	return sdp_conn_writable(conn);
 }
 
 /**
  * sdp_conn_poll_mask() - answer poll() for a connection
  * @conn: the connection
- * @sk: its socket
+ * @tcp: the answer of its anchor, which has to be the older
  *
  * If it is not writable, this asks for a wake-up when it is.
  *
- * Context: Any; takes no lock.
- * Return: the events that TCP would report.
+ * Context: Any, for an open socket; takes no lock.
+ * Return: the events that TCP would report if it had all the bytes.
  */
-__poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, struct sock *sk)
+__poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, __poll_t tcp)
 {
-	u8 shutdown = READ_ONCE(conn->view.shutdown);
-	__poll_t mask = 0;
+	const __poll_t in = EPOLLIN | EPOLLRDNORM, out = EPOLLOUT | EPOLLWRNORM;
+	bool shut = READ_ONCE(conn->view.shutdown) & SEND_SHUTDOWN;
+	__poll_t mask = tcp;
 
-	if (shutdown == SHUTDOWN_MASK)
-		mask |= EPOLLHUP;
-	if (shutdown & RCV_SHUTDOWN)
-		mask |= EPOLLIN | EPOLLRDNORM | EPOLLRDHUP;
-	if (sdp_conn_readable(conn, sk))
-		mask |= EPOLLIN | EPOLLRDNORM;
-	if ((shutdown & SEND_SHUTDOWN) || sdp_conn_poll_out(conn, sk))
-		mask |= EPOLLOUT | EPOLLWRNORM;
+	/* The view must be no older than TCP's answer. */
+	smp_rmb();
+	/* What TCP has may be a record. Its end follows all of the stream. */
+	if (READ_ONCE(conn->view.fenced) && !(tcp & EPOLLRDHUP))
+		mask &= ~in;
+	if (sdp_conn_readable(conn))
+		mask |= in;
 	if (READ_ONCE(conn->view.urgent))
 		mask |= EPOLLPRI;
-	/* The error is stored before the shutdown that it causes. */
-	smp_rmb();
-	if (READ_ONCE(sk->sk_err) ||
-	    !skb_queue_empty_lockless(&sk->sk_error_queue))
-		mask |= EPOLLERR;
-	return mask;
+
+	if (shut && (tcp & EPOLLRDHUP))
+		mask |= EPOLLHUP;
+	if (!sdp_conn_has_tx(conn) || (tcp & EPOLLHUP))
+		return mask;
+	return shut || sdp_conn_poll_out(conn) ? mask | out : mask & ~out;
+}
+
+/**
+ * sdp_conn_info() - say what a connection's links have been and have carried
+ * @conn: the connection
+ * @info: its transport and fallback are changed only if the stream is on RDMA
+ *
+ * Context: Process context. Takes sdp_conn.lock, so not under lock_sock().
+ */
+void sdp_conn_info(struct sdp_conn *conn, struct sdp_info *info)
+{
+	const u64 *bytes = conn->bytes;
+
+	mutex_lock(&conn->lock);
+	/* A link that has gone because the stream has ended still counts. */
+	if (conn->attachment != SDP_DETACHED ||
+	    (conn->number && info->fallback == SDP_FALLBACK_NONE)) {
+		info->transport = conn->path.transport;
+		info->fallback = SDP_FALLBACK_NONE;
+		info->port = conn->path.port;
+		strscpy(info->device, conn->path.device, sizeof(info->device));
+	}
+	info->bcopy_tx_bytes = bytes[SDP_STAT_BCOPY_TX];
+	info->bcopy_rx_bytes = bytes[SDP_STAT_BCOPY_RX];
+	info->zcopy_read_tx_bytes = bytes[SDP_STAT_READ_TX];
+	info->zcopy_read_rx_bytes = bytes[SDP_STAT_READ_RX];
+	info->zcopy_write_tx_bytes = bytes[SDP_STAT_WRITE_TX];
+	info->zcopy_write_rx_bytes = bytes[SDP_STAT_WRITE_RX];
+	mutex_unlock(&conn->lock);
 }

@@ -43,6 +43,7 @@ struct sdp_piece {
 /* progress.c */
 void sdp_conn_progress(struct sdp_conn *conn);
 void sdp_conn_process_cq(struct sdp_conn *conn);
+bool sdp_conn_poll_once(struct sdp_conn *conn);
 long sdp_conn_sleep(struct sdp_conn *conn, int state, long timeo);
 int sdp_conn_wait(struct sdp_conn *conn, long *timeo);
 
@@ -91,8 +92,19 @@ static inline u32 sdp_piece_left(const struct sdp_piece *piece)
 /* Can the queue pair be posted to and polled? */
 static inline bool sdp_conn_live(const struct sdp_conn *conn)
 {
-	return conn->state >= SDP_CONN_ACCEPTED &&
-	       conn->state < SDP_CONN_CLOSED;
+	return conn->attachment == SDP_ATTACHED;
+}
+
+/* Does the stream have a link to move on? */
+static inline bool sdp_conn_flows(const struct sdp_conn *conn)
+{
+	return sdp_conn_live(conn) && conn->state == SDP_CONN_OPEN;
+}
+
+/* And is that link going to stay? */
+static inline bool sdp_conn_settled(const struct sdp_conn *conn)
+{
+	return sdp_conn_flows(conn) && !conn->engine.detach;
 }
 
 /* Sampled, so that what is posted and what is published agree. */
@@ -104,13 +116,13 @@ static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 /* Bytes that the peer has advertised, and that can still be fetched. */
 static inline u64 sdp_rx_offered(const struct sdp_conn *conn)
 {
-	return conn->state == SDP_CONN_OPEN ? conn->engine.sink.unclaimed : 0;
+	return sdp_conn_flows(conn) ? conn->engine.sink.unclaimed : 0;
 }
 
 /* Is a Read in flight? The stream's next bytes are then its. */
 static inline bool sdp_rx_reading(const struct sdp_conn *conn)
 {
-	return conn->state == SDP_CONN_OPEN && conn->engine.sink.reads;
+	return sdp_conn_flows(conn) && conn->engine.sink.reads;
 }
 
 /* Is anything waiting to be handed to the queue pair? */
@@ -127,13 +139,17 @@ static inline void sdp_want_space(struct sock *sk)
 }
 
 /* Needs no lock. */
-static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn,
-				  const struct sock *sk)
+static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn)
 {
-	u32 sndbuf = READ_ONCE(sk->sk_sndbuf);
+	const struct sock *sk = conn->sk;
+	int sndbuf = READ_ONCE(sk->sk_sndbuf);
 
+	/* TCP would let the buffer grow this far, and programs count on it. */
+	if (!(sk->sk_userlocks & SOCK_SNDBUF_LOCK))
+		sndbuf = max(sndbuf,
+			     READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_wmem[2]));
 	if (unlikely(READ_ONCE(conn->view.pressure)))
-		return min_t(u32, sndbuf, 2 * SDP_BUF_SIZE);
+		return min(sndbuf, 2 * SDP_BUF_SIZE);
 	return sndbuf;
 }
 
@@ -146,9 +162,11 @@ static inline bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
 /* Return: an empty buffer with room for a header in front, or NULL. */
 static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
+	u32 size = SDP_BSDH_LEN + payload;
 	struct sdp_buf *buf;
 
-	buf = sdp_link_get_buf(conn->link, SDP_BSDH_LEN + payload);
+	buf = sdp_conn_live(conn) ? sdp_link_get_buf(conn->link, size) :
+				    sdp_buf_alloc(size);
 	if (buf) {
 		buf->start = SDP_BSDH_LEN;
 		buf->end = SDP_BSDH_LEN;
@@ -168,6 +186,19 @@ static inline void sdp_conn_progress_and_wake(struct sdp_conn *conn)
 {
 	sdp_conn_progress(conn);
 	sdp_conn_wake_sleepers(conn);
+}
+
+/* Take the lock, and see the connection as it is now. */
+static inline void sdp_conn_lock(struct sdp_conn *conn)
+{
+	mutex_lock(&conn->lock);
+	sdp_conn_process_cq(conn);
+}
+
+static inline void sdp_conn_unlock(struct sdp_conn *conn)
+{
+	sdp_conn_progress_and_wake(conn);
+	mutex_unlock(&conn->lock);
 }
 
 #endif /* _SDP_CONN_STREAM_H */

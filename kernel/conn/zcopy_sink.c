@@ -23,6 +23,8 @@ static bool sdp_zcopy_awaits_peer(const struct sdp_conn *conn)
  */
 void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn)
 {
+	if (!sdp_conn_live(conn))
+		return;
 	if (sdp_zcopy_awaits_peer(conn))
 		sdp_timer_set(conn, SDP_TIMER_SINK, SDP_PEER_TIMEOUT);
 	else if (conn->rx.sink_avail)
@@ -41,7 +43,8 @@ void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn)
  */
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn)
 {
-	if (!conn->rx.sink_avail || conn->engine.sink.cancel)
+	if (!sdp_conn_live(conn) || !conn->rx.sink_avail ||
+	    conn->engine.sink.cancel)
 		return;
 	sdp_sink_cancel(&conn->engine.sink);
 	sdp_zcopy_rx_reset_timer(conn);
@@ -50,7 +53,7 @@ void sdp_zcopy_rx_cancel(struct sdp_conn *conn)
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 {
 	if (sdp_zcopy_awaits_peer(conn)) {
-		sdp_conn_end(conn, SDP_END_TIMEOUT);
+		sdp_conn_lose_link(conn, -ETIMEDOUT);
 	} else if (conn->rx.sink_avail) {
 		conn->rx.zcopy_len = 0;
 		sdp_zcopy_rx_cancel(conn);
@@ -71,13 +74,15 @@ void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled)
 	conn->rx.head += filled;
 	if (filled)
 		conn->rx.zcopy_len = filled;
-	sdp_count_bytes(conn, SDP_STAT_WRITE_RX, filled);
+	sdp_count_received(conn, SDP_STAT_WRITE_RX, filled);
 	piece->moved = filled;
 	list_add_tail(&piece->node, &conn->ended);
 	sdp_zcopy_rx_reset_timer(conn);
 	/* The reader has died, and another must not see a gap in the stream. */
-	if (filled && list_empty(&piece->call_node))
+	if (filled && list_empty(&piece->call_node)) {
+		conn->anchor.rx.broken = true;
 		sdp_conn_end(conn, SDP_END_RESET);
+	}
 }
 
 /* Return: the buffer of a Read that was not direct, or NULL. */
@@ -92,7 +97,7 @@ static struct sdp_buf *sdp_zcopy_read_done(struct sdp_conn *conn,
 	if (!bounce) {
 		piece->moved = piece->span.len;
 		conn->rx.head += piece->moved;
-		sdp_count_bytes(conn, SDP_STAT_READ_RX, piece->moved);
+		sdp_count_received(conn, SDP_STAT_READ_RX, piece->moved);
 	}
 	piece->bounce = NULL;
 	piece->mr = NULL;

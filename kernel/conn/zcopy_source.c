@@ -21,7 +21,7 @@
 void sdp_zcopy_tx_reset_timer(struct sdp_conn *conn)
 {
 	/* A peer must not put a cancel off by reading a byte at a time. */
-	if (conn->engine.source.cancel)
+	if (!sdp_conn_live(conn) || conn->engine.source.cancel)
 		return;
 	if (!list_empty(&conn->tx.advertised))
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, sdp_grace(conn) + HZ);
@@ -46,7 +46,8 @@ void sdp_zcopy_tx_queue(struct sdp_conn *conn, struct sdp_piece *piece)
 		sdp_buf_last(&tx->queue)->sealed = true;
 	piece->after = tx->queued_bufs;
 	list_add_tail(&piece->node, &tx->waiting);
-	sdp_engine_pipeline(&conn->engine);
+	if (sdp_conn_settled(conn))
+		sdp_engine_pipeline(&conn->engine);
 	if (!sdp_timer_is_set(conn, SDP_TIMER_SOURCE))
 		sdp_zcopy_tx_reset_timer(conn);
 }
@@ -105,10 +106,33 @@ void sdp_zcopy_tx_cancel(struct sdp_conn *conn)
 	struct sdp_source *source = &conn->engine.source;
 
 	sdp_zcopy_return_pieces(conn);
+	if (!sdp_conn_live(conn))
+		return;
 	if (source->count && !source->cancel)
 		sdp_timer_set(conn, SDP_TIMER_SOURCE, SDP_PEER_TIMEOUT);
 	sdp_source_cancel(source);
 	sdp_zcopy_tx_reset_timer(conn);
+}
+
+/*
+ * The link is going or has gone, so what is left of the pieces will be copied.
+ * Return: true once none that waits has a region.
+ */
+bool sdp_zcopy_tx_leave(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece;
+	bool unmapped = true;
+
+	sdp_zcopy_tx_cancel(conn);
+	list_for_each_entry(piece, &conn->tx.waiting, node) {
+		piece->copy = true;
+		piece->threshold = 0;
+		piece->room = 0;
+		if (piece->mr && sdp_mr_release(conn->link, piece->mr))
+			piece->mr = NULL;
+		unmapped &= !piece->mr;
+	}
+	return unmapped;
 }
 
 void sdp_zcopy_tx_timeout(struct sdp_conn *conn)
@@ -116,7 +140,7 @@ void sdp_zcopy_tx_timeout(struct sdp_conn *conn)
 	struct sdp_tx *tx = &conn->tx;
 
 	if (conn->engine.source.cancel) {
-		sdp_conn_end(conn, SDP_END_TIMEOUT);
+		sdp_conn_lose_link(conn, -ETIMEDOUT);
 	} else if (list_empty(&tx->advertised) &&
 		   (!tx->zcopy_wait || sdp_link_busy(conn->link))) {
 		/* It is the wire that is slow, not the reader. */
@@ -155,9 +179,29 @@ static void sdp_piece_copy_out(const struct sdp_piece *piece, u8 *to, u32 len)
 	}
 }
 
+/*
+ * Take the next bytes of the piece that is due, which has no region.
+ * Return: a buffer that counts in tx.mem; or NULL.
+ */
+struct sdp_buf *sdp_zcopy_tx_copy(struct sdp_conn *conn)
+{
+	struct sdp_piece *piece = sdp_first_piece(&conn->tx.waiting);
+	u32 len = min(sdp_piece_left(piece), conn->mss);
+	struct sdp_buf *buf = sdp_tx_alloc(conn, len);
+
+	if (!buf)
+		return NULL;
+	sdp_piece_copy_out(piece, sdp_buf_data(buf) + buf->end, len);
+	buf->end += len;
+	conn->tx.mem += sdp_buf_truesize(buf);
+	if (piece->uarg)
+		uarg_to_msgzc(piece->uarg)->zerocopy = 0;
+	sdp_zcopy_moved(conn, piece, len);
+	return buf;
+}
+
 static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
 {
-	u32 len = min(sdp_piece_left(piece), sdp_conn_mss(conn));
 	struct sdp_buf *buf;
 
 	/* The CPU reads the pages only once the device has let go of them. */
@@ -167,20 +211,12 @@ static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
 	if (!sdp_engine_may_send_data(&conn->engine))
 		return false;
 
-	buf = sdp_tx_alloc(conn, len);
-	if (!buf) {
+	buf = sdp_zcopy_tx_copy(conn);
+	if (buf)
+		sdp_tx_post_data(conn, buf);
+	else
 		sdp_timer_start(conn, SDP_TIMER_CREDIT, SDP_ALLOC_RETRY);
-		return false;
-	}
-	sdp_piece_copy_out(piece, sdp_buf_data(buf) + buf->end, len);
-	buf->end += len;
-	conn->tx.mem += sdp_buf_truesize(buf);
-	sdp_tx_post_data(conn, buf);
-
-	if (piece->uarg)
-		uarg_to_msgzc(piece->uarg)->zerocopy = 0;
-	sdp_zcopy_moved(conn, piece, len);
-	return true;
+	return buf;
 }
 
 /* The device cannot have @piece, so it goes as Data. */
@@ -204,7 +240,7 @@ static void sdp_zcopy_write(struct sdp_conn *conn, struct sdp_piece *piece,
 	sdp_mr_write(conn->link, piece->mr, piece->moved, len, target->rkey,
 		     target->va);
 	sdp_source_wrote(&conn->engine.source, len);
-	sdp_count_bytes(conn, SDP_STAT_WRITE_TX, len);
+	sdp_count_sent(conn, SDP_STAT_WRITE_TX, len);
 	/* SIOCOUTQ is all that tells a program when spliced pages are free. */
 	if (piece->async) {
 		piece->written += len;
@@ -287,7 +323,7 @@ void sdp_zcopy_tx_answered(struct sdp_conn *conn,
 	if (event->taken) {
 		if (event->finished)
 			tx->misses = 0;
-		sdp_count_bytes(conn, SDP_STAT_READ_TX, event->taken);
+		sdp_count_sent(conn, SDP_STAT_READ_TX, event->taken);
 		sdp_zcopy_moved(conn, sdp_first_piece(&tx->advertised),
 				event->taken);
 		sdp_conn_stream_moved(conn);
@@ -296,9 +332,10 @@ void sdp_zcopy_tx_answered(struct sdp_conn *conn,
 			piece->copy = event->declined;
 		list_splice_init(&tx->advertised, &tx->waiting);
 	}
-	if (event->declined) {
+	/* That a leaving link takes no more says nothing about the reader. */
+	if (event->declined && !conn->engine.detach)
 		sdp_zcopy_raise_backoff(conn, SDP_STAT_MISS_DECLINED);
+	if (event->declined)
 		sdp_zcopy_return_pieces(conn);
-	}
 	sdp_zcopy_tx_reset_timer(conn);
 }

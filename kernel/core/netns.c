@@ -12,8 +12,9 @@
 
 unsigned int sdp_net_id __read_mostly;
 
-/* Called when a sysctl of the service or of its free links has been written. */
+/* Called when a sysctl has been written that the service or a link obeys. */
 static void (*sdp_sysctl_changed)(struct net *net);
+static DECLARE_RWSEM(sdp_sysctl_sem);
 
 static int sdp_zcopy_thresh = 32768;
 
@@ -165,9 +166,13 @@ static int sdp_sysctl_notify(struct sdp_net *sn, sdp_ctl_table *table,
 {
 	int err = proc_dointvec_minmax(table, write, buffer, len, pos);
 
-	if (write && !err)
+	if (err || !write)
+		return err;
+	down_read(&sdp_sysctl_sem);
+	if (sdp_sysctl_changed)
 		sdp_sysctl_changed(sn->net);
-	return err;
+	up_read(&sdp_sysctl_sem);
+	return 0;
 }
 
 #define SDP_NOTIFYING_HANDLER(field)					\
@@ -179,6 +184,7 @@ static int sdp_sysctl_##field(sdp_ctl_table *table, int write,		\
 				 table, write, buffer, len, pos);	\
 }
 
+SDP_NOTIFYING_HANDLER(idle_ms)
 SDP_NOTIFYING_HANDLER(keep_ms)
 SDP_NOTIFYING_HANDLER(service_port)
 SDP_NOTIFYING_HANDLER(iwarp)
@@ -206,7 +212,7 @@ static const struct ctl_table sdp_sysctls[] = {
 		   &sdp_grace_max_ms),
 	SDP_SYSCTL(attach_bytes, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
 	SDP_SYSCTL(attach_calls, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
-	SDP_SYSCTL(idle_ms, proc_dointvec_minmax, SYSCTL_ONE, &sdp_day_ms),
+	SDP_SYSCTL(idle_ms, sdp_sysctl_idle_ms, SYSCTL_ONE, &sdp_day_ms),
 	SDP_SYSCTL(keep_ms, sdp_sysctl_keep_ms, SYSCTL_ZERO, &sdp_day_ms),
 	SDP_SYSCTL(service_port, sdp_sysctl_service_port, SYSCTL_ONE,
 		   &sdp_port_max),
@@ -268,7 +274,7 @@ static int __net_init sdp_net_init(struct net *net)
 	sn->fallback_timeout_ms = 500;
 	sn->fallback_cache_ms = 60000;
 	mutex_init(&sn->sockets_lock);
-	INIT_LIST_HEAD(&sn->sockets);
+	xa_init_flags(&sn->sockets, XA_FLAGS_ALLOC1);
 
 	sn->stats = alloc_percpu(struct sdp_stats);
 	if (!sn->stats)
@@ -295,6 +301,7 @@ static void __net_exit sdp_net_exit(struct net *net)
 
 	remove_proc_entry("sdpstats", net->proc_net);
 	sdp_sysctl_unregister(sn);
+	xa_destroy(&sn->sockets);
 	free_percpu(sn->stats);
 	kfree(rcu_access_pointer(sn->allowed_subnets));
 }
@@ -306,9 +313,21 @@ static struct pernet_operations sdp_net_ops = {
 	.size	= sizeof(struct sdp_net),
 };
 
-int __init sdp_netns_init(void (*changed)(struct net *net))
+/**
+ * sdp_netns_watch() - Say who is to hear of sysctls that have been written
+ * @changed: called with the namespace; or NULL
+ *
+ * Context: Process context. Waits for a call of the last function to end.
+ */
+void sdp_netns_watch(void (*changed)(struct net *net))
 {
+	down_write(&sdp_sysctl_sem);
 	sdp_sysctl_changed = changed;
+	up_write(&sdp_sysctl_sem);
+}
+
+int __init sdp_netns_init(void)
+{
 	return register_pernet_subsys(&sdp_net_ops);
 }
 

@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/percpu.h>
 #include <linux/sdp.h>
+#include <linux/xarray.h>
 #include <net/netns/generic.h>
 
 #include "subnets.h"
@@ -80,8 +81,8 @@ struct sdp_net {
 	atomic_t fallback_cache_epoch;	/* raised to void the cache */
 	struct sdp_subnets __rcu *allowed_subnets;
 
-	struct mutex sockets_lock;	/* guards @sockets */
-	struct list_head sockets;
+	struct mutex sockets_lock;	/* keeps any from leaving @sockets */
+	struct xarray sockets;
 };
 
 extern unsigned int sdp_net_id;
@@ -108,7 +109,8 @@ static inline bool sdp_zcopy_threshold_valid(int bytes)
 }
 
 const char *sdp_fallback_name(enum sdp_fallback why);
-int sdp_netns_init(void (*changed)(struct net *net));
+void sdp_netns_watch(void (*changed)(struct net *net));
+int sdp_netns_init(void);
 void sdp_netns_exit(void);
 
 #endif /* _SDP_CORE_NETNS_H */

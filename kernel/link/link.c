@@ -276,6 +276,34 @@ void sdp_link_destroy(struct sdp_link *link)
 	sdp_link_put(link);
 }
 
+/**
+ * sdp_note_fault() - count and trace a breach of the protocol
+ * @sn: the namespace
+ * @number: of the link, or 0
+ * @fault: what the peer did
+ *
+ * Context: Any.
+ */
+void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault)
+{
+	static const char *const names[] = {
+		[SDP_FAULT_LENGTH]	= "length",
+		[SDP_FAULT_MID]		= "mid",
+		[SDP_FAULT_FLAGS]	= "flags",
+		[SDP_FAULT_DIAL]	= "dial",
+		[SDP_FAULT_SEQUENCE]	= "sequence",
+		[SDP_FAULT_CREDIT]	= "credit",
+		[SDP_FAULT_ADVERT]	= "advertisement",
+		[SDP_FAULT_MODE]	= "mode",
+		[SDP_FAULT_STATE]	= "state",
+		[SDP_FAULT_FLOOD]	= "flood",
+		[SDP_FAULT_RECORD]	= "record",
+	};
+
+	trace_sdp_fault(number, names[fault], fault);
+	sdp_stat_inc(sn, SDP_STAT_PROTOCOL_ERRORS);
+}
+
 /*
  * Make a link that has no id yet, and that takes over the caller's hold on
  * @peer. Nothing happens to it before it is scheduled, or has an id.

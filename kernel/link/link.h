@@ -44,6 +44,7 @@
 struct sdp_device;
 struct sdp_link;
 struct sdp_mr;
+struct sdp_net;
 struct sdp_peer;
 struct sdp_slot;
 
@@ -238,6 +239,7 @@ void sdp_link_borrow(struct sdp_link *link, const struct sdp_link_ops *ops,
 void sdp_link_return(struct sdp_link *link);
 void sdp_link_destroy(struct sdp_link *link);
 bool sdp_link_reclaim(void);
+void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault);
 
 /* ring.c */
 struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size);

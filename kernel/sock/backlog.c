@@ -1,167 +1,144 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Accept queues. A child counts against the backlog from its request on, and
- * can be accepted once its first message shows that the client has not fallen
- * back to TCP in the meantime.
+ * The children that a strict listener has accepted early. Only those that have
+ * a link can be accepted by the program, so that plain TCP clients cannot block
+ * its queue. Whoever takes a child off these lists has to accept or close it.
  */
 
-#include "port.h"
+#include "sock.h"
 
-/*
- * Return: 0 if @listener does not serve this local address, and otherwise more
- * the closer it is bound, in the order that TCP uses.
- */
-int sdp_listener_match(const struct sdp_listener *listener,
-		       const union sdp_addr *addr, int ifindex, u8 transport)
+static DEFINE_SPINLOCK(sdp_backlog_lock);
+static LIST_HEAD(sdp_half_open);
+
+static void sdp_backlog_uncharge(struct sdp_sock *child)
 {
-	bool same_family = listener->addr.sa.sa_family == addr->sa.sa_family;
-	int device = READ_ONCE(listener->sk->sk_bound_dev_if);
-	bool any = sdp_addr_is_any(&listener->addr);
-
-	if ((transport == SDP_TRANSPORT_IWARP && !listener->strict) ||
-	    (device && device != ifindex))
-		return 0;
-	if (any ? !same_family && !listener->dual_stack :
-		  !sdp_addr_same_ip(&listener->addr, addr))
-		return 0;
-	return 1 + 4 * !any + 2 * !!device + same_family;
+	if (list_empty(&child->backlog.half_open))
+		return;
+	list_del_init(&child->backlog.half_open);
+	sdp_quota_return(SDP_QUOTA_HALF_OPEN, 1);
 }
 
-static struct sdp_listener *sdp_backlog_choose(struct sdp_port *port,
-					       const struct sdp_request *req)
+/* Have the work of a child that waits reset it. */
+static void sdp_backlog_evict(struct sdp_sock *child)
 {
-	struct sdp_listener *listener, *best = NULL;
-	int score, best_score = 0;
+	sdp_backlog_uncharge(child);
+	sdp_stat_inc(sdp_sock_net(child), SDP_STAT_LIMIT_REFUSALS);
+	spin_lock_bh(&child->state_lock);
+	child->ask.error = -ENOBUFS;
+	spin_unlock_bh(&child->state_lock);
+	sdp_sock_schedule(child, 0);
+}
 
-	list_for_each_entry(listener, &port->listeners, node) {
-		score = sdp_listener_match(listener, &req->path.local,
-					   req->ifindex, req->path.transport);
-		/* Equals, which SO_REUSEPORT makes, take turns. */
-		if (score > best_score ||
-		    (best && score == best_score &&
-		     listener->turn < best->turn)) {
-			best = listener;
-			best_score = score;
+/* The oldest gives way, since a client that can have a link gets it quickly. */
+static void sdp_backlog_charge(struct sdp_sock *child)
+{
+	while (!sdp_quota_take(SDP_QUOTA_HALF_OPEN, 1)) {
+		if (list_empty(&sdp_half_open)) {
+			sdp_backlog_evict(child);
+			return;
 		}
+		sdp_backlog_evict(list_first_entry(&sdp_half_open,
+						   struct sdp_sock,
+						   backlog.half_open));
 	}
-	if (best)
-		best->turn = ++port->turns;
-	return best;
+	list_add_tail(&child->backlog.half_open, &sdp_half_open);
 }
 
-/* Runs under the lock of @conn, whose listener is open or closing. */
-static void sdp_backlog_handshake_done(struct sdp_conn *conn, void *ctx)
+static void __sdp_backlog_ready(struct sdp_sock *child)
 {
-	struct sdp_listener *listener = ctx;
-	struct sdp_port *port = listener->port;
+	struct sdp_sock *listener = child->backlog.listener;
+	struct sdp_backlog *backlog = &listener->backlog;
 
-	mutex_lock(&port->lock);
-	if (list_empty(&listener->node)) {
-		/* sdp_backlog_purge() is on its way. */
-	} else if (conn->opened) {
-		list_move_tail(&conn->queue_node, &listener->ready);
-		WRITE_ONCE(listener->acceptable, listener->acceptable + 1);
-		listener->sk->sk_data_ready(listener->sk);
-	} else {
-		list_del(&conn->queue_node);
-		listener->children--;
-		/* Not the last: the connection is yet to be torn down. */
-		sdp_conn_put(conn);
-	}
-	/* With the child off its lists, the next holder may free the port. */
-	rcu_read_lock();
-	mutex_unlock(&port->lock);
-	rcu_read_unlock();
+	sdp_backlog_uncharge(child);
+	child->backlog.is_ready = true;
+	list_move_tail(&child->backlog.node, &backlog->ready);
+	WRITE_ONCE(backlog->acceptable, backlog->acceptable + 1);
+	sdp_tcp_wake_listener(listener->sk);
 }
 
-static const struct sdp_conn_ops sdp_backlog_conn_ops = {
-	.handshake_done = sdp_backlog_handshake_done,
-};
-
-static enum sdp_refusal sdp_backlog_add(struct sdp_port *port,
-					struct sdp_request *req,
-					const struct sdp_hello *hello)
+void sdp_backlog_add(struct sdp_sock *listener, struct sdp_sock *child)
 {
-	struct sdp_listener *listener = sdp_backlog_choose(port, req);
-	struct sdp_net *sn = sdp_net(port->net);
-	struct mem_cgroup *memcg, *old;
-	struct sdp_conn *conn;
-
-	if (!listener)
-		return SDP_REFUSAL_NO_LISTENER;
-	/* TCP, too, takes one more than it was asked to. */
-	if (listener->children > READ_ONCE(listener->backlog)) {
-		sdp_stat_inc(sn, SDP_STAT_LISTEN_OVERFLOWS);
-		return SDP_REFUSAL_BACKLOG;
-	}
-
-	memcg = sdp_memcg_get(listener->sk);
-	old = set_active_memcg(memcg);
-	conn = sdp_conn_create(listener->sk, true, &sdp_backlog_conn_ops,
-			       listener);
-	set_active_memcg(old);
-	mem_cgroup_put(memcg);
-	if (!conn)
-		return SDP_REFUSAL_RESOURCES;
-	list_add_tail(&conn->queue_node, &listener->handshakes);
-	listener->children++;
-	sdp_conn_request(conn, req, hello);
-	return SDP_REFUSAL_NONE;
+	spin_lock(&sdp_backlog_lock);
+	child->backlog.listener = listener;
+	list_add_tail(&child->backlog.node, &listener->backlog.waiting);
+	if (sdp_sock_awaits_link(child))
+		sdp_backlog_charge(child);
+	else
+		__sdp_backlog_ready(child);
+	spin_unlock(&sdp_backlog_lock);
 }
 
-/* Return: true if a listener has taken the request; else it is rejected. */
-bool sdp_backlog_request(struct sdp_port *port, struct sdp_request *req)
+static bool sdp_backlog_waits(const struct sdp_sock *child)
 {
-	struct sdp_net *sn = sdp_net(port->net);
-	struct sdp_hello hello;
-	enum sdp_refusal why;
-
-	if (!sdp_subnets_allow(&sn->allowed_subnets, &req->path.peer)) {
-		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
-		why = SDP_REFUSAL_DENIED;
-	} else if (sdp_hello_decode(&hello, SDP_MID_HELLO, req->data,
-				    req->len)) {
-		sdp_stat_inc(sn, SDP_STAT_PROTOCOL_ERRORS);
-		why = SDP_REFUSAL_HELLO;
-	} else {
-		mutex_lock(&port->lock);
-		why = sdp_backlog_add(port, req, &hello);
-		mutex_unlock(&port->lock);
-	}
-	if (!why)
-		return true;
-
-	sdp_request_reject(req, why);
-	return false;
+	return child->backlog.listener && !child->backlog.is_ready;
 }
 
-/* Return: the oldest child that can be accepted, and its reference; or NULL. */
-struct sdp_conn *sdp_backlog_pop(struct sdp_listener *listener)
+/* @child no longer awaits a link. It may still be in TCP's accept queue. */
+void sdp_backlog_ready(struct sdp_sock *child)
 {
-	struct sdp_conn *conn;
-
-	mutex_lock(&listener->port->lock);
-	conn = list_first_entry_or_null(&listener->ready, struct sdp_conn,
-					queue_node);
-	if (conn) {
-		list_del(&conn->queue_node);
-		listener->children--;
-		WRITE_ONCE(listener->acceptable, listener->acceptable - 1);
-	}
-	mutex_unlock(&listener->port->lock);
-	return conn;
+	spin_lock(&sdp_backlog_lock);
+	if (sdp_backlog_waits(child))
+		__sdp_backlog_ready(child);
+	spin_unlock(&sdp_backlog_lock);
 }
 
-/* The listener is off its port's list, so its queues no longer change. */
-void sdp_backlog_purge(struct sdp_listener *listener)
+static void sdp_backlog_remove(struct sdp_sock *child)
 {
-	struct sdp_conn *conn, *next;
+	struct sdp_backlog *backlog = &child->backlog.listener->backlog;
 
-	list_splice_tail_init(&listener->handshakes, &listener->ready);
-	list_for_each_entry_safe(conn, next, &listener->ready, queue_node) {
-		sdp_conn_abort(conn);
-		sdp_conn_put(conn);
+	sdp_backlog_uncharge(child);
+	WRITE_ONCE(backlog->acceptable,
+		   backlog->acceptable - child->backlog.is_ready);
+	list_del(&child->backlog.node);
+	child->backlog.listener = NULL;
+}
+
+/* Return: true if @child was waiting for its link, and is now the caller's. */
+bool sdp_backlog_cancel(struct sdp_sock *child)
+{
+	bool waited;
+
+	spin_lock(&sdp_backlog_lock);
+	waited = sdp_backlog_waits(child);
+	if (waited)
+		sdp_backlog_remove(child);
+	spin_unlock(&sdp_backlog_lock);
+	return waited;
+}
+
+/* Return: the oldest child that can be accepted, or NULL. */
+struct sdp_sock *sdp_backlog_pop(struct sdp_sock *listener)
+{
+	struct sdp_sock *child;
+
+	spin_lock(&sdp_backlog_lock);
+	child = list_first_entry_or_null(&listener->backlog.ready,
+					 struct sdp_sock, backlog.node);
+	if (child)
+		sdp_backlog_remove(child);
+	spin_unlock(&sdp_backlog_lock);
+	return child;
+}
+
+static void sdp_backlog_take(struct list_head *from, struct list_head *to)
+{
+	struct sdp_sock *child, *next;
+
+	list_for_each_entry_safe(child, next, from, backlog.node) {
+		sdp_backlog_remove(child);
+		list_add_tail(&child->backlog.node, to);
 	}
-	listener->children = 0;
-	WRITE_ONCE(listener->acceptable, 0);
+}
+
+/* Move the children of a socket that no longer listens to @to. */
+void sdp_backlog_take_all(struct sdp_sock *listener, struct list_head *to)
+{
+	lockdep_assert_held(&listener->lock);
+	if (!listener->backlog.used)
+		return;
+	listener->backlog.used = false;
+	spin_lock(&sdp_backlog_lock);
+	sdp_backlog_take(&listener->backlog.waiting, to);
+	sdp_backlog_take(&listener->backlog.ready, to);
+	spin_unlock(&sdp_backlog_lock);
 }

@@ -1,104 +1,44 @@
 // SPDX-License-Identifier: GPL-2.0
-/* listen() and accept(), over the RDMA queue and TCP's. */
+/*
+ * listen() and accept(). Both are TCP's, except that a strict listener's work
+ * accepts every child early, and the program gets those that have a link.
+ */
 
 #include "sock.h"
 
-/*
- * Hold the port as firmly as a TCP listener does, without being one: the sock
- * is in TCP_LISTEN but in no lookup table, so TCP clients are refused.
- */
-static int sdp_listen_hold_port(struct sock *sk, void *unused)
-{
-	int err;
-
-	lock_sock(sk);
-	inet_sk_set_state(sk, TCP_LISTEN);
-	err = sk->sk_prot->get_port(sk, sk->sk_num) ? -EADDRINUSE : 0;
-	if (err)
-		inet_sk_set_state(sk, TCP_CLOSE);
-	release_sock(sk);
-	return err;
-}
-
-/* TCP must never see that state: it has set up no accept queue for it. */
-static void sdp_listen_drop_port(struct sock *sk)
-{
-	lock_sock(sk);
-	inet_sk_set_state(sk, TCP_CLOSE);
-	release_sock(sk);
-}
+#define SDP_ACCEPT_RETRY	(HZ / 10)
 
 static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 {
-	struct sdp_listener *listener = &ssk->listener;
-	bool strict = ssk->policy == SDP_POLICY_SDP;
-	struct sock *sk = ssk->sk;
-	int err = 0;
-
-	if (!sk->sk_num)
-		err = sdp_autobind(sk) ?: sdp_avoid_rdma_ports(sk);
-	if (err)
-		return err;
-
-	*listener = (struct sdp_listener) {
-		.sk = sk,
-		.strict = strict,
-		.backlog = backlog,
-	};
-	sdp_bound_addr(sk, &listener->addr);
-	listener->dual_stack = !sdp_addr_is_v4(&listener->addr) &&
-			       !ipv6_only_sock(sk);
-	/* The policy may have changed since bind(). */
-	if (strict)
-		err = sdp_check_rdma_addr(sk, &listener->addr) ?:
-		      sdp_port_claim(sk, &listener->addr, sdp_listen_hold_port,
-				     NULL);
-	else
-		err = ssk->tcp->listen(ssk->sock, backlog);
-	if (err)
-		return err;
-
-	err = sdp_port_join(listener);
-	if (!err) {
-		sdp_sock_set_state(ssk, SDP_SOCK_LISTEN);
-		WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
-	} else if (strict) {
-		sdp_listen_drop_port(sk);
-	} else {
-		sdp_sock_note_fallback(ssk, SDP_FALLBACK_NO_RESOURCES);
-		sdp_sock_set_state(ssk, SDP_SOCK_TCP);
-		err = 0;
-	}
-	return err;
-}
-
-static int sdp_listen_locked(struct sdp_sock *ssk, int backlog)
-{
+	struct request_sock_queue *queue = &inet_csk(ssk->sk)->icsk_accept_queue;
+	struct sdp_ends ends;
 	int err;
 
-	if (ssk->state == SDP_SOCK_LISTEN) {
-		WRITE_ONCE(ssk->listener.backlog, backlog);
-		return ssk->listener.strict ? 0 :
-		       ssk->tcp->listen(ssk->sock, backlog);
-	}
-	if (!sdp_sock_is_unused(ssk))
-		return ssk->state == SDP_SOCK_TCP ?
-		       ssk->tcp->listen(ssk->sock, backlog) : -EINVAL;
-	if (ssk->policy != SDP_POLICY_TCP)
-		return sdp_listen_start(ssk, backlog);
+	/* The policy may have changed since bind(). */
+	sdp_sock_ends(ssk->sk, &ends);
+	err = sdp_sock_is_strict(ssk) ?
+	      sdp_check_rdma_addr(ssk->sk, &ends.local) : 0;
+	if (err)
+		return err;
 
+	mutex_lock(&ssk->anchor_lock);
+	sdp_sock_reset(ssk, false);
+	mutex_unlock(&ssk->anchor_lock);
+	/* A strict client would never send the byte that TCP waits for. */
+	WRITE_ONCE(queue->rskq_defer_accept, ssk->plain ? ssk->defer_accept : 0);
 	err = ssk->tcp->listen(ssk->sock, backlog);
-	if (!err) {
+	if (err)
+		return err;
+	ssk->backlog.used = sdp_sock_is_strict(ssk);
+	if (ssk->plain)
 		WRITE_ONCE(ssk->fallback, SDP_FALLBACK_POLICY);
-		sdp_sock_set_state(ssk, SDP_SOCK_TCP);
-	}
-	return err;
+	return 0;
 }
 
 /**
- * sdp_listen() - listen(2), on RDMA, TCP or both
+ * sdp_listen() - listen(2)
  * @sock: the socket
- * @backlog: for each of the two queues
+ * @backlog: for TCP's queue, and under the policy sdp for ours as well
  *
  * Context: Process context. Takes sdp_sock.lock.
  * Return: as TCP's.
@@ -106,139 +46,182 @@ static int sdp_listen_locked(struct sdp_sock *ssk, int backlog)
 int sdp_listen(struct socket *sock, int backlog)
 {
 	struct sdp_sock *ssk = sdp_sk(sock);
+	LIST_HEAD(children);
 	int err;
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
-	err = sdp_listen_locked(ssk, backlog);
+	if (sdp_sock_is_unused(ssk)) {
+		sdp_backlog_take_all(ssk, &children);
+		err = sdp_listen_start(ssk, backlog);
+	} else {
+		err = ssk->tcp->listen(sock, backlog);
+		if (ssk->backlog.used)
+			sdp_sock_schedule(ssk, 0);
+	}
 	mutex_unlock(&ssk->lock);
+	sdp_close_children(&children);
 	return err;
 }
 
-/* Stop the RDMA side of a listener. */
-void sdp_unlisten(struct sdp_sock *ssk)
+static bool sdp_tcp_can_accept(const struct sock *sk)
 {
-	sdp_port_leave(&ssk->listener);
-	if (ssk->listener.strict)
-		sdp_listen_drop_port(ssk->sk);
+	return !reqsk_queue_empty(&inet_csk(sk)->icsk_accept_queue);
 }
 
-static int sdp_accept_tcp(struct sdp_sock *ssk, struct sdp_sock *child,
-			  struct socket *new)
+/* Return: the state of the child that TCP has put under @new; or an error. */
+static struct sdp_sock *sdp_accept_tcp(struct sdp_sock *ssk, struct socket *new,
+				       int flags)
 {
-	int err;
+	int err = sdp_op_accept(ssk->tcp, ssk->sock, new, flags);
+	struct sdp_sock *child;
 
-	if (ssk->state == SDP_SOCK_LISTEN && ssk->listener.strict)
-		return -EAGAIN;
-	err = sdp_accept_nonblock(ssk->tcp, ssk->sock, new);
 	if (err)
-		return err;
-
-	child->tcp = ssk->tcp;
-	child->state = SDP_SOCK_TCP;
-	sdp_sock_install(child, new);
-	sdp_sock_note_fallback(child, ssk->fallback ?: SDP_FALLBACK_TCP_PEER);
-	return 0;
+		return ERR_PTR(err);
+	child = sdp_tcp_adopt(new, ssk);
+	if (child)
+		return child;
+	tcp_abort(new->sk, ECONNABORTED);
+	ssk->tcp->release(new);
+	return ERR_PTR(-ECONNABORTED);
 }
 
-static int sdp_accept_rdma(struct sdp_sock *ssk, struct sdp_sock *child,
-			   struct socket *new)
+/* What happened to a child in TCP's queue has had to wait. */
+static void sdp_accept_catch_up(struct sdp_sock *child)
+{
+	const struct sdp_conn *conn;
+	bool behind;
+
+	/* Either its work sees its socket, or we see what the work has seen. */
+	smp_mb();
+	behind = READ_ONCE(child->ask.error) ||
+		 READ_ONCE(child->sk->sk_state) != TCP_ESTABLISHED;
+	rcu_read_lock();
+	conn = rcu_dereference(child->conn);
+	if (conn)
+		behind |= sdp_conn_needs(conn) || sdp_tcp_unread(child->sk);
+	rcu_read_unlock();
+	if (behind && (conn || sdp_sock_is_strict(child)))
+		sdp_sock_schedule(child, 0);
+}
+
+/* Return: when a strict listener has to try again in any case, or 0. */
+unsigned long sdp_accept_early(struct sdp_sock *ssk)
 {
 	struct sock *sk = ssk->sk;
-	struct sdp_conn *conn;
-	int err;
+	struct sdp_sock *child;
+	struct socket *holder;
 
-	if (ssk->state != SDP_SOCK_LISTEN ||
-	    !READ_ONCE(ssk->listener.acceptable))
-		return -EAGAIN;
-	/* First, so that a failure leaves the child in the queue. */
-	err = sdp_sock_make_tcp(child, new, sock_net(sk), sk->sk_family);
-	if (err)
-		return err;
-
-	/* Only the holder of the socket's lock takes children away. */
-	conn = sdp_backlog_pop(&ssk->listener);
-	sdp_inherit_options(new->sk, sk);
-	child->local = conn->path.local;
-	child->peer = conn->path.peer;
-	RCU_INIT_POINTER(child->conn, conn);
-	child->state = SDP_SOCK_RDMA;
-	new->state = SS_CONNECTED;
-	sdp_conn_graft(conn, new->sk);
-	sdp_sock_install(child, new);
-	sdp_tcp_hook_proto(new->sk);
+	lockdep_assert_held(&ssk->lock);
+	while (sdp_tcp_can_accept(sk)) {
+		/* TCP, too, takes one more than it was asked to. */
+		if (READ_ONCE(ssk->backlog.acceptable) >
+		    READ_ONCE(sk->sk_max_ack_backlog)) {
+			sdp_stat_inc(sdp_sock_net(ssk),
+				     SDP_STAT_LISTEN_OVERFLOWS);
+			break;
+		}
+		holder = sdp_tcp_holder(ssk);
+		if (!holder)
+			return SDP_ACCEPT_RETRY;
+		child = sdp_accept_tcp(ssk, holder, O_NONBLOCK);
+		if (IS_ERR(child)) {
+			sock_release(holder);
+			return SDP_ACCEPT_RETRY;
+		}
+		child->holder = holder;
+		/* Once it is on a list, another may close it. */
+		kref_get(&child->ref);
+		sdp_backlog_add(ssk, child);
+		sdp_accept_catch_up(child);
+		sdp_sock_put(child);
+		/* A flood must not keep the lock from close(). */
+		if (need_resched())
+			return 1;
+	}
 	return 0;
 }
 
-/* Take from the two queues in turn, so that neither starves the other. */
-static int sdp_accept_any(struct sdp_sock *ssk, struct sdp_sock *child,
-			  struct socket *new)
-{
-	int err = -EAGAIN, tries;
-
-	if (mutex_lock_killable(&ssk->lock)) {
-		/* This task may have had the one wake-up. */
-		wake_up_interruptible(sk_sleep(ssk->sk));
-		return -EINTR;
-	}
-	child->policy = ssk->policy;
-	child->zcopy_threshold = READ_ONCE(ssk->zcopy_threshold);
-	child->zcopy_mode = READ_ONCE(ssk->zcopy_mode);
-	for (tries = 0; tries < 2 && err == -EAGAIN; tries++) {
-		ssk->tcp_turn = !ssk->tcp_turn;
-		err = ssk->tcp_turn ? sdp_accept_tcp(ssk, child, new) :
-				      sdp_accept_rdma(ssk, child, new);
-	}
-	mutex_unlock(&ssk->lock);
-	return err;
-}
-
-static bool sdp_accept_ready(const struct sdp_sock *ssk)
-{
-	return READ_ONCE(ssk->listener.acceptable) ||
-	       !reqsk_queue_empty(&inet_csk(ssk->sk)->icsk_accept_queue) ||
-	       (sdp_sock_state(ssk) != SDP_SOCK_LISTEN &&
-		READ_ONCE(ssk->sk->sk_state) != TCP_LISTEN);
-}
-
-/* The wait is exclusive, so whoever is woken has to try the queues. */
+/* The wait is exclusive, so whoever is woken has to try the queue. */
 static int sdp_accept_wait(struct sdp_sock *ssk, long *timeo)
 {
 	wait_queue_head_t *queue = sk_sleep(ssk->sk);
 	DEFINE_WAIT(wait);
 
+	if (!sdp_sock_listens(ssk) || !sdp_sock_is_strict(ssk))
+		return -EINVAL;
 	if (!*timeo)
 		return -EAGAIN;
 	if (signal_pending(current))
 		return sock_intr_errno(*timeo);
 
 	prepare_to_wait_exclusive(queue, &wait, TASK_INTERRUPTIBLE);
-	if (!sdp_accept_ready(ssk))
+	if (!READ_ONCE(ssk->backlog.acceptable) && sdp_sock_listens(ssk))
 		*timeo = schedule_timeout(*timeo);
 	finish_wait(queue, &wait);
 	return 0;
 }
 
+static struct sdp_sock *sdp_accept_strict(struct sdp_sock *ssk,
+					  struct socket *new, int flags)
+{
+	long timeo = sock_rcvtimeo(ssk->sk, flags & O_NONBLOCK);
+	struct sdp_sock *child;
+	int err;
+
+	while (!(child = sdp_backlog_pop(ssk))) {
+		err = sdp_accept_wait(ssk, &timeo);
+		if (err)
+			return ERR_PTR(err);
+	}
+	if (sdp_tcp_can_accept(ssk->sk))
+		sdp_sock_schedule(ssk, 0);
+
+	mutex_lock(&child->lock);
+	sdp_tcp_move(child, new);
+	mutex_unlock(&child->lock);
+	return child;
+}
+
+static struct sdp_sock *sdp_accept_lenient(struct sdp_sock *ssk,
+					   struct socket *new, int flags)
+{
+	struct sdp_sock *child = sdp_accept_tcp(ssk, new, flags);
+
+	if (IS_ERR(child))
+		return child;
+	/* SO_REUSEPORT can have brought it from a strict listener. */
+	if (unlikely(sdp_sock_is_strict(child))) {
+		kref_get(&child->ref);
+		mutex_lock(&child->lock);
+		sdp_close_now(child, -ECONNABORTED);
+		mutex_unlock(&child->lock);
+		sdp_sock_put(child);
+		return ERR_PTR(-ECONNABORTED);
+	}
+	sdp_sock_begin(child);
+	sdp_accept_catch_up(child);
+	return child;
+}
+
 /**
- * sdp_accept_child() - accept(2)
- * @ssk: the listener
- * @child: SDP's state for the new socket, which has it on success
+ * sdp_accept() - accept(2)
+ * @sock: the listener
  * @new: the new socket, without a sock yet
  * @flags: the file's, for O_NONBLOCK
  *
- * Context: Process context. Takes sdp_sock.lock, but waits without it.
+ * Context: Process context.
  * Return: as TCP's.
  */
-int sdp_accept_child(struct sdp_sock *ssk, struct sdp_sock *child,
-		     struct socket *new, int flags)
+int sdp_accept(struct socket *sock, struct socket *new, int flags)
 {
-	long timeo = sock_rcvtimeo(ssk->sk, flags & O_NONBLOCK);
-	int err;
+	struct sdp_sock *ssk = sdp_sk(sock), *child;
 
-	while ((err = sdp_accept_any(ssk, child, new)) == -EAGAIN) {
-		err = sdp_accept_wait(ssk, &timeo);
-		if (err)
-			break;
-	}
-	return err;
+	child = sdp_sock_is_strict(ssk) ? sdp_accept_strict(ssk, new, flags) :
+					  sdp_accept_lenient(ssk, new, flags);
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+	set_bit(SOCK_SUPPORT_ZC, &new->flags);
+	sdp_proc_add(child);
+	return 0;
 }

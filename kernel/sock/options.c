@@ -17,10 +17,14 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
-	if (sdp_sock_is_unused(ssk))
+	if (sdp_sock_is_unused(ssk)) {
+		mutex_lock(&ssk->anchor_lock);
 		WRITE_ONCE(ssk->policy, policy);
-	else
+		sdp_sock_reset(ssk, false);
+		mutex_unlock(&ssk->anchor_lock);
+	} else {
 		err = -EISCONN;
+	}
 	mutex_unlock(&ssk->lock);
 	return err;
 }
@@ -68,10 +72,44 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 	case TCP_MD5SIG:
 	case TCP_MD5SIG_EXT:
 	case TCP_AO_ADD_KEY:
-		return READ_ONCE(ssk->policy) != SDP_POLICY_TCP;
+		return sdp_sock_is_strict(ssk);
 	default:
 		return false;
 	}
+}
+
+/* TCP gets it back at listen(), if no client can be strict. */
+static void sdp_keep_defer_accept(struct sdp_sock *ssk)
+{
+	struct request_sock_queue *queue = &inet_csk(ssk->sk)->icsk_accept_queue;
+
+	WRITE_ONCE(ssk->defer_accept, READ_ONCE(queue->rskq_defer_accept));
+	if (READ_ONCE(ssk->policy) != SDP_POLICY_TCP)
+		WRITE_ONCE(queue->rskq_defer_accept, 0);
+}
+
+static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
+		       unsigned int len)
+{
+	u8 nonagle;
+	int err;
+
+	/* A switch changes TCP_NODELAY for a moment. */
+	mutex_lock(&ssk->anchor_lock);
+	err = ssk->tcp->setsockopt(ssk->sock, SOL_TCP, name, value, len);
+	if (!err && name == TCP_DEFER_ACCEPT)
+		sdp_keep_defer_accept(ssk);
+	nonagle = tcp_sk(ssk->sk)->nonagle;
+	mutex_unlock(&ssk->anchor_lock);
+	if (err)
+		return err;
+
+	if (name == TCP_USER_TIMEOUT)
+		sdp_sock_tell(ssk, sdp_conn_reconfigure);
+	if ((name == TCP_NODELAY && (nonagle & TCP_NAGLE_OFF)) ||
+	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
+		sdp_sock_tell(ssk, sdp_conn_uncork);
+	return 0;
 }
 
 /**
@@ -90,8 +128,6 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		   unsigned int len)
 {
 	struct sdp_sock *ssk = sdp_sk(sock);
-	u8 nonagle;
-	int err;
 
 	if (level == SOL_SDP && name == SDP_POLICY)
 		return sdp_set_int(ssk, value, len, sdp_set_policy);
@@ -104,28 +140,9 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return sock_setsockopt(sock, SOL_SOCKET, name, value, len);
 	if (sdp_option_refused(ssk, level, name))
 		return -ENOPROTOOPT;
-
-	/* sdp_port_claim() relies on it. */
-	if (level == SOL_IPV6 && name == IPV6_V6ONLY) {
-		if (mutex_lock_killable(&ssk->lock))
-			return -EINTR;
-		err = ssk->tcp->setsockopt(sock, level, name, value, len);
-		mutex_unlock(&ssk->lock);
-		return err;
-	}
-
-	err = ssk->tcp->setsockopt(sock, level, name, value, len);
-	if (err || level != SOL_TCP)
-		return err;
-
-	if (name == TCP_KEEPIDLE || name == TCP_KEEPINTVL ||
-	    name == TCP_KEEPCNT || name == TCP_USER_TIMEOUT)
-		sdp_sock_keepalive_changed(ssk);
-	nonagle = tcp_sk(ssk->sk)->nonagle;
-	if ((name == TCP_NODELAY && (nonagle & TCP_NAGLE_OFF)) ||
-	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
-		sdp_sock_uncork(ssk);
-	return 0;
+	if (level == SOL_TCP)
+		return sdp_set_tcp(ssk, name, value, len);
+	return ssk->tcp->setsockopt(sock, level, name, value, len);
 }
 
 /**
@@ -143,41 +160,13 @@ int sdp_set_rcvlowat(struct sock *sk, int bytes)
 	const struct sdp_conn *conn;
 
 	rcu_read_lock();
-	conn = sdp_sock_conn_rcu(ssk);
-	if (conn && (sdp_conn_poll_mask(conn, sk) & EPOLLIN))
+	conn = rcu_dereference(ssk->conn);
+	if (conn && (sdp_conn_poll_mask(conn, 0) & EPOLLIN))
 		sk->sk_data_ready(sk);
+	else if (conn)
+		sdp_sock_schedule(ssk, 0);
 	rcu_read_unlock();
 	return err;
-}
-
-void sdp_sock_info(const struct sdp_sock *ssk, struct sdp_info *info)
-{
-	const struct sdp_conn *conn;
-
-	memset(info, 0, sizeof(*info));
-	info->policy = READ_ONCE(ssk->policy);
-	info->fallback = READ_ONCE(ssk->fallback);
-	info->zcopy_threshold = sdp_sock_threshold(ssk);
-	if (sdp_sock_state(ssk) == SDP_SOCK_TCP)
-		info->transport = SDP_TRANSPORT_TCP;
-
-	rcu_read_lock();
-	conn = sdp_sock_conn_rcu(ssk);
-	if (conn) {
-		const u64 *n = conn->bytes;
-
-		info->transport = conn->path.transport;
-		info->port = conn->path.port;
-		strscpy(info->device, conn->path.device,
-			sizeof(info->device));
-		info->bcopy_tx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_TX]);
-		info->bcopy_rx_bytes = READ_ONCE(n[SDP_STAT_BCOPY_RX]);
-		info->zcopy_read_tx_bytes = READ_ONCE(n[SDP_STAT_READ_TX]);
-		info->zcopy_read_rx_bytes = READ_ONCE(n[SDP_STAT_READ_RX]);
-		info->zcopy_write_tx_bytes = READ_ONCE(n[SDP_STAT_WRITE_TX]);
-		info->zcopy_write_rx_bytes = READ_ONCE(n[SDP_STAT_WRITE_RX]);
-	}
-	rcu_read_unlock();
 }
 
 /* Copy out as much of @data as the program has room for. */
@@ -219,67 +208,46 @@ static int sdp_get_own(struct sdp_sock *ssk, int name, char __user *value,
 	}
 }
 
-/* What has no meaning over RDMA, round-trip times for one, reads as zero. */
-static void sdp_fill_tcp_info(const struct sdp_conn *conn,
-			      struct tcp_info *info)
-{
-	const u64 *bytes = conn->bytes;
-
-	info->tcpi_state = READ_ONCE(conn->view.tcp_state);
-	info->tcpi_snd_mss = sdp_conn_mss(conn);
-	info->tcpi_rcv_mss = conn->engine.buf_size - SDP_BSDH_LEN;
-	info->tcpi_advmss = info->tcpi_rcv_mss;
-	info->tcpi_snd_cwnd = SDP_SQ_DEPTH;
-	info->tcpi_notsent_bytes = READ_ONCE(conn->view.unsent);
-	info->tcpi_bytes_sent = READ_ONCE(bytes[SDP_STAT_BCOPY_TX]) +
-				READ_ONCE(bytes[SDP_STAT_READ_TX]) +
-				READ_ONCE(bytes[SDP_STAT_WRITE_TX]);
-	info->tcpi_bytes_acked = info->tcpi_bytes_sent;
-	info->tcpi_bytes_received = READ_ONCE(bytes[SDP_STAT_BCOPY_RX]) +
-				    READ_ONCE(bytes[SDP_STAT_READ_RX]) +
-				    READ_ONCE(bytes[SDP_STAT_WRITE_RX]);
-}
-
+/* The byte counts and queues are the stream's. The rest is the anchor's. */
 static int sdp_get_tcp_info(struct sdp_sock *ssk, char __user *value,
 			    int __user *len)
 {
 	const struct sdp_conn *conn;
-	struct tcp_info info = {};
+	struct tcp_info info;
+	u64 sent;
 
-	switch (sdp_sock_state(ssk)) {
-	case SDP_SOCK_CONNECTING:
-		info.tcpi_state = TCP_SYN_SENT;
-		break;
-	case SDP_SOCK_LISTEN:
-		tcp_get_info(ssk->sk, &info);
-		info.tcpi_state = TCP_LISTEN;
-		info.tcpi_unacked += READ_ONCE(ssk->listener.acceptable);
-		info.tcpi_sacked = READ_ONCE(ssk->listener.backlog);
-		break;
-	case SDP_SOCK_RDMA:
-		info.tcpi_state = TCP_CLOSE;
-		rcu_read_lock();
-		conn = sdp_sock_conn_rcu(ssk);
-		if (conn)
-			sdp_fill_tcp_info(conn, &info);
-		rcu_read_unlock();
-		break;
-	default:
-		tcp_get_info(ssk->sk, &info);
+	tcp_get_info(ssk->sk, &info);
+	info.tcpi_unacked += READ_ONCE(ssk->backlog.acceptable);
+	rcu_read_lock();
+	conn = rcu_dereference(ssk->conn);
+	if (conn) {
+		const u64 *n = conn->bytes;
+
+		sent = READ_ONCE(n[SDP_STAT_BCOPY_TX]) +
+		       READ_ONCE(n[SDP_STAT_READ_TX]) +
+		       READ_ONCE(n[SDP_STAT_WRITE_TX]);
+		info.tcpi_bytes_sent += sent;
+		info.tcpi_bytes_acked += sent;
+		info.tcpi_bytes_received += READ_ONCE(n[SDP_STAT_BCOPY_RX]) +
+					    READ_ONCE(n[SDP_STAT_READ_RX]) +
+					    READ_ONCE(n[SDP_STAT_WRITE_RX]);
+		info.tcpi_notsent_bytes += READ_ONCE(conn->view.unsent);
 	}
+	rcu_read_unlock();
 	return sdp_put_option(&info, sizeof(info), value, len);
 }
 
-static u32 sdp_get_mss(const struct sdp_sock *ssk)
+/* TCP keeps it as a number of SYN-ACKs, whose time-out doubles up to a limit. */
+static int sdp_get_defer_accept(const struct sdp_sock *ssk)
 {
-	const struct sdp_conn *conn;
-	u32 mss;
+	int tries = READ_ONCE(ssk->defer_accept), seconds = 0;
+	int timeout = TCP_TIMEOUT_INIT / HZ;
 
-	rcu_read_lock();
-	conn = sdp_sock_conn_rcu(ssk);
-	mss = conn ? sdp_conn_mss(conn) : 0;
-	rcu_read_unlock();
-	return mss;
+	for (; tries; tries--) {
+		seconds += timeout;
+		timeout = min_t(int, 2 * timeout, TCP_RTO_MAX / HZ);
+	}
+	return seconds;
 }
 
 /**
@@ -297,7 +265,6 @@ int sdp_getsockopt(struct socket *sock, int level, int name, char __user *value,
 		   int __user *len)
 {
 	struct sdp_sock *ssk = sdp_sk(sock);
-	u32 mss;
 
 	if (level == SOL_SDP)
 		return sdp_get_own(ssk, name, value, len);
@@ -309,60 +276,13 @@ int sdp_getsockopt(struct socket *sock, int level, int name, char __user *value,
 		return sdp_put_int(READ_ONCE(ssk->last_bind_err), value, len);
 	case TCP_INFO:
 		return sdp_get_tcp_info(ssk, value, len);
-	case TCP_MAXSEG:
-		mss = sdp_get_mss(ssk);
-		if (mss)
-			return sdp_put_int(mss, value, len);
+	case TCP_DEFER_ACCEPT:
+		return sdp_put_int(sdp_get_defer_accept(ssk), value, len);
+	case TCP_ZEROCOPY_RECEIVE:
+		/* It can copy out of TCP, past the connection. */
+		if (!READ_ONCE(ssk->plain))
+			return -ENOPROTOOPT;
 		break;
 	}
 	return ssk->tcp->getsockopt(sock, level, name, value, len);
-}
-
-static void sdp_inherit_sock(struct sock *child, const struct sock *parent)
-{
-	static const enum sock_flags flags[] = {
-		SOCK_URGINLINE, SOCK_KEEPOPEN, SOCK_LINGER, SOCK_ZEROCOPY,
-	};
-	int i;
-
-	for (i = 0; i < ARRAY_SIZE(flags); i++)
-		sock_valbool_flag(child, flags[i], sock_flag(parent, flags[i]));
-	child->sk_userlocks = parent->sk_userlocks & SOCK_BUF_LOCK_MASK;
-	child->sk_sndbuf = parent->sk_sndbuf;
-	child->sk_rcvbuf = parent->sk_rcvbuf;
-	child->sk_rcvlowat = parent->sk_rcvlowat;
-	child->sk_sndtimeo = parent->sk_sndtimeo;
-	child->sk_rcvtimeo = parent->sk_rcvtimeo;
-	child->sk_lingertime = parent->sk_lingertime;
-	child->sk_priority = parent->sk_priority;
-	child->sk_mark = parent->sk_mark;
-	child->sk_reuse = parent->sk_reuse;
-	child->sk_reuseport = parent->sk_reuseport;
-	child->sk_bound_dev_if = parent->sk_bound_dev_if;
-	child->sk_ipv6only = parent->sk_ipv6only;
-#ifdef CONFIG_NET_RX_BUSY_POLL
-	child->sk_ll_usec = parent->sk_ll_usec;
-#endif
-}
-
-/* Give an RDMA child what TCP's children get by being clones. */
-void sdp_inherit_options(struct sock *child, struct sock *parent)
-{
-	const struct tcp_sock *from = tcp_sk(parent);
-	struct tcp_sock *to = tcp_sk(child);
-
-	lock_sock(parent);
-	sdp_inherit_sock(child, parent);
-	to->nonagle = from->nonagle;
-	to->recvmsg_inq = from->recvmsg_inq;
-	to->keepalive_time = from->keepalive_time;
-	to->keepalive_intvl = from->keepalive_intvl;
-	to->keepalive_probes = from->keepalive_probes;
-	to->notsent_lowat = from->notsent_lowat;
-	to->inet_conn.icsk_user_timeout = from->inet_conn.icsk_user_timeout;
-	inet_sk(child)->tos = inet_sk(parent)->tos;
-	inet_sk(child)->uc_ttl = inet_sk(parent)->uc_ttl;
-	if (child->sk_family == AF_INET6)
-		inet6_sk(child)->tclass = inet6_sk(parent)->tclass;
-	release_sock(parent);
 }

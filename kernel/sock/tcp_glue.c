@@ -1,159 +1,378 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What reaches into TCP to put SDP over a TCP sock: grafting it, its ULP slot,
- * a copy of its struct proto, and its port.
+ * What reaches into TCP to put SDP over a TCP sock: its ULP slot, its
+ * callbacks, the struct socket that has it, and finding it by name.
  */
+
+#include <linux/module.h>
+#include <net/inet6_hashtables.h>
 
 #include "sock.h"
 
-/* A listener's TCP children are born plain, and get their own in accept(). */
+/* So that the client's Attach is normally the only one. */
+#define SDP_SERVER_DELAY	(HZ / 100)
+
+/* TCP's own callbacks, which are the same for every sock but not exported. */
+static struct {
+	void (*data_ready)(struct sock *sk);
+	void (*write_space)(struct sock *sk);
+	void (*state_change)(struct sock *sk);
+} sdp_tcp __read_mostly;
+
+static struct sdp_sock *sdp_sk_rcu(const struct sock *sk)
+{
+	return rcu_dereference(inet_csk(sk)->icsk_ulp_data);
+}
+
+/* Return: false if the program is not to hear of it. */
+static bool sdp_tcp_has_data(struct sdp_sock *ssk)
+{
+	const struct sdp_conn *conn = rcu_dereference(ssk->conn);
+
+	if (conn) {
+		/* Either we see the fence, or who raises it sees the bytes. */
+		smp_mb();
+		if (READ_ONCE(conn->view.watch) && sdp_tcp_unread(ssk->sk))
+			sdp_sock_schedule(ssk, 0);
+	} else if (sdp_sock_listens(ssk) && sdp_sock_is_strict(ssk)) {
+		sdp_sock_schedule(ssk, 0);
+		return false;
+	}
+	return true;
+}
+
+static void sdp_tcp_data_ready(struct sock *sk)
+{
+	struct sdp_sock *ssk;
+
+	rcu_read_lock();
+	ssk = sdp_sk_rcu(sk);
+	if (!ssk || sdp_tcp_has_data(ssk))
+		READ_ONCE(sdp_tcp.data_ready)(sk);
+	rcu_read_unlock();
+}
+
+static void sdp_tcp_write_space(struct sock *sk)
+{
+	const struct sdp_conn *conn;
+	struct sdp_sock *ssk;
+
+	rcu_read_lock();
+	ssk = sdp_sk_rcu(sk);
+	conn = ssk ? rcu_dereference(ssk->conn) : NULL;
+	if (conn && (sdp_conn_needs(conn) & SDP_NEED_OUTPUT))
+		sdp_sock_schedule(ssk, 0);
+	rcu_read_unlock();
+	READ_ONCE(sdp_tcp.write_space)(sk);
+}
+
+static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
+{
+	const struct tcp_sock *tp = tcp_sk(ssk->sk);
+	bool opened = state == TCP_ESTABLISHED, matters;
+
+	spin_lock_bh(&ssk->state_lock);
+	if (opened && ssk->client && !ssk->named) {
+		/* The SYN counts as an acknowledged byte. */
+		ssk->seq = tp->snd_una - tp->bytes_acked + 1;
+		ssk->peer_seq = tp->rcv_nxt - tp->bytes_received;
+		ssk->named = true;
+	}
+	matters = rcu_access_pointer(ssk->conn) || ssk->ask.wanted ||
+		  sdp_sock_is_strict(ssk);
+	spin_unlock_bh(&ssk->state_lock);
+	if (matters)
+		sdp_sock_schedule(ssk, opened && !ssk->client ?
+				       SDP_SERVER_DELAY : 0);
+}
+
+static void sdp_tcp_state_change(struct sock *sk)
+{
+	u8 state = READ_ONCE(sk->sk_state);
+	struct sdp_sock *ssk;
+
+	rcu_read_lock();
+	ssk = sdp_sk_rcu(sk);
+	/* It is also called only to wake everybody. */
+	if (ssk && READ_ONCE(ssk->tcp_state) != state) {
+		WRITE_ONCE(ssk->tcp_state, state);
+		sdp_tcp_entered(ssk, state);
+	}
+	rcu_read_unlock();
+	READ_ONCE(sdp_tcp.state_change)(sk);
+}
+
+/* A strict listener has a child that can be accepted. */
+void sdp_tcp_wake_listener(struct sock *sk)
+{
+	READ_ONCE(sdp_tcp.data_ready)(sk);
+}
+
+static void __sdp_tcp_unhook(struct sock *sk)
+{
+	WRITE_ONCE(sk->sk_data_ready, READ_ONCE(sdp_tcp.data_ready));
+	WRITE_ONCE(sk->sk_write_space, READ_ONCE(sdp_tcp.write_space));
+	WRITE_ONCE(sk->sk_state_change, READ_ONCE(sdp_tcp.state_change));
+	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
+}
+
+/* Leave a plain TCP sock. */
+void sdp_tcp_unhook(struct sock *sk)
+{
+	lock_sock(sk);
+	__sdp_tcp_unhook(sk);
+	WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, NULL);
+	release_sock(sk);
+}
+
+/* A child is SDP's from its birth, so that it can have a link before accept. */
 static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 			  const gfp_t priority)
 {
-	inet_csk(child)->icsk_ulp_ops = NULL;
-	RCU_INIT_POINTER(inet_csk(child)->icsk_ulp_data, NULL);
+	const struct sdp_sock *parent = sdp_sk_rcu(child);
+	struct sdp_sock *ssk = NULL;
+
+	if (parent && try_module_get(THIS_MODULE)) {
+		ssk = sdp_sock_alloc(child, parent, priority | __GFP_NOWARN);
+		if (!ssk)
+			module_put(THIS_MODULE);
+	}
+	if (!ssk) {
+		__sdp_tcp_unhook(child);
+		inet_csk(child)->icsk_ulp_ops = NULL;
+		return;
+	}
+	sdp_service_hold(sock_net(child));
+	ssk->seq = tcp_rsk(req)->snt_isn + 1;
+	ssk->peer_seq = tcp_rsk(req)->rcv_isn + 1;
+	ssk->named = true;
+	ssk->ask.not_before += ssk->awaits_link ? SDP_SERVER_DELAY : 0;
+	rcu_assign_pointer(inet_csk(child)->icsk_ulp_data, ssk);
 }
 
-/* A child may have joined a sockmap before accept(), and now leaves it. */
-static void sdp_ulp_update(struct sock *sk, struct proto *proto,
-			   void (*write_space)(struct sock *sk))
+/* A child has died in TCP's accept queue. Any context. */
+static void sdp_ulp_release(struct sock *sk)
 {
-	sk->sk_write_space = write_space;
-	WRITE_ONCE(sk->sk_prot, proto);
+	struct sdp_sock *ssk;
+
+	ssk = rcu_dereference_protected(inet_csk(sk)->icsk_ulp_data, 1);
+	__sdp_tcp_unhook(sk);
+	sdp_sock_kill(ssk);
+	sdp_service_put(sock_net(sk));
+	sdp_sock_put(ssk);
 }
 
 /*
  * The ULP slot is the one place in a TCP sock that nothing else overwrites,
  * and holding it shuts out kTLS and sockmap, which would bypass our proto_ops.
- * The ULP is not registered, so no other socket can ask for it. It has no
- * owner, since it goes when the socket, which pins the module, is released.
+ * The ULP is not registered, so no other socket can ask for it.
+ *
+ * Only a child in TCP's accept queue pins the module through the slot. Any
+ * other sock is unhooked before TCP gets to release it.
  */
 static const struct tcp_ulp_ops sdp_ulp = {
-	.name	= "sdp",
-	.clone	= sdp_ulp_clone,
-	.update	= sdp_ulp_update,
+	.name		= "sdp",
+	.owner		= THIS_MODULE,
+	.clone		= sdp_ulp_clone,
+	.release	= sdp_ulp_release,
 };
 
-void sdp_tcp_set_ulp(struct sock *sk, struct sdp_sock *ssk)
+static void sdp_tcp_hook(struct sdp_sock *ssk)
 {
+	struct sock *sk = ssk->sk;
+
 	lock_sock(sk);
-	inet_csk(sk)->icsk_ulp_ops = ssk ? &sdp_ulp : NULL;
 	rcu_assign_pointer(inet_csk(sk)->icsk_ulp_data, ssk);
+	/* Pairs with sdp_tcp_find(). */
+	smp_store_release(&inet_csk(sk)->icsk_ulp_ops, &sdp_ulp);
+	WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
+	WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
+	WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
 	release_sock(sk);
 }
 
-/* Put a new TCP sock under @sock. */
-int sdp_sock_make_tcp(struct sdp_sock *ssk, struct socket *sock,
-		      struct net *net, int family)
+/* Put a new TCP sock under @sock. Return: its state, or an error. */
+struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
+				int family)
 {
 	struct socket *shell;
+	struct sdp_sock *ssk;
+	struct sock *sk;
 	int err;
 
 	err = __sock_create(net, family, SOCK_STREAM, IPPROTO_TCP, &shell, 0);
 	if (err)
-		return err;
-
+		return ERR_PTR(err);
+	sk = shell->sk;
+	ssk = sdp_sock_alloc(sk, NULL, GFP_KERNEL_ACCOUNT);
+	if (!ssk) {
+		sock_release(shell);
+		return ERR_PTR(-ENOMEM);
+	}
 	/* The only way to inet6_stream_ops, which is not exported. */
 	ssk->tcp = shell->ops;
-	sock_graft(shell->sk, sock);
+	ssk->sock = sock;
+	sock_graft(sk, sock);
+	/* SELinux checks ports only for a sock of TCP's class. */
+	security_sock_graft(sk, shell);
 	shell->sk = NULL;
 	sock_release(shell);
-	return 0;
+
+	if (unlikely(!READ_ONCE(sdp_tcp.state_change))) {
+		WRITE_ONCE(sdp_tcp.data_ready, sk->sk_data_ready);
+		WRITE_ONCE(sdp_tcp.write_space, sk->sk_write_space);
+		xchg(&sdp_tcp.state_change, sk->sk_state_change);
+	}
+	sdp_service_open(net);
+	sdp_tcp_hook(ssk);
+	return ssk;
 }
 
-/* Make @sock, which has its TCP sock, an SDP socket. */
-void sdp_sock_install(struct sdp_sock *ssk, struct socket *sock)
+/* Take over the child that TCP has accepted into @sock. Return: it, or NULL. */
+struct sdp_sock *sdp_tcp_adopt(struct socket *sock,
+			       const struct sdp_sock *listener)
 {
-	struct sdp_net *sn = sdp_net(sock_net(sock->sk));
+	struct sock *sk = sock->sk;
+	struct sdp_sock *ssk;
 
+	if (inet_csk(sk)->icsk_ulp_ops == &sdp_ulp) {
+		ssk = sdp_sk(sock);
+		/* The listener's socket has another. */
+		module_put(THIS_MODULE);
+		WRITE_ONCE(ssk->sock, sock);
+		return ssk;
+	}
+
+	/* There was no memory at its birth, or it has changed its listener. */
+	if (inet_csk_has_ulp(sk) || sk->sk_user_data)
+		return NULL;
+	ssk = sdp_sock_alloc(sk, listener, GFP_KERNEL_ACCOUNT);
+	if (!ssk)
+		return NULL;
 	ssk->sock = sock;
-	ssk->sk = sock->sk;
-	sdp_tcp_set_ulp(ssk->sk, ssk);
-	set_bit(SOCK_SUPPORT_ZC, &sock->flags);
-
-	mutex_lock(&sn->sockets_lock);
-	list_add_tail(&ssk->node, &sn->sockets);
-	mutex_unlock(&sn->sockets_lock);
+	ssk->ask.error = -ENOBUFS;
+	sdp_service_hold(sock_net(sk));
+	sdp_tcp_hook(ssk);
+	return ssk;
 }
 
-/* Give up a port that the program did not ask for by number, as TCP does. */
-void sdp_unbind(struct sock *sk)
+/* Return: a TCP socket without a file or a sock; or NULL. */
+struct socket *sdp_tcp_holder(const struct sdp_sock *ssk)
 {
-	lock_sock(sk);
-	if (sk->sk_state == TCP_CLOSE && inet_csk(sk)->icsk_bind_hash &&
-	    !(sk->sk_userlocks & SOCK_BINDPORT_LOCK))
-		sk->sk_prot->put_port(sk);
-	release_sock(sk);
-}
+	struct socket *holder;
 
-/* Have TCP choose a port, unless the socket has one. */
-int sdp_autobind(struct sock *sk)
-{
-	int err = 0;
-
-	lock_sock(sk);
-	if (!sk->sk_num) {
-		err = sk->sk_prot->get_port(sk, 0) ? -EADDRINUSE : 0;
-		inet_sk(sk)->inet_sport = htons(sk->sk_num);
-	}
-	release_sock(sk);
-	return err;
-}
-
-static DEFINE_SPINLOCK(sdp_protos_lock);
-static struct proto sdp_protos[2];
-
-void sdp_sock_keepalive_changed(struct sdp_sock *ssk)
-{
-	struct sdp_conn *conn;
-
-	/* In any state: a connection is attached before that changes. */
-	rcu_read_lock();
-	conn = rcu_dereference(ssk->conn);
-	if (conn && !kref_get_unless_zero(&conn->ref))
-		conn = NULL;
-	rcu_read_unlock();
-	if (conn) {
-		sdp_conn_options_changed(conn);
-		sdp_conn_put(conn);
-	}
-}
-
-static void sdp_keepalive(struct sock *sk, int on)
-{
-	/* Our caller sets the flag too late for the worker. */
-	sock_valbool_flag(sk, SOCK_KEEPOPEN, on);
-	sdp_sock_keepalive_changed(sdp_sk(sk->sk_socket));
-}
-
-static void sdp_set_proto(struct sock *sk, struct proto *proto)
-{
-	lock_sock(sk);
-	/* Pairs with the readers that take no lock. */
-	smp_store_release(&sk->sk_prot, proto);
-	release_sock(sk);
+	if (sock_create_lite(ssk->sk->sk_family, SOCK_STREAM, IPPROTO_TCP,
+			     &holder))
+		return NULL;
+	SOCK_INODE(holder)->i_uid = ssk->sk->sk_uid;
+	__module_get(ssk->tcp->owner);
+	holder->ops = ssk->tcp;
+	return holder;
 }
 
 /*
- * SO_KEEPALIVE never reaches the proto_ops, only the sock's struct proto. So
- * over RDMA that is a copy of TCP's, with our ->keepalive() in it.
+ * Bytes for a link may outlast close(), which cannot fail. So their holder is
+ * made before the first is taken.
  */
-void sdp_tcp_hook_proto(struct sock *sk)
+int sdp_tcp_reserve_holder(struct sdp_sock *ssk)
 {
-	struct proto *proto = &sdp_protos[sk->sk_family == AF_INET6];
-
-	/* Only a sock leads to IPv6's, which is not always exported. */
-	spin_lock(&sdp_protos_lock);
-	if (!proto->keepalive) {
-		*proto = *sk->sk_prot_creator;
-		proto->keepalive = sdp_keepalive;
-	}
-	spin_unlock(&sdp_protos_lock);
-	sdp_set_proto(sk, proto);
+	lockdep_assert_held(&ssk->anchor_lock);
+	if (!ssk->holder)
+		ssk->holder = sdp_tcp_holder(ssk);
+	return ssk->holder ? 0 : -ENOBUFS;
 }
 
-/* TCP must not pass the copy on to children, or keep it past our release. */
-void sdp_tcp_unhook_proto(struct sock *sk)
+/* Move the anchor between its holder and a socket that has a file. */
+void sdp_tcp_move(struct sdp_sock *ssk, struct socket *to)
 {
-	sdp_set_proto(sk, sk->sk_prot_creator);
+	struct socket *from = ssk->sock;
+
+	lockdep_assert_held(&ssk->lock);
+	mutex_lock(&ssk->anchor_lock);
+	lock_sock(ssk->sk);
+	to->state = from->state;
+	sock_graft(ssk->sk, to);
+	from->sk = NULL;
+	WRITE_ONCE(ssk->sock, to);
+	release_sock(ssk->sk);
+	mutex_unlock(&ssk->anchor_lock);
+}
+
+/* Return: a reference to a sock in any state but TCP_LISTEN; or NULL. */
+static struct sock *sdp_tcp_lookup(const struct sdp_ends *ends,
+				   const struct sdp_name *name, int master)
+{
+	const union sdp_addr *local = &ends->local, *peer = &ends->peer;
+	__be16 port = htons(name->peer_port);
+
+	if (sdp_addr_is_v4(local))
+		return sdp_lookup(__inet_lookup_established, ends->net,
+				  peer->v4.sin_addr.s_addr, port,
+				  local->v4.sin_addr.s_addr, name->port,
+				  ends->ifindex, master);
+	return sdp_lookup(__inet6_lookup_established, ends->net,
+			  &peer->v6.sin6_addr, port, &local->v6.sin6_addr,
+			  name->port, ends->ifindex, master);
+}
+
+/* Might a listener have answered the SYN with a cookie, and kept nothing? */
+static bool sdp_tcp_sent_cookies(const struct sdp_ends *ends,
+				 const struct sdp_name *name, int master)
+{
+	const union sdp_addr *local = &ends->local, *peer = &ends->peer;
+	__be16 port = htons(name->peer_port);
+	struct sock *sk;
+
+	if (sdp_addr_is_v4(local))
+		sk = sdp_lookup(__inet_lookup_listener, ends->net, NULL, 0,
+				peer->v4.sin_addr.s_addr, port,
+				local->v4.sin_addr.s_addr, name->port,
+				ends->ifindex, master);
+	else
+		sk = sdp_lookup(inet6_lookup_listener, ends->net, NULL, 0,
+				&peer->v6.sin6_addr, port, &local->v6.sin6_addr,
+				name->port, ends->ifindex, master);
+	return sk && !tcp_synq_no_recent_overflow(sk);
+}
+
+/* Return: a reference to the state of @sk, or NULL if it is not SDP's. */
+static struct sdp_sock *sdp_tcp_get(const struct sock *sk)
+{
+	struct sdp_sock *ssk;
+
+	/* Pairs with sdp_tcp_hook(). */
+	if (!sk_fullsock(sk) ||
+	    smp_load_acquire(&inet_csk(sk)->icsk_ulp_ops) != &sdp_ulp)
+		return NULL;
+	ssk = sdp_sk_rcu(sk);
+	return ssk && kref_get_unless_zero(&ssk->ref) ? ssk : NULL;
+}
+
+/*
+ * Find the SDP socket that has the addresses and ports of a connection.
+ * Return: a reference; or NULL, and then @why tells the peer why not.
+ */
+struct sdp_sock *sdp_tcp_find(const struct sdp_ends *ends,
+			      const struct sdp_name *name,
+			      enum sdp_refusal *why)
+{
+	int master = l3mdev_master_ifindex_by_index(ends->net, ends->ifindex);
+	struct sdp_sock *ssk = NULL;
+	struct sock *sk;
+
+	rcu_read_lock();
+	local_bh_disable();
+	sk = sdp_tcp_lookup(ends, name, master);
+	if (sk) {
+		ssk = sdp_tcp_get(sk);
+		*why = READ_ONCE(sk->sk_state) == TCP_NEW_SYN_RECV ?
+		       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;
+		sock_gen_put(sk);
+	} else {
+		*why = sdp_tcp_sent_cookies(ends, name, master) ?
+		       SDP_REFUSAL_LATER : SDP_REFUSAL_UNKNOWN;
+	}
+	local_bh_enable();
+	rcu_read_unlock();
+	return ssk;
 }

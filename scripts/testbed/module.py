@@ -22,7 +22,8 @@ def _copy_sources(folder: Path) -> None:
         if (copy.is_file() and not GENERATED.search(copy.name)
                 and not (host.ROOT / copy.relative_to(folder)).exists()):
             copy.unlink()
-    for source in (host.ROOT / "Kbuild", *host.ROOT.glob("kernel/**/*"),
+    for source in (host.ROOT / "Kbuild", host.ROOT / "VERSION",
+                   *host.ROOT.glob("kernel/**/*"),
                    *host.ROOT.glob("include/**/*")):
         if not source.is_file() or GENERATED.search(source.name):
             continue

@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * close(). FIN has to wait until the peer has all that a link was to carry. If
+ * that takes longer than the call, the socket becomes an orphan: its holder
+ * keeps the anchor open, and its work finishes the close.
+ */
+
+#include "sock.h"
+
+static DEFINE_SPINLOCK(sdp_orphans_lock);
+static LIST_HEAD(sdp_orphans);
+
+/*
+ * Leave the anchor to TCP's own close, after a reset with @error unless that is
+ * 0. This drops the ULP slot's reference, so the caller needs one of its own.
+ */
+void sdp_close_now(struct sdp_sock *ssk, int error)
+{
+	struct socket *holder = ssk->holder;
+	struct sock *sk = ssk->sk;
+
+	lockdep_assert_held(&ssk->lock);
+	sdp_sock_kill(ssk);
+	if (error)
+		tcp_abort(sk, -error);
+	sdp_sock_drop_conn(ssk);
+	sdp_tcp_unhook(sk);
+	sdp_service_put(sock_net(sk));
+
+	if (ssk->orphan) {
+		spin_lock(&sdp_orphans_lock);
+		list_del(&ssk->orphan_node);
+		spin_unlock(&sdp_orphans_lock);
+	}
+	if (ssk->sock != holder)
+		ssk->tcp->release(ssk->sock);
+	ssk->holder = NULL;
+	if (holder)
+		sock_release(holder);
+	sdp_sock_put(ssk);
+}
+
+/* Reset a socket that no file has, unless it has finished meanwhile. */
+static void sdp_close_by_reset(struct sdp_sock *ssk)
+{
+	mutex_lock(&ssk->lock);
+	if (!ssk->dead)
+		sdp_close_now(ssk, -ECONNABORTED);
+	mutex_unlock(&ssk->lock);
+}
+
+/* Reset what sdp_backlog_take_all() has taken, without the listener's lock. */
+void sdp_close_children(struct list_head *children)
+{
+	struct sdp_sock *child, *next;
+
+	list_for_each_entry_safe(child, next, children, backlog.node) {
+		kref_get(&child->ref);
+		sdp_close_by_reset(child);
+		sdp_sock_put(child);
+		cond_resched();
+	}
+}
+
+/* Might the peer be strict, and still be about to ask for a link? */
+static bool sdp_close_is_early(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	return ssk->named && !ssk->had_link && !ssk->plain &&
+	       ssk->policy == SDP_POLICY_BOTH &&
+	       READ_ONCE(sk->sk_state) != TCP_CLOSE &&
+	       READ_ONCE(tcp_sk(sk)->rcv_nxt) == ssk->peer_seq;
+}
+
+/* Return: a reference to the connection; or NULL, and there will be none. */
+static struct sdp_conn *sdp_close_begin(struct sdp_sock *ssk)
+{
+	struct sdp_conn *conn;
+
+	if (sdp_close_is_early(ssk))
+		sdp_closed_add(ssk);
+
+	spin_lock_bh(&ssk->state_lock);
+	ssk->shutdown = SHUTDOWN_MASK;
+	conn = sdp_sock_conn_get(ssk);
+	if (!conn)
+		ssk->named = false;
+	if (ssk->fallback == SDP_FALLBACK_IDLE && !ssk->had_link &&
+	    !ssk->fallbacks && !sdp_sock_is_strict(ssk))
+		sdp_stat_inc(sdp_sock_net(ssk),
+			     SDP_STAT_FALLBACK + SDP_FALLBACK_IDLE);
+	spin_unlock_bh(&ssk->state_lock);
+	return conn;
+}
+
+static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
+{
+	struct sock *sk = ssk->sk;
+	long timeout = min_t(unsigned long, READ_ONCE(sk->sk_lingertime),
+			     MAX_SCHEDULE_TIMEOUT);
+	bool linger = sock_flag(sk, SOCK_LINGER);
+	bool reset = linger && !timeout;
+
+	if (sdp_tcp_unread(sk)) {
+		lock_sock(sk);
+		reset |= sdp_tcp_inq(sk) > 0;
+		release_sock(sk);
+	}
+	sdp_conn_close(conn, reset,
+		       linger && !(current->flags & PF_EXITING) ? timeout : 0);
+}
+
+/* Return: true if @conn has no more use for the anchor, which is now closed. */
+bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
+{
+	u8 needs = sdp_conn_needs(conn);
+
+	if (!(needs & (SDP_NEED_FIN | SDP_NEED_RESET)))
+		return false;
+	sdp_close_now(ssk, needs & SDP_NEED_RESET ? -ECONNABORTED : 0);
+	return true;
+}
+
+static void sdp_close_later(struct sdp_sock *ssk)
+{
+	/* A connection has bytes to send only if it has a holder. */
+	if (WARN_ON_ONCE(!ssk->holder)) {
+		sdp_close_now(ssk, -ECONNABORTED);
+		return;
+	}
+	sdp_tcp_move(ssk, ssk->holder);
+	lock_sock(ssk->sk);
+	/* The work must not linger, and has to hear of every byte. */
+	sock_reset_flag(ssk->sk, SOCK_LINGER);
+	WRITE_ONCE(ssk->sk->sk_rcvlowat, 1);
+	release_sock(ssk->sk);
+
+	ssk->orphan = true;
+	spin_lock(&sdp_orphans_lock);
+	list_add_tail(&ssk->orphan_node, &sdp_orphans);
+	spin_unlock(&sdp_orphans_lock);
+	sdp_sock_schedule(ssk, 0);
+}
+
+/**
+ * sdp_release() - close(2)
+ * @sock: the socket
+ *
+ * Context: Process context. Takes sdp_sock.lock, but lingers without it.
+ * Return: 0.
+ */
+int sdp_release(struct socket *sock)
+{
+	struct sdp_conn *conn;
+	struct sdp_sock *ssk;
+	LIST_HEAD(children);
+
+	/* A failed accept() releases an empty socket. */
+	if (!sock->sk)
+		return 0;
+	ssk = sdp_sk(sock);
+	kref_get(&ssk->ref);
+	sdp_proc_remove(ssk);
+
+	mutex_lock(&ssk->lock);
+	/* First, so that no child is born of a sock that is half unhooked. */
+	if (sdp_sock_listens(ssk))
+		ssk->tcp->shutdown(sock, SHUT_RD);
+	sdp_backlog_take_all(ssk, &children);
+
+	conn = sdp_close_begin(ssk);
+	if (conn) {
+		mutex_unlock(&ssk->lock);
+		sdp_close_conn(ssk, conn);
+		mutex_lock(&ssk->lock);
+		if (!sdp_close_if_done(ssk, conn))
+			sdp_close_later(ssk);
+		sdp_conn_put(conn);
+	} else {
+		sdp_close_now(ssk, 0);
+	}
+	mutex_unlock(&ssk->lock);
+
+	sdp_close_children(&children);
+	sdp_sock_put(ssk);
+	return 0;
+}
+
+/* Sockets pin the module, so only orphans are left when it is unloaded. */
+void sdp_close_orphans(void)
+{
+	struct sdp_sock *ssk;
+
+	for (;;) {
+		spin_lock(&sdp_orphans_lock);
+		ssk = list_first_entry_or_null(&sdp_orphans, struct sdp_sock,
+					       orphan_node);
+		if (ssk)
+			kref_get(&ssk->ref);
+		spin_unlock(&sdp_orphans_lock);
+		if (!ssk)
+			return;
+		sdp_close_by_reset(ssk);
+		sdp_sock_put(ssk);
+	}
+}

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * May a connection have a link? Only if its bytes would reach the same peer by
+ * the same way, and lose no protection, and nobody else is using its anchor.
+ */
+
+#include <net/ip6_route.h>
+#include <net/route.h>
+
+#include "sock.h"
+
+/* Judge TCP's route by what both families have. */
+static enum sdp_refusal sdp_route_judge(const struct dst_entry *dst, bool local,
+					const struct sdp_ends *ends, u32 *mtu)
+{
+	*mtu = dst_mtu(dst);
+	if (dst_xfrm(dst))
+		return SDP_REFUSAL_IPSEC;
+	if (!local && (dst->lwtstate || dst->dev->ifindex != ends->ifindex))
+		return SDP_REFUSAL_ROUTE;
+	return SDP_REFUSAL_NONE;
+}
+
+static enum sdp_refusal sdp_route_check_v4(struct sock *sk,
+					   const struct sdp_ends *ends, u32 *mtu)
+{
+	struct flowi4 flow, link_flow = {
+		.flowi4_oif = ends->ifindex,
+		.daddr = ends->peer.v4.sin_addr.s_addr,
+		.saddr = ends->local.v4.sin_addr.s_addr,
+	};
+	struct rtable *rt, *link_rt;
+	enum sdp_refusal why;
+	bool local;
+
+	rt = ip_route_output_ports(ends->net, &flow, sk, link_flow.daddr,
+				   link_flow.saddr, sk->sk_dport,
+				   inet_sk(sk)->inet_sport, IPPROTO_TCP,
+				   RT_TOS(READ_ONCE(inet_sk(sk)->tos)),
+				   READ_ONCE(sk->sk_bound_dev_if));
+	if (IS_ERR(rt))
+		return SDP_REFUSAL_ROUTE;
+	local = rt->rt_flags & RTCF_LOCAL;
+	why = sdp_route_judge(&rt->dst, local, ends, mtu);
+	if (!why && !local) {
+		link_rt = ip_route_output_key(ends->net, &link_flow);
+		if (IS_ERR(link_rt) ||
+		    rt_nexthop(link_rt, flow.daddr) != rt_nexthop(rt, flow.daddr))
+			why = SDP_REFUSAL_ROUTE;
+		if (!IS_ERR(link_rt))
+			ip_rt_put(link_rt);
+	}
+	ip_rt_put(rt);
+	return why;
+}
+
+static const struct in6_addr *sdp_nexthop_v6(const struct dst_entry *dst,
+					     const struct in6_addr *daddr)
+{
+	return rt6_nexthop(container_of(dst, struct rt6_info, dst), daddr);
+}
+
+static enum sdp_refusal sdp_route_check_v6(struct sock *sk,
+					   const struct sdp_ends *ends, u32 *mtu)
+{
+	const struct in6_addr *daddr = &ends->peer.v6.sin6_addr;
+	struct flowi6 flow, link_flow = {
+		.flowi6_oif = ends->ifindex,
+		.daddr = *daddr,
+		.saddr = ends->local.v6.sin6_addr,
+	};
+	struct dst_entry *dst, *link_dst;
+	enum sdp_refusal why;
+	bool local;
+
+	flow = link_flow;
+	flow.flowi6_oif = READ_ONCE(sk->sk_bound_dev_if);
+	flow.flowi6_mark = READ_ONCE(sk->sk_mark);
+	flow.flowi6_uid = sk->sk_uid;
+	flow.flowi6_proto = IPPROTO_TCP;
+	flow.flowlabel = ip6_make_flowinfo(inet6_sk(sk)->tclass, 0);
+	flow.fl6_sport = inet_sk(sk)->inet_sport;
+	flow.fl6_dport = sk->sk_dport;
+	security_sk_classify_flow(sk, flowi6_to_flowi_common(&flow));
+	dst = ip6_dst_lookup_flow(ends->net, sk, &flow, NULL);
+	if (IS_ERR(dst))
+		return SDP_REFUSAL_ROUTE;
+	local = container_of(dst, struct rt6_info, dst)->rt6i_flags & RTF_LOCAL;
+	why = sdp_route_judge(dst, local, ends, mtu);
+	if (!why && !local) {
+		link_dst = ip6_route_output(ends->net, NULL, &link_flow);
+		if (link_dst->error ||
+		    !ipv6_addr_equal(sdp_nexthop_v6(link_dst, daddr),
+				     sdp_nexthop_v6(dst, daddr)))
+			why = SDP_REFUSAL_ROUTE;
+		dst_release(link_dst);
+	}
+	dst_release(dst);
+	return why;
+}
+
+static bool sdp_has_ipsec_policy(const struct sock *sk)
+{
+#ifdef CONFIG_XFRM
+	return rcu_access_pointer(sk->sk_policy[0]) ||
+	       rcu_access_pointer(sk->sk_policy[1]);
+#else
+	return false;
+#endif
+}
+
+static bool sdp_has_keys(const struct sock *sk)
+{
+#ifdef CONFIG_TCP_MD5SIG
+	if (rcu_access_pointer(tcp_sk(sk)->md5sig_info))
+		return true;
+#endif
+#ifdef CONFIG_TCP_AO
+	if (rcu_access_pointer(tcp_sk(sk)->ao_info))
+		return true;
+#endif
+	return false;
+}
+
+/* SO_REUSEPORT can hand a child on to a listener that is not SDP's. */
+static bool sdp_is_foreign(const struct sock *sk)
+{
+	const struct proto_ops *ops = NULL;
+	const struct socket *sock;
+
+	rcu_read_lock();
+	sock = READ_ONCE(sk->sk_socket);
+	if (sock && READ_ONCE(sock->file))
+		ops = READ_ONCE(sock->ops);
+	rcu_read_unlock();
+	return ops && ops->family != PF_SDP;
+}
+
+/*
+ * Return: why @ssk may not have a link between @ends, which are its own; or
+ * else SDP_REFUSAL_NONE, with the MTU of the whole path in @mtu.
+ */
+enum sdp_refusal sdp_eligible(const struct sdp_sock *ssk,
+			      const struct sdp_ends *ends, u32 *mtu)
+{
+	bool ipv4 = sdp_addr_is_v4(&ends->local);
+	struct sdp_net *sn = sdp_net(ends->net);
+	struct sock *sk = ssk->sk;
+	enum sdp_refusal why;
+	u32 headers;
+
+	if (READ_ONCE(ssk->plain) || sdp_is_foreign(sk))
+		return SDP_REFUSAL_PLAIN;
+	if (!ssk->client &&
+	    !sdp_subnets_allow(&sn->allowed_subnets, &ends->peer)) {
+		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
+		return SDP_REFUSAL_DENIED;
+	}
+	/* The last two show a driver that has taken the descriptor. */
+	if (READ_ONCE(ssk->urgent) || sdp_has_keys(sk) ||
+	    READ_ONCE(sk->sk_user_data) || sock_flag(sk, SOCK_MEMALLOC))
+		return SDP_REFUSAL_OPTION;
+	if (sdp_has_ipsec_policy(sk))
+		return SDP_REFUSAL_IPSEC;
+
+	why = ipv4 ? sdp_route_check_v4(sk, ends, mtu) :
+		     sdp_route_check_v6(sk, ends, mtu);
+	if (why)
+		return why;
+	/* The peer's MSS tells of its own MTU. */
+	headers = sizeof(struct tcphdr) +
+		  (ipv4 ? sizeof(struct iphdr) : sizeof(struct ipv6hdr));
+	*mtu = min(*mtu, READ_ONCE(tcp_sk(sk)->rx_opt.mss_clamp) + headers);
+	return SDP_REFUSAL_NONE;
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: GPL-2.0
+/* poll() and ioctl(): TCP's answers, with what the connection has added. */
+
+#include <asm/ioctls.h>
+
+#include "sock.h"
+
+/**
+ * sdp_poll() - poll(2)
+ * @file: the socket's file
+ * @sock: the socket
+ * @wait: the poll table, or NULL
+ *
+ * Context: Process context. Takes no lock.
+ * Return: as TCP's.
+ */
+__poll_t sdp_poll(struct file *file, struct socket *sock, poll_table *wait)
+{
+	struct sdp_sock *ssk = sdp_sk(sock);
+	const struct sdp_conn *conn;
+	__poll_t mask;
+
+	/* Both paths share this queue, so a registration outlives a switch. */
+	sock_poll_wait(file, sock, wait);
+	if (sdp_sock_awaits_link(ssk))
+		return 0;
+	if (sdp_sock_listens(ssk) && sdp_sock_is_strict(ssk))
+		return READ_ONCE(ssk->backlog.acceptable) ?
+		       EPOLLIN | EPOLLRDNORM : 0;
+
+	mask = ssk->tcp->poll(file, sock, NULL);
+	rcu_read_lock();
+	conn = rcu_dereference(ssk->conn);
+	if (conn)
+		mask = sdp_conn_poll_mask(conn, mask);
+	rcu_read_unlock();
+	return mask;
+}
+
+/* Return: what one recv() could get, or -ENOIOCTLCMD if TCP has all of it. */
+static int sdp_ioctl_inq(struct sdp_sock *ssk, struct sdp_conn *conn)
+{
+	struct sock *sk = ssk->sk;
+	u32 inq;
+
+	sdp_relay_catch_up(ssk, conn, 0);
+	if (!sdp_conn_has_rx(conn))
+		return -ENOIOCTLCMD;
+
+	mutex_lock(&ssk->anchor_lock);
+	inq = sdp_conn_inq(conn);
+	if (!READ_ONCE(conn->view.fenced) && inq == READ_ONCE(conn->view.inq)) {
+		lock_sock(sk);
+		inq += tcp_inq(sk);
+		release_sock(sk);
+	}
+	mutex_unlock(&ssk->anchor_lock);
+	return min_t(u32, inq, INT_MAX);
+}
+
+/* Return: the answer to @cmd, or -ENOIOCTLCMD. */
+static int sdp_ioctl_conn(struct sdp_sock *ssk, struct sdp_conn *conn,
+			  unsigned int cmd)
+{
+	const struct tcp_sock *tp = tcp_sk(ssk->sk);
+	u32 len;
+
+	switch (cmd) {
+	case SIOCINQ:
+		return sdp_ioctl_inq(ssk, conn);
+	case SIOCATMARK:
+		return sdp_conn_has_rx(conn) ? !READ_ONCE(conn->view.to_mark) :
+					       -ENOIOCTLCMD;
+	case SIOCOUTQ:
+		len = sdp_conn_outq(conn) - READ_ONCE(tp->snd_una);
+		break;
+	case SIOCOUTQNSD:
+		len = READ_ONCE(conn->view.unsent) - READ_ONCE(tp->snd_nxt);
+		break;
+	default:
+		return -ENOIOCTLCMD;
+	}
+	return min_t(u32, len + READ_ONCE(tp->write_seq), INT_MAX);
+}
+
+/**
+ * sdp_ioctl() - ioctl(2): the queues' lengths are ours, and the rest is TCP's
+ * @sock: the socket
+ * @cmd: the request
+ * @arg: its argument
+ *
+ * Context: Process context.
+ * Return: as TCP's.
+ */
+int sdp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	struct sdp_sock *ssk = sdp_sk(sock);
+	struct sdp_conn *conn = sdp_sock_conn_get(ssk);
+	int answer = -ENOIOCTLCMD;
+
+	if (conn) {
+		answer = sdp_ioctl_conn(ssk, conn, cmd);
+		sdp_conn_put(conn);
+	}
+	if (answer < 0)
+		return ssk->tcp->ioctl(sock, cmd, arg);
+	return put_user(answer, (int __user *)arg);
+}
