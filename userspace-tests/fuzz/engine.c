@@ -212,16 +212,14 @@ static void return_if_finished(void)
 }
 
 /* A fault would end the run, so the message is taken back instead. */
-static void receive(void)
+static void deliver(struct sdp_msg msg)
 {
 	struct sdp_event event = {};
-	struct sdp_msg msg = {};
 	struct machines before;
 	u8 wire[BUF_SIZE];
 	u32 len;
 
 	return_if_finished();
-	take_message(&msg);
 	if (!s.posted)
 		return;
 	before = s.m;
@@ -235,6 +233,14 @@ static void receive(void)
 		received(&msg, &event);
 	else
 		received_on_free_link(&msg);
+}
+
+static void receive(void)
+{
+	struct sdp_msg msg = {};
+
+	take_message(&msg);
+	deliver(msg);
 }
 
 static void post_buffers(void)
@@ -273,6 +279,53 @@ static void flush(void)
 		sent(&msg);
 	}
 	return_if_finished();
+}
+
+/* Fill in the header as an honest peer would. */
+static void peer_sends(struct sdp_msg msg)
+{
+	msg.bufs = s.theirs.bufs;
+	msg.mseq = s.rx_seq + 1;
+	msg.mseq_ack = s.tx_seq;
+	deliver(msg);
+}
+
+/* A Switch at TCP's next byte or near it, which chance would seldom hit. */
+static void peer_switches(void)
+{
+	u8 choice = take_byte();
+
+	peer_sends((struct sdp_msg) {
+		.mid = SDP_MID_SWITCH,
+		.seq = s.conn.tcp_seq + (choice & 1) - (choice >> 1 & 1),
+		.mark = choice,
+	});
+	if (choice & 4)
+		return;
+	pull();
+	if (!s.over)
+		send_one();
+}
+
+/* Likewise an advertisement that fits the mode. */
+static void peer_advertises(void)
+{
+	const struct sdp_engine *e = &s.m.engine;
+	struct sdp_msg msg = { .advert.len = 200 };
+
+	if (!s.attached)
+		return;
+	msg.advert.rkey = s.heard_count;
+	if (take_byte() & 1) {
+		msg.mid = SDP_MID_SRC_AVAIL;
+		msg.payload = e->sink.mode == SDP_MODE_COMBINED;
+	} else {
+		sdp_engine_pipeline(&s.m.engine);
+		send_one();
+		msg.mid = SDP_MID_SINK_AVAIL;
+		msg.non_discards = e->source.non_discards;
+	}
+	peer_sends(msg);
 }
 
 static bool may_stream(void)
@@ -426,35 +479,40 @@ void make_link(void)
 	sdp_lease_start(&s.m.lease, &s.theirs, s.may_speak, s.owner);
 }
 
-/* Most inputs begin where both directions are on the link. */
-static void begin(void)
+/* Most links skip the exchange that attaches them, to get on to the rest. */
+static void attach_at_once(void)
 {
-	struct sdp_attach theirs = { .strict = true, .ready = true };
+	u8 choice = take_byte();
+	struct sdp_attach theirs = {
+		.strict = !(choice & 1),
+		.ready = !(choice & 2),
+	};
 
-	make_link();
-	make_connection();
-	if (take_byte() & 1)
+	if (choice >> 6 == 3)
 		return;
-	s.conn.strict = true;
-	sdp_anchor_init(&s.m.anchor, false, true);
 	s.may_speak = true;
+	s.m.lease.heard = true;
 	borrow(&theirs, false);
-	send_one();
+	if (!(choice & 4))
+		send_one();
 }
 
-/* The link is lost, and another is made. */
+/* The link may be lost, and another made. */
 static void lose(void)
 {
 	u8 choice = take_byte();
 
+	if (choice < 0x80)
+		return;
 	if (s.attached) {
 		if (in_flight())
-			choice = 1;
+			choice = 0;
 		let_go();
 	}
-	if (choice & 1)
+	if (choice % 8 == 0)
 		make_connection();
 	make_link();
+	attach_at_once();
 }
 
 /* Each time from the same input, which is how tables come to overflow. */
@@ -476,11 +534,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		receive, receive, receive, receive, post_buffers, send_one,
 		flush, flush, send_data, src_avail, write_some, start_read,
 		finish_read, sink_avail, wish, give_up, ask, move_sender, pull,
-		lose,
+		pull, peer_switches, peer_advertises, lose,
 	};
 
 	s = (struct state){ .input = data, .input_left = size };
-	begin();
+	make_connection();
+	make_link();
+	attach_at_once();
 	while (s.input_left && !s.over) {
 		u8 choice = take_byte();
 

@@ -11,7 +11,7 @@ void make_connection(void)
 
 	s.conn = (struct connection) {
 		.tcp_seq = take_number(),
-		.strict = choice & 1,
+		.strict = !(choice & 1),
 	};
 	sdp_anchor_init(&s.m.anchor, choice & 2, s.conn.strict);
 }

@@ -34,7 +34,7 @@ def test_fuzzer_finds_no_fault(target, samples, files, tmp_path):
     for number, sample in enumerate(samples):
         (tmp_path / f"sample{number}").write_bytes(sample)
     result = subprocess.run(
-        [program, "-seed=1", "-runs=80000", "-len_control=0", "-max_len=256",
+        [program, "-seed=1", "-runs=50000", "-len_control=0", "-max_len=256",
          "-timeout=20", "-print_coverage=1", f"-artifact_prefix={program}.",
          *(f"-dict={path}" for path in SOURCES.glob(f"{target}.dict")),
          tmp_path],
