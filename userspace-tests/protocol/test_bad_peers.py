@@ -39,7 +39,9 @@ def run_cases(guest, groups, count_cases):
     count_cases(len(passed), job.stdout.count("FAIL "))
     assert job.status == 0, re.sub(r"(?m)^ok .*\n", "", str(job))
     assert set(passed) == set(groups)
-    assert (guest.stats() - before)["timeouts"] == passed.count("silence")
+    # No connection waits for the link of silence.after_dial.
+    assert (guest.stats() - before)["timeouts"] == max(
+        passed.count("silence") - 1, 0)
 
     wait_for_idle(guest)
     logged = guest.run("dmesg").stdout.count("ib_sdp:")
@@ -115,14 +117,13 @@ def test_capture_holds_no_stray_byte_or_kernel_address(pair):
     sender, receiver = pair
     sender.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
     receiver.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
-    for guest in pair:
-        wait_for_idle(guest)
+    wait_for_idle(*pair)
     before = receiver.stats()
     with recorded(sender) as traffic:
         for mode in "read", "write":
             send_sizes(sender, receiver, SIZES, mode, receiver.address, PORT,
                        f"--lockstep --letter {LETTER.decode()}")
-        wait_for_idle(sender)
+        wait_for_idle(*pair)
     moved = receiver.stats() - before
 
     assert moved["zcopy_read_rx_bytes"] and moved["zcopy_write_rx_bytes"]

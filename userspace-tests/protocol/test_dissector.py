@@ -173,8 +173,7 @@ def test_tshark_decodes_bcopy_and_both_kinds_of_zcopy(pair):
     sender, receiver = pair
     read = transfer_both_kinds(*pair, "read")
     written = transfer_both_kinds(*pair, "write", address=receiver.address6)
-    for guest in pair:
-        wait_for_idle(guest)
+    wait_for_idle(*pair)
 
     check_read(sender.capture, sender.address, receiver.address, read)
     check_write(sender.capture, sender.address6, receiver.address6, written)

@@ -3,7 +3,8 @@
 
 import pytest
 
-from support.wirepeer import OUTSIDER, wait_for_idle
+from support.transfers import drop_links
+from support.wirepeer import OUTSIDER
 
 CONNECTION = ("exec python3 -ES "
               "userspace-tests/protocol/outsider/connection.py")
@@ -55,13 +56,13 @@ def check_dials_get_nothing(server, client, name):
             assert not counted[counter], counter
 
 
-def check_connection(server, client, policy):
+def check_connection(server, client, policies):
     guests = {server, client}
     before = {guest: guest.stats() for guest in guests}
-    arguments = f"{policy} {server.address} {PORT}"
-    serving = server.start(f"{CONNECTION} server {arguments}")
+    place = f"{server.address} {PORT}"
+    serving = server.start(f"{CONNECTION} server {policies[0]} {place}")
     serving.wait_for_output("listening")
-    calling = client.start(f"{CONNECTION} client {arguments}")
+    calling = client.start(f"{CONNECTION} client {policies[1]} {place}")
     name = calling.wait_for_output("connected").stdout.split()[:4]
 
     check_dials_get_nothing(server, client, name)
@@ -72,7 +73,7 @@ def check_connection(server, client, policy):
         assert counted["active_opens"] == (guest is client)
         assert counted["passive_opens"] == (guest is server)
         assert counted.total("tx") and counted.total("rx")
-        assert policy == "both" or not counted["tcp_tx_bytes"]
+        assert "both" in policies or not counted["tcp_tx_bytes"]
         assert not counted["protocol_errors"]
 
 
@@ -84,11 +85,11 @@ def check_outsider(server, client):
         check_service_port_is_barred(guest)
     listeners = listen_on_servers_port(server)
 
-    # Under `both` the Dials come before the kernels have a link.
-    for policy in "both", "sdp":
-        for guest in {server, client}:
-            wait_for_idle(guest)
-        check_connection(server, client, policy)
+    # Two `both` ends have no link yet when the Dials come. In the second
+    # pairing it is the server that has to dial.
+    for policies in ("both", "both"), ("sdp", "both"), ("sdp", "sdp"):
+        drop_links(*{server, client})
+        check_connection(server, client, policies)
 
     assert all(job.stdout == "listening\n" for job in listeners)
     if listeners:

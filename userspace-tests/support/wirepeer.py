@@ -2,6 +2,7 @@
 """The programs that speak to the module through librdmacm."""
 
 from testbed import host
+from support.transfers import drop_links
 
 WIREPEER = host.BUILD / "wirepeer"
 OUTSIDER = host.BUILD / "outsider"
@@ -12,14 +13,8 @@ with host.locked(WIREPEER):
                  host.ROOT / "userspace-tests/protocol" / folder)
 
 
-def wait_for_idle(guest):
-    """Wait until no connection, buffer, pinned page or queue pair is left.
-
-    Free links are given up meanwhile.
-    """
-    guest.run("""keep=/proc/sys/net/sdp/keep_ms
-        ms=$(cat $keep)
-        echo 0 >$keep
-        while grep -q '^host_.*: [1-9]' /proc/net/sdpstats ||
-              rdma resource show qp | grep -q 'type RC'; do sleep 0.3; done
-        echo "$ms" >$keep""")
+def wait_for_idle(*guests):
+    """Wait until no connection, buffer, pinned page or queue pair is left."""
+    drop_links(*guests)
+    for guest in guests:
+        guest.wait_for("! rdma resource show qp | grep -q 'type RC'")

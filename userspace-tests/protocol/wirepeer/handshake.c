@@ -136,6 +136,23 @@ void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms)
 	check_equal(reply.terms, their_terms);
 }
 
+/* A strict peer replaces a link that has failed, once the module lets it. */
+void rig_replace_link(struct rig *rig)
+{
+	struct message reply;
+
+	peer_drop_link(&rig->peer);
+	check_equal(rig_dial(rig), NO_REASON);
+	peer_sync(&rig->peer);
+	do {
+		send_terms(rig, rig_next_attach(rig, IS_STRICT | IS_READY));
+		reply = peer_await(&rig->peer, ATTACH_REPLY);
+	} while (reply.reason == LATER && !usleep(POLL_US) &&
+		 rig->number < MAX_WAIT_MS * 1000 / POLL_US);
+	check_equal(reply.reason, NO_REASON);
+	check_equal(reply.terms, IS_STRICT | IS_READY);
+}
+
 void rig_await_attach(struct rig *rig, uint8_t their_terms)
 {
 	struct message attach = peer_await(&rig->peer, ATTACH);

@@ -30,8 +30,7 @@ static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 	if (call->running && call->sending) {
 		rig_expect_error(rig, ECONNRESET);
 	} else {
-		peer_drop_link(&rig->peer);
-		rig_serve(rig);
+		rig_replace_link(rig);
 		if (call->running) {
 			peer_send_data(&rig->peer, CALL_BYTES);
 			check_equal(end_finish(&rig->end), CALL_BYTES);

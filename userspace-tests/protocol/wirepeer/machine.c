@@ -212,10 +212,15 @@ static long long look_up(const struct counters *counters, const char *name)
 	return strtoll(line + strcspn(line, ":") + 1, NULL, 10);
 }
 
-long long counter_rise(const struct counters *before, const char *name)
+long long counter_now(const char *name)
 {
 	struct counters now;
 
 	counters_read(&now);
-	return look_up(&now, name) - look_up(before, name);
+	return look_up(&now, name);
+}
+
+long long counter_rise(const struct counters *before, const char *name)
+{
+	return counter_now(name) - look_up(before, name);
 }

@@ -28,6 +28,7 @@ void set_sysctl(const char *name, const char *value);
 void reset_sysctls(void);
 
 void counters_read(struct counters *counters);
+long long counter_now(const char *name);
 long long counter_rise(const struct counters *before, const char *name);
 
 #endif /* WIREPEER_MACHINE_H */

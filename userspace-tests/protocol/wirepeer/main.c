@@ -17,6 +17,7 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -110,6 +111,14 @@ static void open_healthy(void)
 	end_accept(&healthy[1], listener);
 	check_equal(end_await_connect(&healthy[0]), 0);
 	close_socket(&listener);
+
+	/* Both ends may have dialled, and no case is to count those links. */
+	set_sysctl("sdp/keep_ms", "0");
+	for (int us = 0; counter_now("host_links") != 2; us += POLL_US) {
+		require(us < MAX_WAIT_MS * 1000, "other links are in use");
+		usleep(POLL_US);
+	}
+	reset_sysctls();
 }
 
 static void use_healthy(size_t len)

@@ -48,13 +48,13 @@ static void advertising_all(struct rig *rig)
 		peer_send(peer, peer_window(peer, SINK_AVAIL, CALL_BYTES));
 }
 
-/* The module has seen its own Data acknowledged. */
+/* The module has seen its own Data acknowledged, and sees no more than that. */
 static void acknowledged(struct rig *rig)
 {
-	end_start_send(&rig->end, 1);
+	end_send(&rig->end, 1);
 	peer_await_bytes(&rig->peer, 1);
-	check_equal(end_finish(&rig->end), 1);
 	peer_send(&rig->peer, MESSAGE(DATA));
+	rig->peer.withholding = true;
 }
 
 static void larger_than_a_buffer(struct rig *rig, const void *arg)

@@ -53,7 +53,7 @@ static void left_out(struct rig *rig, const void *arg)
 	rig_expect_fault(rig);
 }
 
-/* The program must not take this for a clean end. */
+/* The program gets no clean end, but TCP's error for a reset after FIN. */
 static void cut_by_fin(struct rig *rig, const void *arg)
 {
 	uint8_t wire[RECORD_BYTES + BEHIND];
@@ -62,7 +62,8 @@ static void cut_by_fin(struct rig *rig, const void *arg)
 	compose(rig, wire);
 	anchor_write(&rig->anchor, wire, RECORD_BYTES - 1, 0);
 	check_call(!shutdown(rig->anchor.fd, SHUT_WR));
-	rig_expect_fault(rig);
+	rig->faults++;
+	rig_expect_error(rig, EPIPE);
 }
 
 static void urgent_mark(struct rig *rig, const void *arg)

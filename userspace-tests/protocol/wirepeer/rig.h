@@ -57,6 +57,7 @@ void rig_learn_token(struct rig *rig);
 void rig_get_link(struct rig *rig);
 struct message rig_next_attach(struct rig *rig, uint8_t terms);
 void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms);
+void rig_replace_link(struct rig *rig);
 void rig_await_attach(struct rig *rig, uint8_t their_terms);
 void rig_accept_attach(struct rig *rig, uint8_t terms);
 void rig_serve(struct rig *rig);
