@@ -127,6 +127,11 @@ TEST(source_port_is_shared_between_destinations)
 	struct pair p = join(new_client(AF_INET), first, HOST4), q;
 	int port = local_port(p.a);
 
+	/* rdma_cm draws on the same range, so have a link kept for reuse. */
+	q = new_pair();
+	OK(close(q.a));
+	recv_eof(q.b);
+	OK(close(q.b));
 	allow_only_source_port(port);
 	q = join(new_client(AF_INET), second, HOST4);
 	CHECK_EQ(local_port(q.a), port);

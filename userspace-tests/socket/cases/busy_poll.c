@@ -56,7 +56,7 @@ READ_WRITE_TEST(sleeps_in_the_end)
 
 RDMA_TEST(spins_until_data_or_signal)
 {
-	struct pair p = new_pair();
+	struct pair p = long_grace_pair();
 	struct job *job;
 	char byte;
 

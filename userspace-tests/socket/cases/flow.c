@@ -48,12 +48,12 @@ TEST(larger_send_buffer_wakes_sender)
 {
 	struct pair p = narrow_pair();
 	size_t sent = send_until_stuck(p.a);
-	struct job *job = START(sender, .fd = p.a, .pos = sent, .len = 1000);
+	struct job *job = START(sender, .fd = p.a, .pos = sent, .len = LARGE);
 
 	wait_blocked(job);
 	make_room(p.a);
 	finish(job);
-	recv_data(p.b, 0, sent + 1000);
+	recv_data(p.b, 0, sent + LARGE);
 }
 
 TEST(large_receive_buffer_takes_more)

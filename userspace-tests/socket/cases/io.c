@@ -469,6 +469,28 @@ SWITCH_TEST(fionread)
 	check_paths(p.b, BEFORE, AFTER);
 }
 
+/* They may change queues meanwhile, and must never seem to be gone. */
+SWITCH_TEST(bytes_stay_readable)
+{
+	long deadline = now_ms() + MAX_WAIT_MS;
+	char *buf = new_buffer(BULK);
+	long got;
+
+	send_data(p.a, 0, BEFORE);
+	wait_queued(p.b, BEFORE);
+	switch_path(p);
+	send_data(p.a, BEFORE, AFTER);
+	do {
+		CHECK_LT(now_ms(), deadline);
+		CHECK(poll_now(p.b) & POLLIN);
+		got = OK(recv(p.b, buf, BULK, MSG_PEEK | MSG_DONTWAIT));
+		CHECK_GE(got, BEFORE);
+		check_pattern(buf, 0, got);
+	} while (got < BEFORE + AFTER);
+	recv_data(p.b, 0, BEFORE + AFTER);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
 SWITCH_TEST(one_recv_takes_all)
 {
 	char *buf = new_buffer(BULK);

@@ -240,7 +240,8 @@ SWITCH_TEST(buffer_is_free_after_notice)
 	check_paths(p.b, BEFORE, LARGE);
 }
 
-BOTH_TEST(one_notice_for_a_send_on_both_paths)
+/* It ends on TCP, which has its notice. The next send takes the link. */
+BOTH_TEST(link_comes_while_send_is_blocked)
 {
 	char *buf = new_pattern(0, TOO_MUCH);
 	struct job *job;
@@ -257,6 +258,9 @@ BOTH_TEST(one_notice_for_a_send_on_both_paths)
 	recv_data(p.b, 0, TOO_MUCH);
 	CHECK_EQ(finish(job), TOO_MUCH);
 	check_notices_up_to(p.a, 1);
-	CHECK_GT(sdp_info(p.b).tcp_rx_bytes, 0);
-	CHECK_GT(link_received(p.b), TOO_MUCH / 2);
+	send_zerocopy(p.a, buf, 100);
+	recv_data(p.b, 0, 100);
+	check_notice(p.a, 1, 1, true);
+	CHECK_EQ(sdp_info(p.b).tcp_rx_bytes, TOO_MUCH);
+	CHECK_EQ(link_received(p.b), 100);
 }

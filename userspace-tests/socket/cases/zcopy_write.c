@@ -69,7 +69,9 @@ static void check_returned(struct sink *sink)
 	finish(job);
 	verify(buf, 0, BULK);
 	check_zeroed(sink->buf, BULK);
-	check_zcopied(sink->p, sink->sent + BULK);
+	check_carried(sink->p.b, 0, sink->sent + BULK);
+	if (over_rdma())
+		CHECK_EQ(zcopy_received(sink->p.b), 2 * BULK);
 }
 
 /* The waiting reader must get the start of the next @len bytes. */

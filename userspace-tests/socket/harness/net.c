@@ -154,8 +154,7 @@ int bound_server(void)
 int full_backlog(void)
 {
 	/* TCP's own queue is behind the children that were accepted early. */
-	bool two_queues = settings.mode->server_policy == SDP_POLICY_SDP &&
-			  settings.mode->client_policy != SDP_POLICY_SDP;
+	bool two_queues = settings.mode->server_policy == SDP_POLICY_SDP;
 
 	/* Linux admits one more than it is told to. */
 	return (SMALL_BACKLOG + 1) * (two_queues ? 2 : 1);
