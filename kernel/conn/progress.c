@@ -154,10 +154,15 @@ static void sdp_conn_poll(struct sdp_conn *conn, int batches)
 	if (!sdp_link_poll(link, down ? INT_MAX : batches))
 		sdp_conn_queue_poll(conn);
 	sdp_rx_receive(conn);
-	if (unlikely(down) && sdp_conn_flows(conn) && sdp_link_qp_failed(link))
+	if (likely(!down) || !sdp_conn_live(conn))
+		return;
+
+	/* Its owner may drop a link as soon as it has come back. */
+	if (sdp_engine_finished(&conn->engine))
+		sdp_stat_inc(conn->sn, SDP_STAT_DETACHES);
+	else if (conn->state == SDP_CONN_OPEN && sdp_link_qp_failed(link))
 		sdp_stat_inc(conn->sn, SDP_STAT_LINK_ERRORS);
-	if (unlikely(down))
-		sdp_conn_lose_link(conn, sdp_link_error(link));
+	sdp_conn_lose_link(conn, sdp_link_error(link));
 }
 
 /* Take in all that the link has received, announced or not. */

@@ -132,10 +132,11 @@ static int sdp_cm_prepare(struct sdp_link *link, struct sdp_hello *ours,
 static int sdp_cm_resolve(struct sdp_link *link)
 {
 	const struct sdp_net *sn = sdp_net(link->ends.net);
-	union sdp_addr service = link->ends.peer;
+	union sdp_addr local = link->ends.local, service = link->ends.peer;
 	struct rdma_cm_id *id;
 
-	id = sdp_id_bind(link->ends.net, &link->ends.local, sdp_cm_event, link);
+	sdp_addr_set_port(&local, 0);
+	id = sdp_id_bind(link->ends.net, &local, sdp_cm_event, link);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	link->id = id;

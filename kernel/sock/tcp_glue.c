@@ -319,6 +319,7 @@ static struct sock *sdp_tcp_lookup(const struct sdp_ends *ends,
 static bool sdp_tcp_sent_cookies(const struct sdp_ends *ends,
 				 const struct sdp_name *name, int master)
 {
+#ifdef CONFIG_SYN_COOKIES
 	const union sdp_addr *local = &ends->local, *peer = &ends->peer;
 	__be16 port = htons(name->peer_port);
 	struct sock *sk;
@@ -333,6 +334,9 @@ static bool sdp_tcp_sent_cookies(const struct sdp_ends *ends,
 				&peer->v6.sin6_addr, port, &local->v6.sin6_addr,
 				name->port, ends->ifindex, master);
 	return sk && !tcp_synq_no_recent_overflow(sk);
+#else
+	return false;
+#endif
 }
 
 /* Return: a reference to the state of @sk, or NULL if it is not SDP's. */
