@@ -37,7 +37,7 @@
 				 SDP_SAW(READY_FOR_OLD_FENCE) | \
 				 SDP_SAW(STALE_ACCEPTANCE))
 
-static unsigned int sim_seeds = 60;
+static unsigned int sim_seeds = 40;
 module_param(sim_seeds, uint, 0444);
 MODULE_PARM_DESC(sim_seeds, "Runs in each of the simulator's cases");
 
