@@ -7,7 +7,7 @@ import time
 from collections import Counter, namedtuple
 from contextlib import contextmanager
 
-from support.transfers import CHECKED, PYTHON, be_patient
+from support.transfers import CHECKED, PATIENCE, PYTHON
 from testbed.guest import Counters
 
 ENDS = f"{PYTHON}/ends.py"
@@ -33,14 +33,14 @@ _seeds = itertools.count(1)
 
 def start_switching(guest):
     """Have `both` connections move between TCP and RDMA, again and again."""
-    be_patient(guest)
+    sysctls = {**PATIENCE, "net.sdp.attach_calls": 1}
     if guest.kernel == "debug":
         # A slow guest needs the time to use a link before it goes.
         guest.run(f"echo 1000 >{SWITCH}_ms\n"
                   f"echo {next(_seeds)} >{SWITCH}_seed")
-        guest.set_sysctl("net.sdp.attach_calls", 1)
     else:
-        guest.set_sysctls({"net.sdp.attach_calls": 1, "net.sdp.idle_ms": 100})
+        sysctls["net.sdp.idle_ms"] = 100
+    guest.set_sysctls(sysctls)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.transfers import ask_at_once, be_patient
+from support.transfers import ask_at_once
 
 NEAR, FAR = "198.51.100.1", "198.51.100.2"
 FAR_MAC = "02:00:00:00:00:02"
@@ -22,7 +22,6 @@ def change(request, guests):
 @pytest.fixture
 def asking(guests):
     """Each `both` connection asks for a link at once, and patiently."""
-    be_patient(*guests)
     ask_at_once(*guests)
 
 

@@ -62,4 +62,9 @@ def call(client, server, options="", prefix=""):
 
 
 def expect(outcomes, client, server, options="", prefix=""):
-    assert call(client, server, options, prefix) == [outcomes, outcomes]
+    seen = call(client, server, options, prefix)
+    wrong = [f"{family} {pairing}: {each.get(pairing)}, not {outcome}"
+             for family, each in zip(("IPv4", "IPv6"), seen, strict=True)
+             for pairing, outcome in outcomes.items()
+             if each.get(pairing) != outcome]
+    assert not wrong, "\n".join(wrong)

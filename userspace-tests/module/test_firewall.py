@@ -135,8 +135,8 @@ def test_redirect_to_another_port(pair, nft):
 def test_redirect_to_a_local_proxy(pair, nft):
     server, client = pair
     decoy = serve(server)
-    serve(client, "--original", addresses=("127.0.0.1", "::1"),
-          port=OTHER_PORT)
+    client.set_sysctl("net.ipv6.bindv6only", 1)
+    serve(client, "--original", addresses=("0.0.0.0", "::"), port=OTHER_PORT)
     nft(client, "output", *TO_OTHER_PORTS, kind="nat")
     check_translated(client, server, "nat loopback")
     assert "served" not in decoy.stdout

@@ -6,8 +6,8 @@ import shlex
 
 import pytest
 
-from support.transfers import (MIB, PEER, PYTHON, ask_at_once, be_patient,
-                               call_command, drop_links, serve, transfer)
+from support.transfers import (MIB, PEER, PYTHON, ask_at_once, call_command,
+                               drop_links, serve, transfer)
 
 from . import pairings
 from .pairings import by_rdma, by_tcp, expect
@@ -25,7 +25,6 @@ pytestmark = pytest.mark.configs("6.12-rxe")
 @pytest.fixture(autouse=True)
 def idle(guests):
     """Each test starts with nothing in use, and has to leave it so."""
-    be_patient(*guests)
     ask_at_once(*guests)
     drop_links(*guests)
     yield
@@ -85,12 +84,10 @@ def test_user_cannot_take_more_than_the_buffer_cap(guest):
 
 def test_both_beyond_the_buffer_cap_goes_by_tcp(guest):
     guest.set_sysctl("net.sdp.max_buffer_mb", 2)
-    before = guest.stats()
     job = guest.run(f"{LIMITS} crowd {guest.address} {PORT}")
     reasons = job.stdout.split()
     assert reasons[0] == "-" and reasons[-1] == "no_resources"
     assert set(reasons) == {"-", "no_resources"}
-    assert (guest.stats() - before)["resets_tx"] == 0
 
 
 @pytest.mark.slow

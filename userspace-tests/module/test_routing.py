@@ -69,10 +69,11 @@ def tunnel(pair, change):
         """, f"ip link del aside; ip address del 198.51.100.{own}/24 dev eth0")
 
 
-def route_aside(client, server, table):
-    for own, other in zip(addresses_of(client), addresses_of(server)):
-        client.run(f"ip route add {other} via inet6 fe80::a1 dev aside "
-                   f"src {own} table {table}")
+def route_aside(guest, peer, table):
+    gateway = f"fe80::a{peer.address[-1]}"
+    for own, other in zip(addresses_of(guest), addresses_of(peer)):
+        guest.run(f"ip route add {other} via inet6 {gateway} dev aside "
+                  f"src {own} table {table}")
 
 
 def check_sent_aside(client, server, options=""):
@@ -88,9 +89,10 @@ def test_route_by_another_interface(pair, tunnel):
     server, client = pair
     serve(server)
     expect(by_rdma(), client, server)
-    # rxe would send what is left for a link through the tunnel too.
+    # On IPv6 rxe follows these routes too, so no link could answer.
     drop_links(*pair)
     route_aside(client, server, "main")
+    route_aside(server, client, "main")
     check_sent_aside(client, server)
 
 

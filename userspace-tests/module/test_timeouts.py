@@ -8,7 +8,7 @@ import json
 
 import pytest
 
-from support.transfers import PYTHON, ask_at_once, drop_links
+from support.transfers import PYTHON, drop_links
 
 TIMEOUTS = f"{PYTHON}/timeouts.py"
 KIB, MIB = 1 << 10, 1 << 20
@@ -77,7 +77,7 @@ def test_connect_to_a_silent_peer_times_out(guest, silent_peer):
 
 def test_silent_peer_delays_nothing_and_is_remembered(guest, silent_peer):
     _, far, namespace = silent_peer
-    ask_at_once(guest)
+    guest.set_sysctl("net.sdp.attach_bytes", 0)
     # This empties the cache.
     guest.run("cd /proc/sys/net/sdp; echo $(cat fallback_cache_ms) "
               ">fallback_cache_ms")

@@ -13,6 +13,9 @@ SMALL_SENDS = (1, 100, 4095, 20000, 32767)
 LARGE_SENDS = (MIB, MIB + 1, 32768, 3 * MIB - 7)
 SOCKET_TESTS = host.BUILD / "socket-tests"
 CHECKED = host.BUILD / "checked-traffic"
+# An emulated peer is slow, which must not pass for silence.
+PATIENCE = {"net.sdp.fallback_timeout_ms": 30000,
+            "net.sdp.connect_timeout_ms": 30000}
 
 with host.locked(CHECKED):
     for folder in "socket", "guest/checked":
@@ -39,25 +42,22 @@ def call_command(port, *addresses, policy="both"):
 
 
 def be_patient(*guests):
-    """An emulated peer is slow, which must not pass for silence."""
     for guest in guests:
-        guest.set_sysctls({"net.sdp.fallback_timeout_ms": 30000,
-                           "net.sdp.connect_timeout_ms": 30000})
+        guest.set_sysctls(PATIENCE)
 
 
 def ask_at_once(*guests):
     """Have each `both` connection ask for a link as soon as it exists."""
     for guest in guests:
-        guest.set_sysctl("net.sdp.attach_bytes", 0)
+        guest.set_sysctls({**PATIENCE, "net.sdp.attach_bytes": 0})
 
 
 def drop_links(*guests):
     """Wait until no link, connection, buffer or pinned page is left."""
-    old = [guest.run(f"cat {KEEP_MS}; echo 0 >{KEEP_MS}").stdout.strip()
-           for guest in guests]
-    for guest, value in zip(guests, old):
-        guest.run("while grep -q '^host_.*: [1-9]' /proc/net/sdpstats; do "
-                  f"sleep 0.1; done; echo {value} >{KEEP_MS}")
+    for job in [guest.start(f"""ms=$(cat {KEEP_MS}); echo 0 >{KEEP_MS}
+        while grep -q '^host_.*: [1-9]' /proc/net/sdpstats; do sleep 0.1; done
+        echo $ms >{KEEP_MS}""") for guest in guests]:
+        job.wait()
 
 
 def send_sizes(sender, receiver, sizes, mode, address, port, options=""):
@@ -78,7 +78,6 @@ def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT,
     for guest in {sender, receiver}:
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
         if policy == "both":
-            be_patient(guest)
             ask_at_once(guest)
     tx, rx = sender.stats(), receiver.stats()
     send_sizes(sender, receiver, sizes, mode, address, port,
