@@ -62,11 +62,10 @@ static int fast_listener(void)
 	return listen_on(fd, HOST4);
 }
 
-/* @client has sent 100 bytes, which were in its SYN unless an end is "sdp". */
+/* @client has sent 100 bytes, which were in its SYN unless it is "sdp". */
 static void check_opened(int client, int listener)
 {
-	bool fast = settings.mode->client_policy != SDP_POLICY_SDP &&
-		    settings.mode->server_policy != SDP_POLICY_SDP;
+	bool fast = settings.mode->client_policy != SDP_POLICY_SDP;
 	int child = accept_from(listener);
 	struct tcp_info info;
 	socklen_t len = sizeof(info);

@@ -190,7 +190,7 @@ void finish_connect(int fd)
 
 void check_client(int fd)
 {
-	if (over_rdma() && settings.mode->client_policy == SDP_POLICY_SDP)
+	if (over_rdma() && sdp_info(fd).policy == SDP_POLICY_SDP)
 		check_rdma(fd);
 }
 
@@ -222,7 +222,8 @@ struct pair join(int client, int listener, const char *host)
 	p.b = accept_from(listener);
 	if (over_rdma())
 		wait_rdma(client);
-	else if (settings.mode->server_policy == SDP_POLICY_TCP)
+	else if (settings.mode->server_policy == SDP_POLICY_TCP &&
+		 sdp_info(client).policy == SDP_POLICY_BOTH)
 		wait_fallback(client, SDP_FALLBACK_NO_LISTENER);
 	return p;
 }
