@@ -57,6 +57,7 @@ static inline int sdp_send_error(const struct sdp_conn *conn)
 	u8 sender = conn->anchor.tx.state;
 
 	if (conn->state != SDP_CONN_OPEN || READ_ONCE(conn->sk->sk_err) ||
+	    READ_ONCE(conn->sk->sk_state) == TCP_CLOSE ||
 	    (conn->shutdown & SEND_SHUTDOWN))
 		return -EPIPE;
 	if (sender == SDP_SENDER_PLAIN || sender == SDP_SENDER_RETURNING)

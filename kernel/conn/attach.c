@@ -23,6 +23,8 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 			    const struct sdp_attach *theirs, bool ours)
 {
 	unsigned long idle = msecs_to_jiffies(READ_ONCE(conn->sn->idle_ms));
+	/* The pool's work runs for whoever had the link first. */
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 
 	if (!conn->number)
 		sdp_stat_inc(conn->sn, conn->anchor.client ?
@@ -35,6 +37,7 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 	conn->attachment = SDP_ATTACHED;
 	conn->link = link;
 	conn->path = link->path;
+	conn->ifindex = link->ends.ifindex;
 	conn->number = link->number;
 	conn->mss = min_t(u32, link->theirs.buf_size, SDP_BUF_SIZE) -
 		    SDP_BSDH_LEN;
@@ -57,6 +60,7 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 	conn->ops->attached(conn->ctx);
 	sdp_rx_receive(conn);
 	sdp_conn_process_cq(conn);
+	set_active_memcg(old);
 }
 
 static bool sdp_conn_may_attach(const struct sdp_conn *conn)

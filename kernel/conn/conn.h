@@ -200,6 +200,7 @@ struct sdp_conn {
 	struct sdp_link *link;		/* to be used only if SDP_ATTACHED */
 	/* These describe the last link. */
 	struct sdp_path path;
+	int ifindex;
 	u32 number;			/* 0 before the first */
 	u32 mss;			/* the largest payload that we send */
 	int link_error;			/* why it was lost */
@@ -245,6 +246,7 @@ void sdp_conn_checked(struct sdp_conn *conn, enum sdp_refusal why);
 bool sdp_conn_switch(struct sdp_conn *conn, u32 seq);
 u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more);
 u32 sdp_conn_input(struct sdp_conn *conn, struct sdp_buf *buf);
+void sdp_conn_drop_mark(struct sdp_conn *conn);
 void sdp_conn_input_stops(struct sdp_conn *conn, bool ended);
 struct sdp_buf *sdp_conn_output(struct sdp_conn *conn, u32 written,
 				bool *record);
@@ -263,11 +265,12 @@ static inline void sdp_conn_get(struct sdp_conn *conn)
 	kref_get(&conn->ref);
 }
 
-/* Tie a new connection to its socket, which has asked for @shutdown so far. */
+/* Tie a new connection to its socket, whose first byte had @seq. */
 static inline void sdp_conn_bind(struct sdp_conn *conn,
 				 const struct sdp_conn_ops *ops, void *ctx,
-				 u8 shutdown)
+				 u32 seq, u8 shutdown)
 {
+	conn->anchor.seq = seq;
 	conn->ops = ops;
 	conn->ctx = ctx;
 	conn->shutdown = shutdown;

@@ -127,8 +127,8 @@ void sdp_rx_consume(struct sdp_conn *conn, u32 len)
 	}
 }
 
-/* The last byte of @buf is urgent. As on TCP there is one mark at a time. */
-static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
+/* A newer urgent byte has come. As on TCP there is one mark at a time. */
+void sdp_rx_unmark(struct sdp_conn *conn)
 {
 	struct sdp_rx *rx = &conn->rx;
 
@@ -136,7 +136,15 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 	if (rx->urgent && rx->urgent_at == rx->head &&
 	    !sock_flag(conn->sk, SOCK_URGINLINE))
 		sdp_rx_consume(conn, 1);
+	rx->urgent = SDP_URGENT_NONE;
+}
 
+/* The last byte of @buf is urgent. */
+static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
+{
+	struct sdp_rx *rx = &conn->rx;
+
+	sdp_rx_unmark(conn);
 	rx->urgent = SDP_URGENT_VALID;
 	rx->urgent_byte = sdp_buf_data(buf)[buf->end - 1];
 	rx->urgent_at = rx->head + rx->bytes + sdp_buf_len(buf) - 1;

@@ -46,6 +46,7 @@ void sdp_conn_publish(struct sdp_conn *conn);
 bool sdp_rx_full(const struct sdp_conn *conn);
 bool sdp_rx_has_room(const struct sdp_conn *conn);
 void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf);
+void sdp_rx_unmark(struct sdp_conn *conn);
 void sdp_rx_progress(struct sdp_conn *conn);
 void sdp_rx_receive(struct sdp_conn *conn);
 

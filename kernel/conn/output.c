@@ -205,7 +205,9 @@ static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 {
 	struct sdp_engine *engine = &conn->engine;
 
-	if (unlikely(conn->state == SDP_CONN_ABORTING))
+	/* An abort waits for Ready, but not for the reader. */
+	if (unlikely(conn->state == SDP_CONN_ABORTING) &&
+	    conn->anchor.tx.state == SDP_SENDER_LINK && !engine->detach)
 		sdp_tx_purge(conn);
 	/* FIN and RST wait until the peer is known to have the stream. */
 	if (unlikely((conn->shutdown & SEND_SHUTDOWN) ||

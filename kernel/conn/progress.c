@@ -73,8 +73,13 @@ static void sdp_conn_run_link(struct sdp_conn *conn)
 /* Has an abort sent all that it can? */
 static bool sdp_conn_flushed(const struct sdp_conn *conn)
 {
-	return !sdp_conn_live(conn) ||
-	       (!sdp_tx_pending(conn) && !sdp_engine_unacked(&conn->engine));
+	const struct sdp_anchor *anchor = &conn->anchor;
+
+	if (anchor->strict && !sdp_conn_live(conn))
+		return true;
+	if (sdp_tx_pending(conn) || anchor->tx.state == SDP_SENDER_RETURNING)
+		return false;
+	return !sdp_conn_live(conn) || !sdp_engine_unacked(&conn->engine);
 }
 
 /* What is left to do for a connection whose link does not take its bytes. */

@@ -29,13 +29,12 @@ static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
 
 	if (unlikely(anchor->rx.pending) && sdp_rx_has_room(conn))
 		needs |= SDP_NEED_INPUT;
-	if (unlikely(conn->state != SDP_CONN_OPEN)) {
-		if (conn->state == SDP_CONN_CLOSED)
-			needs |= conn->error ? SDP_NEED_RESET : SDP_NEED_FIN;
-		return needs;
-	}
+	if (unlikely(conn->state == SDP_CONN_CLOSED))
+		return needs | (conn->error ? SDP_NEED_RESET : SDP_NEED_FIN);
 	if (anchor->tx.state == SDP_SENDER_RETURNING)
 		needs |= SDP_NEED_OUTPUT;
+	if (unlikely(conn->state == SDP_CONN_ABORTING))
+		return needs;
 	if ((conn->shutdown & SEND_SHUTDOWN) && sdp_tx_delivered(conn))
 		needs |= SDP_NEED_FIN;
 	if (conn->attachment == SDP_DETACHED && anchor->strict &&

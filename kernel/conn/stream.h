@@ -111,6 +111,8 @@ static inline bool sdp_conn_settled(const struct sdp_conn *conn)
 static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 {
 	WRITE_ONCE(conn->view.pressure, sdp_memory_pressure());
+	if (unlikely(conn->view.pressure))
+		sdp_link_reclaim();
 }
 
 /* Bytes that the peer has advertised, and that can still be fetched. */

@@ -94,6 +94,19 @@ u32 sdp_conn_input(struct sdp_conn *conn, struct sdp_buf *buf)
 }
 
 /**
+ * sdp_conn_drop_mark() - make the queue's urgent byte an ordinary one
+ * @conn: a connection whose anchor has a newer one
+ *
+ * Context: Process context. Takes sdp_conn.lock, so not under lock_sock().
+ */
+void sdp_conn_drop_mark(struct sdp_conn *conn)
+{
+	sdp_conn_lock(conn);
+	sdp_rx_unmark(conn);
+	sdp_conn_unlock(conn);
+}
+
+/**
  * sdp_conn_input_stops() - say why TCP will not hand over what was wanted
  * @conn: the connection
  * @ended: TCP is at its end; otherwise its next byte is an urgent one
@@ -172,7 +185,7 @@ struct sdp_buf *sdp_conn_output(struct sdp_conn *conn, u32 written,
 	sdp_conn_lock(conn);
 	if (written)
 		sdp_tx_written(conn, written);
-	if (conn->state == SDP_CONN_OPEN &&
+	if (conn->state != SDP_CONN_CLOSED &&
 	    sender->state == SDP_SENDER_RETURNING) {
 		if (!tx->returning && !sender->resume_due &&
 		    !sdp_tx_pending(conn)) {

@@ -194,14 +194,18 @@ static int sdp_cm_send_request(struct sdp_link *link)
 		module_put(THIS_MODULE);
 	if (!err)
 		sdp_cm_set_state(link, SDP_LINK_REQUESTED);
-	return err;
+	/* On iWARP, TCP may have the port that rdma_cm took to be free. */
+	return err == -EADDRINUSE || err == -EADDRNOTAVAIL ? -EAGAIN : err;
 }
 
 static int sdp_cm_take_reply(struct sdp_link *link)
 {
 	WRITE_ONCE(link->may_block, false);
-	if (sdp_dial_ack_decode(&link->theirs, link->reply, link->reply_len))
+	if (sdp_dial_ack_decode(&link->theirs, link->reply, link->reply_len)) {
+		sdp_note_fault(sdp_net(link->ends.net), link->number,
+			       SDP_FAULT_DIAL);
 		return -EPROTO;
+	}
 	sdp_lease_start(&link->lease, &link->theirs, true, !link->dial.back);
 	sdp_cm_set_state(link, SDP_LINK_CONNECTED);
 	return 0;

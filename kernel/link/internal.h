@@ -4,6 +4,7 @@
 #define _SDP_LINK_INTERNAL_H
 
 #include <linux/scatterlist.h>
+#include <rdma/ib_addr.h>
 #include <rdma/ib_cm.h>
 
 #include "core/netns.h"
@@ -38,7 +39,7 @@ struct sdp_peer {
 	unsigned long answered_at;
 	unsigned long silent_until;
 	int silent_epoch;
-	unsigned long dialled_back_at;
+	unsigned int unheard;		/* links that have had no message */
 };
 
 /* A connection request, for as long as sdp_endpoint.request() runs. */
@@ -141,15 +142,16 @@ struct sdp_peer *sdp_peer_get(const struct sdp_ends *ends);
 void sdp_peer_put(struct sdp_peer *peer);
 void sdp_peer_note(struct sdp_peer *peer, struct net *net, bool answered);
 bool sdp_peer_is_silent(struct sdp_peer *peer, struct net *net);
-bool sdp_peer_verify(struct sdp_peer *peer, const struct sdp_dial *dial,
-		     bool *dial_back);
+bool sdp_peer_verify(struct sdp_peer *peer, const struct sdp_dial *dial);
 void sdp_peer_exit(void);
 
 /* link.c */
 int sdp_link_init(void);
 void sdp_link_exit(void);
 struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
-				 struct sdp_peer *peer, work_func_t work);
+				 struct sdp_peer *peer, unsigned int most,
+				 work_func_t work);
+void sdp_link_heard(struct sdp_link *link);
 void sdp_link_put(struct sdp_link *link);
 void sdp_link_forget(struct sdp_link *link);
 void sdp_link_schedule(struct sdp_link *link);
@@ -183,6 +185,12 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 
 /* mr.c */
 void sdp_mr_destroy_all(struct sdp_link *link);
+
+/* Return: the largest RoCE packet that fits an IP path, as enum ib_mtu. */
+static inline u32 sdp_wish_mtu(const struct sdp_wish *wish)
+{
+	return iboe_get_mtu(wish->mtu) ?: IB_MTU_256;
+}
 
 static inline u8 sdp_id_transport(const struct rdma_cm_id *id)
 {

@@ -149,7 +149,8 @@ struct sdp_link *sdp_link_find_free(struct sdp_peer *peer, u8 tos, u32 mtu)
 
 	spin_lock(&sdp_pool_lock);
 	list_for_each_entry(link, &peer->free, peer_node) {
-		if (link->dial.tos == tos && link->mtu <= mtu) {
+		/* One user's TCP_MAXSEG must not slow down the others. */
+		if (link->dial.tos == tos && link->wished_mtu == mtu) {
 			__sdp_link_unlist(link);
 			kref_get(&link->ref);
 			found = link;
@@ -304,17 +305,10 @@ void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault)
 	sdp_stat_inc(sn, SDP_STAT_PROTOCOL_ERRORS);
 }
 
-/*
- * Make a link that has no id yet, and that takes over the caller's hold on
- * @peer. Nothing happens to it before it is scheduled, or has an id.
- * Return: the link; -EAGAIN if there will be room shortly; or -ENOBUFS.
- */
-struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
-				 struct sdp_peer *peer, work_func_t work)
+static struct sdp_link *sdp_link_alloc(const struct sdp_wish *wish)
 {
 	struct mem_cgroup *old;
 	struct sdp_link *link;
-	static atomic_t links;
 
 	if (!sdp_memory_charge_link()) {
 		if (sdp_link_reclaim())
@@ -325,10 +319,42 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	old = set_active_memcg(wish->memcg);
 	link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	set_active_memcg(old);
-	if (!link) {
-		sdp_memory_uncharge_link();
-		return ERR_PTR(-ENOBUFS);
-	}
+	if (link)
+		return link;
+	sdp_memory_uncharge_link();
+	return ERR_PTR(-ENOBUFS);
+}
+
+/* The link has had its first message, or never will. */
+void sdp_link_heard(struct sdp_link *link)
+{
+	spin_lock(&sdp_pool_lock);
+	WRITE_ONCE(link->peer->unheard, link->peer->unheard - link->unheard);
+	link->unheard = false;
+	spin_unlock(&sdp_pool_lock);
+}
+
+/*
+ * Make a link that has no id yet, and that takes over the caller's hold on
+ * @peer. Nothing happens to it before it is scheduled, or has an id.
+ *
+ * A link cannot be reclaimed before its first message, so @peer may have only
+ * @most such.
+ *
+ * Return: the link; -EAGAIN if there will be room shortly; or -ENOBUFS.
+ */
+struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
+				 struct sdp_peer *peer, unsigned int most,
+				 work_func_t work)
+{
+	struct sdp_link *link;
+	static atomic_t links;
+
+	if (READ_ONCE(peer->unheard) >= most)
+		return ERR_PTR(-EAGAIN);
+	link = sdp_link_alloc(wish);
+	if (IS_ERR(link))
+		return link;
 
 	kref_init(&link->ref);
 	link->number = atomic_inc_return(&links);
@@ -336,6 +362,7 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	link->ends = wish->ends;
 	get_net(link->ends.net);
 	link->peer = peer;
+	link->wished_mtu = sdp_wish_mtu(wish);
 	link->ring_size = SDP_RING_MIN;
 	link->since = jiffies;
 	INIT_WORK(&link->cm_work, work);
@@ -352,6 +379,8 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 
 	spin_lock(&sdp_pool_lock);
 	list_add_tail(&link->all_node, &sdp_links);
+	link->unheard = true;
+	WRITE_ONCE(peer->unheard, peer->unheard + 1);
 	spin_unlock(&sdp_pool_lock);
 	return link;
 }
@@ -360,6 +389,7 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 void sdp_link_forget(struct sdp_link *link)
 {
 	cancel_delayed_work_sync(&link->timer);
+	sdp_link_heard(link);
 	sdp_memory_uncharge_link();
 
 	spin_lock(&sdp_pool_lock);

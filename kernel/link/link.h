@@ -70,7 +70,7 @@ struct sdp_link_ops {
  *	refusal, or else @error says why there is none; it is 0 after a false
  *	from @prepare.
  *
- * Both run under sdp_link.cm_lock, and may sleep.
+ * Both may sleep, and run while somebody has sdp_link.cm_lock.
  */
 struct sdp_ask_ops {
 	bool (*prepare)(void *ctx, struct sdp_attach *attach);
@@ -94,13 +94,14 @@ struct sdp_wish {
 	u32 mtu;			/* of the IP path */
 	u8 tos;
 	bool strict;			/* it has no other way for its bytes */
+	bool may_dial_back;		/* it has not caused that just now */
 };
 
 /**
  * struct sdp_service_ops - how the layer asks about a peer's connection
  * @admit: May the connection of @wish->ends and @wish->name have a link? If so,
- *	fill in the MTU, and the cgroup with a reference. @back is true if this
- *	end has asked for it. Runs under rdma_cm's handler mutex.
+ *	fill in the rest, and take a reference to the cgroup. @back is true if
+ *	this end has asked. Runs under rdma_cm's handler mutex.
  * @attach: The peer has sent Attach. Borrow @link, and leave @reply without a
  *	refusal; or fill one in. Runs under sdp_link.cm_lock.
  */
@@ -145,12 +146,14 @@ struct sdp_link {
 	struct sdp_path path;
 	struct sdp_hello theirs;
 	u32 mtu;			/* enum ib_mtu; 0 but on RoCE */
+	u32 wished_mtu;			/* by the connection that caused it */
 
 	/* Under sdp_pool_lock. */
 	struct list_head all_node;
 	struct list_head free_node;	/* while it is free; oldest first */
 	struct list_head peer_node;	/* if this end may also attach it */
 	bool expired;			/* it is not to be kept */
+	bool unheard;			/* it counts in sdp_peer.unheard */
 
 	struct work_struct cm_work;
 	struct delayed_work timer;	/* only queues @cm_work */

@@ -17,8 +17,6 @@
 /* How long the tokens outlive the last link. */
 #define SDP_PEER_LIFE		(60 * HZ)
 
-#define SDP_DIAL_BACK_GAP	(HZ / 10)
-
 static void sdp_peers_sweep(struct work_struct *work);
 
 static DEFINE_HASHTABLE(sdp_peers, 10);
@@ -92,7 +90,6 @@ struct sdp_peer *sdp_peer_get(const struct sdp_ends *ends)
 	INIT_LIST_HEAD(&spare->free);
 	spare->answered_at = jiffies;
 	spare->silent_until = jiffies;
-	spare->dialled_back_at = jiffies - SDP_DIAL_BACK_GAP;
 
 	peer = sdp_peer_find(ends, spare);
 	if (peer != spare)
@@ -139,26 +136,15 @@ bool sdp_peer_is_silent(struct sdp_peer *peer, struct net *net)
 	return silent;
 }
 
-/*
- * Return: true if @dial is from the peer's kernel. Otherwise @dial_back says
- * whether to send that kernel our token now.
- */
-bool sdp_peer_verify(struct sdp_peer *peer, const struct sdp_dial *dial,
-		     bool *dial_back)
+/* Return: true if @dial is from the peer's kernel, whose token is then kept. */
+bool sdp_peer_verify(struct sdp_peer *peer, const struct sdp_dial *dial)
 {
-	bool genuine = !crypto_memneq(&dial->peer_token, &peer->token,
-				      sizeof(peer->token));
-
+	if (crypto_memneq(&dial->peer_token, &peer->token, sizeof(peer->token)))
+		return false;
 	spin_lock(&sdp_pool_lock);
-	if (genuine)
-		peer->peer_token = dial->token;
-	/* Answering one dial back with another would never end. */
-	*dial_back = !genuine && !dial->back &&
-		     jiffies - peer->dialled_back_at >= SDP_DIAL_BACK_GAP;
-	if (*dial_back)
-		peer->dialled_back_at = jiffies;
+	peer->peer_token = dial->token;
 	spin_unlock(&sdp_pool_lock);
-	return genuine;
+	return true;
 }
 
 /* Every link has gone. */

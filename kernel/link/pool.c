@@ -4,16 +4,19 @@
  * running each link for as long as it is not lent.
  */
 
-#include <rdma/ib_addr.h>
-
 #include "internal.h"
 
 /* For a new link's first message, and for an old one's last to leave. */
 #define SDP_GREET_TIMEOUT	(20 * HZ)
 #define SDP_DRAIN_TIMEOUT	(5 * HZ)
 
-/* A kept link that leaves Attach unanswered for this long has died. */
-#define SDP_KEPT_TIMEOUT	HZ
+/* A kept link that is silent for several resends of an Attach has died. */
+#define SDP_KEPT_TIMEOUT	(4 * HZ)
+
+/* Of the links to one peer that have yet to bring a message, by their cause. */
+#define SDP_DIAL_BACKS_MAX	8
+#define SDP_DIALS_MAX		32
+#define SDP_ACCEPTS_MAX		(2 * SDP_DIALS_MAX)
 
 /* The owner is the one to give a free link up, so the other end waits more. */
 #define SDP_KEEP_MARGIN		(5 * HZ)
@@ -47,6 +50,14 @@ static void sdp_pool_send(struct sdp_link *link, const struct sdp_msg *msg)
 	sdp_link_send_short(link, wire, sdp_msg_encode(msg, wire), false, NULL);
 }
 
+/* Is the link to carry no other connection? */
+static bool sdp_pool_is_spent(const struct sdp_link *link)
+{
+	return READ_ONCE(link->expired) ||
+	       (link->path.transport == SDP_TRANSPORT_IWARP &&
+		!READ_ONCE(sdp_net(link->ends.net)->iwarp));
+}
+
 /* Return: 0, SDP_LENT or an error. */
 static int sdp_pool_dispatch(struct sdp_link *link, const struct sdp_msg *msg)
 {
@@ -63,14 +74,13 @@ static int sdp_pool_dispatch(struct sdp_link *link, const struct sdp_msg *msg)
 		return 0;
 
 	sdp_link_unlist(link);
-	if (READ_ONCE(link->expired))
+	if (sdp_pool_is_spent(link))
 		reply.refusal = SDP_REFUSAL_LATER;
 	else
 		sdp_sockets->attach(link, &msg->attach, &reply);
 	if (!reply.refusal)
 		return SDP_LENT;
 	sdp_lease_refuse(&link->lease, &reply);
-	link->since = jiffies;
 	return 0;
 }
 
@@ -138,7 +148,7 @@ static unsigned long sdp_pool_free_deadline(const struct sdp_link *link)
 {
 	int keep_ms = READ_ONCE(sdp_net(link->ends.net)->keep_ms);
 
-	if (READ_ONCE(link->expired) || (link->kept && sdp_memory_pressure()))
+	if (sdp_pool_is_spent(link) || (link->kept && sdp_memory_pressure()))
 		return link->since;
 	if (!link->lease.heard)
 		return link->since + SDP_GREET_TIMEOUT;
@@ -214,6 +224,8 @@ static int sdp_pool_run(struct sdp_link *link)
 
 	if (sdp_link_take_interrupt(link) && !sdp_link_poll(link, SDP_BATCH))
 		sdp_link_schedule(link);
+	if (!heard && !list_empty(&link->inbox))
+		sdp_link_heard(link);
 	ret = sdp_pool_receive(link);
 	if (ret)
 		return ret;
@@ -268,6 +280,38 @@ static void sdp_pool_failed(struct sdp_link *link, int error)
 	sdp_pool_answer(link, reply.refusal ? &reply : NULL, error);
 }
 
+struct sdp_watchdog {
+	struct delayed_work work;
+	struct sdp_link *link;
+};
+
+/* The link's own work has its lock, and is blocked until after this. */
+static void sdp_pool_overdue(struct work_struct *work)
+{
+	sdp_pool_failed(container_of(to_delayed_work(work), struct sdp_watchdog,
+				     work)->link, -ETIMEDOUT);
+}
+
+/* A connect that blocks cannot be cut short, but who waits for it can go. */
+static int sdp_pool_advance(struct sdp_link *link)
+{
+	struct sdp_watchdog dog = { .link = link };
+	int err;
+
+	if (!link->may_block || !link->ask_ops ||
+	    link->state != SDP_LINK_RESOLVING)
+		return sdp_cm_advance(link);
+
+	link->since = jiffies;
+	INIT_DELAYED_WORK_ONSTACK(&dog.work, sdp_pool_overdue);
+	queue_delayed_work(system_dfl_wq, &dog.work,
+			   sdp_pool_ask_deadline(link) - link->since);
+	err = sdp_cm_advance(link);
+	cancel_delayed_work_sync(&dog.work);
+	destroy_delayed_work_on_stack(&dog.work);
+	return err;
+}
+
 /* Act on whatever has happened to the link. */
 static void sdp_pool_step(struct sdp_link *link)
 {
@@ -293,7 +337,7 @@ static void sdp_pool_step(struct sdp_link *link)
 		return;
 	}
 
-	err = err ?: sdp_cm_advance(link);
+	err = err ?: sdp_pool_advance(link);
 	if (!connected && link->state == SDP_LINK_CONNECTED)
 		sdp_pool_connected(link);
 	err = err ?: sdp_pool_run(link);
@@ -316,12 +360,6 @@ static void sdp_pool_work(struct work_struct *work)
 	sdp_link_put(link);
 }
 
-/* Return: the largest RoCE packet that fits an IP path, as enum ib_mtu. */
-static u32 sdp_pool_mtu(const struct sdp_wish *wish)
-{
-	return iboe_get_mtu(wish->mtu) ?: IB_MTU_256;
-}
-
 /* Return: true if a free link is now asking for @ctx. */
 static bool sdp_pool_reuse(struct sdp_peer *peer, const struct sdp_wish *wish,
 			   const struct sdp_ask_ops *ops, void *ctx)
@@ -330,7 +368,7 @@ static bool sdp_pool_reuse(struct sdp_peer *peer, const struct sdp_wish *wish,
 	bool usable = false;
 
 	while (!usable && (link = sdp_link_find_free(peer, wish->tos,
-						     sdp_pool_mtu(wish)))) {
+						     sdp_wish_mtu(wish)))) {
 		mutex_lock(&link->cm_lock);
 		/* Its work may have listed it again, for another to find. */
 		usable = link->state == SDP_LINK_CONNECTED && !link->ask_ops &&
@@ -350,13 +388,15 @@ static bool sdp_pool_reuse(struct sdp_peer *peer, const struct sdp_wish *wish,
 
 /* Return: a link that dials once it is scheduled; or as sdp_link_create(). */
 static struct sdp_link *sdp_pool_dial(struct sdp_peer *peer,
-				      const struct sdp_wish *wish)
+				      const struct sdp_wish *wish,
+				      unsigned int most)
 {
-	struct sdp_link *link = sdp_link_create(wish, peer, sdp_pool_work);
+	struct sdp_link *link;
 
+	link = sdp_link_create(wish, peer, most, sdp_pool_work);
 	if (IS_ERR(link))
 		return link;
-	link->mtu = sdp_pool_mtu(wish);
+	link->mtu = link->wished_mtu;
 	link->strict = wish->strict;
 	link->dial.name = wish->name;
 	link->dial.tos = wish->tos;
@@ -376,8 +416,9 @@ static struct sdp_link *sdp_pool_dial(struct sdp_peer *peer,
  * A free link is used if there is one, and otherwise a new one is dialled.
  *
  * Context: Process context, without a lock that the callbacks take.
- * Return: 0 if ->answered() will be called; -EHOSTDOWN if the peer was silent a
- * short while ago; -EAGAIN if there will be room shortly; or -ENOBUFS.
+ * Return: 0 if ->answered() will be called; -EHOSTDOWN or -ETIMEDOUT if the
+ * peer was silent a short while ago; -EAGAIN if there will be room shortly; or
+ * -ENOBUFS.
  */
 int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
 		 void *ctx)
@@ -392,7 +433,10 @@ int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
 	else if (!wish->strict && sdp_peer_is_silent(peer, wish->ends.net))
 		link = ERR_PTR(-EHOSTDOWN);
 	else
-		link = sdp_pool_dial(peer, wish);
+		link = sdp_pool_dial(peer, wish, SDP_DIALS_MAX);
+	/* It would wait only for others to find the peer silent once more. */
+	if (link == ERR_PTR(-EAGAIN) && sdp_peer_is_silent(peer, wish->ends.net))
+		link = ERR_PTR(-ETIMEDOUT);
 	if (IS_ERR_OR_NULL(link)) {
 		sdp_peer_put(peer);
 		return PTR_ERR_OR_ZERO(link);
@@ -411,15 +455,17 @@ static enum sdp_refusal sdp_pool_take(struct sdp_request *req,
 {
 	struct sdp_peer *peer = sdp_peer_get(&wish->ends);
 	struct sdp_link *link = ERR_PTR(-EAGAIN);
-	bool genuine, dial_back;
+	bool genuine;
 
 	if (!peer)
 		return SDP_REFUSAL_RESOURCES;
-	genuine = sdp_peer_verify(peer, dial, &dial_back);
+	genuine = sdp_peer_verify(peer, dial);
+	/* Answering one dial back with another would never end. */
 	if (genuine)
-		link = sdp_link_create(wish, peer, sdp_pool_work);
-	else if (dial_back)
-		link = sdp_pool_dial(peer, wish);
+		link = sdp_link_create(wish, peer, SDP_ACCEPTS_MAX,
+				       sdp_pool_work);
+	else if (!dial->back && wish->may_dial_back)
+		link = sdp_pool_dial(peer, wish, SDP_DIAL_BACKS_MAX);
 	if (IS_ERR(link)) {
 		sdp_peer_put(peer);
 		return PTR_ERR(link) == -EAGAIN ? SDP_REFUSAL_LATER :

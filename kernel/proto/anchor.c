@@ -142,6 +142,7 @@ bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
 		a->reply_due = false;
 		r->ready = r->fenced && room;
 		msg->mid = SDP_MID_ATTACH_REPLY;
+		msg->attach.name.seq = a->seq;
 		msg->attach.number = a->number;
 		msg->attach.strict = a->strict;
 		msg->attach.ready = r->ready;

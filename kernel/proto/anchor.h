@@ -50,6 +50,7 @@ struct sdp_receiver {
 struct sdp_anchor {
 	struct sdp_sender tx;
 	struct sdp_receiver rx;
+	u32 seq;		/* of TCP's first byte from this end */
 	u32 number;		/* the highest attach number so far */
 	bool clients;		/* the client has used that number */
 	bool client;		/* this end called connect() */

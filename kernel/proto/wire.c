@@ -25,10 +25,9 @@ struct sdp_wire_bsdh {
 } __packed;
 
 struct sdp_wire_name {
+	__be32 seq;
 	__be16 port;
 	__be16 peer_port;
-	__be32 seq;
-	__be32 peer_seq;
 } __packed;
 
 struct sdp_wire_msg {
@@ -39,7 +38,7 @@ struct sdp_wire_msg {
 	__be32 non_discards;
 } __packed;
 
-/* AttachReply ends before @name. */
+/* AttachReply ends before the ports. */
 struct sdp_wire_attach {
 	struct sdp_wire_bsdh bsdh;
 	__be32 number;
@@ -102,7 +101,7 @@ static u32 sdp_header_len(u8 mid)
 	case SDP_MID_ATTACH:
 		return sizeof(struct sdp_wire_attach);
 	case SDP_MID_ATTACH_REPLY:
-		return offsetof(struct sdp_wire_attach, name);
+		return offsetof(struct sdp_wire_attach, name.port);
 	case SDP_MID_SWITCH:
 		return sizeof(struct sdp_wire_switch);
 	case SDP_MID_SRC_AVAIL:
@@ -130,7 +129,6 @@ static void sdp_name_encode(const struct sdp_name *name,
 	w->port = cpu_to_be16(name->port);
 	w->peer_port = cpu_to_be16(name->peer_port);
 	w->seq = cpu_to_be32(name->seq);
-	w->peer_seq = cpu_to_be32(name->peer_seq);
 }
 
 static void sdp_name_decode(struct sdp_name *name,
@@ -139,7 +137,6 @@ static void sdp_name_decode(struct sdp_name *name,
 	name->port = be16_to_cpu(w->port);
 	name->peer_port = be16_to_cpu(w->peer_port);
 	name->seq = be32_to_cpu(w->seq);
-	name->peer_seq = be32_to_cpu(w->peer_seq);
 }
 
 static void sdp_attach_encode(const struct sdp_msg *msg,
@@ -152,6 +149,7 @@ static void sdp_attach_encode(const struct sdp_msg *msg,
 		   (attach->ready ? SDP_ATTACH_READY : 0);
 	w->refusal = attach->refusal;
 	w->reserved = 0;
+	w->name.seq = cpu_to_be32(attach->name.seq);
 	if (msg->mid == SDP_MID_ATTACH)
 		sdp_name_encode(&attach->name, &w->name);
 }
@@ -164,6 +162,7 @@ static void sdp_attach_decode(struct sdp_msg *msg,
 	attach->number = be32_to_cpu(w->number);
 	attach->strict = w->flags & SDP_ATTACH_STRICT;
 	attach->ready = w->flags & SDP_ATTACH_READY;
+	attach->name.seq = be32_to_cpu(w->name.seq);
 	if (msg->mid == SDP_MID_ATTACH)
 		sdp_name_decode(&attach->name, &w->name);
 	else

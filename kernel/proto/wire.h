@@ -6,8 +6,8 @@
 #include <linux/types.h>
 
 #define SDP_BSDH_LEN		16
-#define SDP_HEADER_MAX		36	/* a SinkAvail's, or an Attach's */
-#define SDP_DIAL_LEN		56
+#define SDP_HEADER_MAX		36	/* a SinkAvail's */
+#define SDP_DIAL_LEN		52
 #define SDP_DIAL_ACK_LEN	12
 #define SDP_REFUSAL_LEN		4
 #define SDP_RECORD_LEN		16
@@ -90,17 +90,19 @@ struct sdp_advert {
 	u32 len;
 };
 
-/* A TCP connection, as the sender of the name sees it. */
+/*
+ * A TCP connection, as the sender of the name sees it. Each end gives only its
+ * own sequence number, which shows that it is the one that has the connection.
+ */
 struct sdp_name {
 	u32 seq;			/* of the first byte that it sends */
-	u32 peer_seq;
 	u16 port;
 	u16 peer_port;
 };
 
 /* What Attach and AttachReply say of their sender. */
 struct sdp_attach {
-	struct sdp_name name;		/* Attach only */
+	struct sdp_name name;		/* an AttachReply has only its @seq */
 	u32 number;
 	u8 refusal;			/* AttachReply only */
 	bool strict;
@@ -166,12 +168,11 @@ enum sdp_refusal sdp_refusal_decode(const u8 *wire, u32 len);
 void sdp_resume_encode(u8 mark, u64 offset, u8 *wire);
 enum sdp_fault sdp_resume_decode(const u8 *wire, u64 *offset);
 
-/* The same connection, as the other end sees it. */
+/* The same name, with the ports as its receiver sees them. */
 static inline struct sdp_name sdp_name_reverse(const struct sdp_name *name)
 {
 	return (struct sdp_name) {
-		.seq = name->peer_seq,
-		.peer_seq = name->seq,
+		.seq = name->seq,
 		.port = name->peer_port,
 		.peer_port = name->port,
 	};

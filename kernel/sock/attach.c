@@ -19,6 +19,11 @@
 #define SDP_PAUSE_SHORT		HZ
 #define SDP_PAUSE_LONG		(10 * HZ)
 
+#define SDP_DIAL_BACK_GAP	(HZ / 10)
+
+/* An honest peer misses once at most, with a connection that has been before. */
+#define SDP_MISSES_MAX		4
+
 static enum sdp_fallback sdp_reason_for_refusal(const struct sdp_sock *ssk,
 						enum sdp_refusal why)
 {
@@ -150,7 +155,7 @@ static void sdp_attach_attached(void *ctx)
 	opens = ssk->awaits_link && ssk->named;
 	if (opens)
 		sdp_sock_stop_waiting(ssk);
-	ssk->had_link = true;
+	ssk->had_link |= ssk->named;
 	ssk->ask.wanted = false;
 	ssk->ask.error = 0;
 	ssk->ask.tries = 0;
@@ -159,6 +164,10 @@ static void sdp_attach_attached(void *ctx)
 	spin_unlock_bh(&ssk->state_lock);
 	if (opens)
 		sdp_attach_open(ssk);
+	/* Either TCP's callback sees a strict peer's fence, or we see its FIN. */
+	smp_mb();
+	if (sock_flag(ssk->sk, SOCK_DONE) || sdp_tcp_unread(ssk->sk))
+		sdp_sock_schedule(ssk, 0);
 }
 
 static void sdp_attach_detached(void *ctx, enum sdp_refusal why, int error)
@@ -185,26 +194,34 @@ static const struct sdp_conn_ops sdp_attach_conn_ops = {
 	.detached	= sdp_attach_detached,
 };
 
-/* Return: why @name is not that of an open connection of @ssk, if it is not. */
-static enum sdp_refusal sdp_attach_match(const struct sdp_sock *ssk,
-					 const struct sdp_name *name)
+/* Return: why @ssk has no open connection, if it has none. */
+static enum sdp_refusal sdp_attach_is_open(const struct sdp_sock *ssk)
 {
 	lockdep_assert_held(&ssk->state_lock);
-	if (ssk->dead)
-		return SDP_REFUSAL_PLAIN;
-	if (!ssk->named)
-		return READ_ONCE(ssk->sk->sk_state) == TCP_SYN_SENT ?
-		       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;
-	return ssk->seq == name->seq && ssk->peer_seq == name->peer_seq ?
-	       SDP_REFUSAL_NONE : SDP_REFUSAL_UNKNOWN;
+	if (ssk->named && !ssk->dead)
+		return SDP_REFUSAL_NONE;
+	return !ssk->dead && READ_ONCE(ssk->sk->sk_state) == TCP_SYN_SENT ?
+	       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;
 }
 
 /*
- * Return: a reference to the connection @name of @ssk, which is made now if
- * need be; or NULL, with the reason in @why.
+ * Does @seq show that a link leads to the other end of the anchor? On a host
+ * without RDMA any user can play the service, and he must not get to guess.
  */
-static struct sdp_conn *sdp_attach_conn(struct sdp_sock *ssk,
-					const struct sdp_name *name,
+static bool sdp_attach_is_peer(struct sdp_sock *ssk, u32 seq)
+{
+	lockdep_assert_held(&ssk->state_lock);
+	if (ssk->ask.misses >= SDP_MISSES_MAX)
+		return false;
+	ssk->ask.misses += seq != ssk->peer_seq;
+	return seq == ssk->peer_seq;
+}
+
+/*
+ * Return: a reference to the connection of @ssk whose peer began at @peer_seq,
+ * which is made now if need be; or NULL, with the reason in @why.
+ */
+static struct sdp_conn *sdp_attach_conn(struct sdp_sock *ssk, u32 peer_seq,
 					enum sdp_refusal *why)
 {
 	struct sdp_conn *conn, *spare = NULL;
@@ -218,12 +235,15 @@ static struct sdp_conn *sdp_attach_conn(struct sdp_sock *ssk,
 	}
 
 	spin_lock_bh(&ssk->state_lock);
-	*why = sdp_attach_match(ssk, name);
+	*why = sdp_attach_is_open(ssk);
+	if (!*why && !sdp_attach_is_peer(ssk, peer_seq))
+		*why = SDP_REFUSAL_UNKNOWN;
 	conn = rcu_dereference_protected(ssk->conn,
 					 lockdep_is_held(&ssk->state_lock));
 	if (!*why && !conn && spare) {
 		swap(conn, spare);
-		sdp_conn_bind(conn, &sdp_attach_conn_ops, ssk, ssk->shutdown);
+		sdp_conn_bind(conn, &sdp_attach_conn_ops, ssk, ssk->seq,
+			      ssk->shutdown);
 		rcu_assign_pointer(ssk->conn, conn);
 	}
 	if (!*why && !conn)
@@ -309,9 +329,13 @@ static bool sdp_attach_answered(void *ctx, struct sdp_link *link,
 {
 	struct sdp_sock *ssk = ctx;
 	struct sdp_conn *conn = ssk->ask.conn;
-	bool taken = reply && sdp_conn_answered(conn, link, reply);
 	enum sdp_refusal why = reply ? reply->refusal : SDP_REFUSAL_NONE;
-	bool opens = false;
+	bool taken = false, opens = false;
+
+	if (link && reply->name.seq != READ_ONCE(ssk->peer_seq))
+		why = SDP_REFUSAL_UNKNOWN;
+	else if (reply)
+		taken = sdp_conn_answered(conn, link, reply);
 
 	spin_lock_bh(&ssk->state_lock);
 	ssk->ask.conn = NULL;
@@ -365,8 +389,10 @@ static void sdp_attach_ask(struct sdp_sock *ssk)
 	err = sdp_service_find(&wish.ends);
 	if (!err)
 		why = sdp_eligible(ssk, &wish.ends, &wish.mtu);
+	if (!err && !why && READ_ONCE(ssk->urgent))
+		why = SDP_REFUSAL_OPTION;
 	if (!err && !why)
-		conn = sdp_attach_conn(ssk, &wish.name, &why);
+		conn = sdp_attach_conn(ssk, ssk->peer_seq, &why);
 	if (why)
 		err = why == SDP_REFUSAL_RESOURCES ? -ENOBUFS : -ENETUNREACH;
 
@@ -410,9 +436,8 @@ static void sdp_attach_check(struct sdp_sock *ssk, struct sdp_conn *conn)
 	u32 mtu;
 
 	sdp_sock_ends(ssk->sk, &ends);
-	/* A link whose address has gone fails by itself. */
-	sdp_conn_checked(conn, sdp_service_find(&ends) ? SDP_REFUSAL_NONE :
-			       sdp_eligible(ssk, &ends, &mtu));
+	ends.ifindex = READ_ONCE(conn->ifindex);
+	sdp_conn_checked(conn, sdp_eligible(ssk, &ends, &mtu));
 }
 
 /*
@@ -451,22 +476,21 @@ static enum sdp_refusal sdp_attach_refusal(const struct sdp_ends *ends,
 	return why && sdp_closed_has(ends, name) ? SDP_REFUSAL_CLOSED : why;
 }
 
-/* Return: why @ssk is not the connection @name, or may not have its link. */
+/* Return: why @ssk may not have a link that the peer is offering. */
 static enum sdp_refusal sdp_attach_judge(struct sdp_sock *ssk,
-					 const struct sdp_ends *ends,
-					 const struct sdp_name *name, u32 *mtu)
+					 const struct sdp_ends *ends, u32 *mtu)
 {
 	enum sdp_refusal why;
 
 	spin_lock_bh(&ssk->state_lock);
-	why = sdp_attach_match(ssk, name);
+	why = sdp_attach_is_open(ssk);
 	spin_unlock_bh(&ssk->state_lock);
 	if (why)
 		return why;
 
 	why = sdp_eligible(ssk, ends, mtu);
 	/* This end's program may want to know too. */
-	if (why && why != SDP_REFUSAL_PLAIN) {
+	if (why && why != SDP_REFUSAL_PLAIN && why != SDP_REFUSAL_LATER) {
 		spin_lock_bh(&ssk->state_lock);
 		if (ssk->fallback || ssk->awaits_link)
 			sdp_sock_note_fallback(ssk,
@@ -476,6 +500,22 @@ static enum sdp_refusal sdp_attach_judge(struct sdp_sock *ssk,
 	return why;
 }
 
+/* The peer has dialled for @ssk, which is eligible. */
+static void sdp_attach_dialled(struct sdp_sock *ssk, struct sdp_wish *wish)
+{
+	struct sdp_ask *ask = &ssk->ask;
+
+	spin_lock_bh(&ssk->state_lock);
+	wish->may_dial_back = jiffies - ask->dialled_at >= SDP_DIAL_BACK_GAP;
+	if (wish->may_dial_back)
+		ask->dialled_at = jiffies;
+	/* The client is making a link, and one is enough. */
+	if (!ssk->client && ssk->awaits_link)
+		ask->not_before = jiffies + SDP_PAUSE_SHORT;
+	spin_unlock_bh(&ssk->state_lock);
+}
+
+/* Anybody can dial, so the answer must not tell if the number was right. */
 static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 {
 	struct sdp_sock *ssk;
@@ -483,16 +523,11 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 
 	ssk = sdp_tcp_find(&wish->ends, &wish->name, &why);
 	if (ssk)
-		why = sdp_attach_judge(ssk, &wish->ends, &wish->name,
-				       &wish->mtu);
-	if (!why) {
+		why = sdp_attach_judge(ssk, &wish->ends, &wish->mtu);
+	if (!why)
 		wish->memcg = sdp_sock_memcg(ssk);
-		/* The client is making a link, and one is enough. */
-		spin_lock_bh(&ssk->state_lock);
-		if (!back && !ssk->client && ssk->awaits_link)
-			ssk->ask.not_before = jiffies + SDP_PAUSE_SHORT;
-		spin_unlock_bh(&ssk->state_lock);
-	}
+	if (!why && !back)
+		sdp_attach_dialled(ssk, wish);
 	if (ssk)
 		sdp_sock_put(ssk);
 	return sdp_attach_refusal(&wish->ends, &wish->name, why);
@@ -510,13 +545,16 @@ static void sdp_attach_offered(struct sdp_link *link,
 
 	ssk = sdp_tcp_find(&link->ends, &name, &why);
 	if (ssk)
-		why = sdp_attach_judge(ssk, &link->ends, &name, &mtu);
+		why = sdp_attach_judge(ssk, &link->ends, &mtu);
 	/* Before accept(), only a strict end is worth a link. */
 	if (!why && !READ_ONCE(ssk->sock) && !theirs->strict &&
 	    !sdp_sock_is_strict(ssk))
 		why = SDP_REFUSAL_LATER;
+	/* Its sender cannot switch, and only a strict peer needs to. */
+	if (!why && READ_ONCE(ssk->urgent) && !theirs->strict)
+		why = SDP_REFUSAL_OPTION;
 	if (!why)
-		conn = sdp_attach_conn(ssk, &name, &why);
+		conn = sdp_attach_conn(ssk, name.seq, &why);
 	if (conn) {
 		sdp_conn_offered(conn, link, theirs, reply);
 		sdp_conn_put(conn);

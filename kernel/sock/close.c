@@ -101,6 +101,7 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 			     MAX_SCHEDULE_TIMEOUT);
 	bool linger = sock_flag(sk, SOCK_LINGER);
 	bool reset = linger && !timeout;
+	unsigned long start = jiffies;
 
 	if (sdp_tcp_unread(sk)) {
 		lock_sock(sk);
@@ -109,6 +110,10 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 	}
 	sdp_conn_close(conn, reset,
 		       linger && !(current->flags & PF_EXITING) ? timeout : 0);
+	/* TCP lingers too, for what is left. */
+	if (linger && timeout && timeout != MAX_SCHEDULE_TIMEOUT)
+		WRITE_ONCE(sk->sk_lingertime,
+			   max_t(long, timeout - (jiffies - start), 1));
 }
 
 /* Return: true if @conn has no more use for the anchor, which is now closed. */
@@ -147,7 +152,8 @@ static void sdp_close_later(struct sdp_sock *ssk)
  * sdp_release() - close(2)
  * @sock: the socket
  *
- * Context: Process context. Takes sdp_sock.lock, but lingers without it.
+ * Context: Process context. Takes sdp_sock.lock, but waits for a link's bytes
+ * without it.
  * Return: 0.
  */
 int sdp_release(struct socket *sock)

@@ -18,7 +18,7 @@ struct sdp_closed {
 	u64 net_cookie;			/* never used again */
 	struct in6_addr local;
 	struct in6_addr peer;
-	struct sdp_name name;
+	struct sdp_name name;		/* with the peer's sequence number */
 };
 
 static DEFINE_SPINLOCK(sdp_closed_lock);
@@ -56,6 +56,7 @@ void sdp_closed_add(const struct sdp_sock *ssk)
 	entry->local = sdp_addr_ip6(&ends.local);
 	entry->peer = sdp_addr_ip6(&ends.peer);
 	entry->name = sdp_sock_name(ssk);
+	entry->name.seq = ssk->peer_seq;
 
 	spin_lock(&sdp_closed_lock);
 	sdp_closed_trim(SDP_CLOSED_MAX - 1);

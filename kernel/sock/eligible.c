@@ -14,7 +14,8 @@ static enum sdp_refusal sdp_route_judge(const struct dst_entry *dst, bool local,
 					const struct sdp_ends *ends, u32 *mtu)
 {
 	*mtu = dst_mtu(dst);
-	if (dst_xfrm(dst))
+	/* A route that awaits its keys has no transform yet. */
+	if (dst_xfrm(dst) || (dst->flags & DST_XFRM_QUEUE))
 		return SDP_REFUSAL_IPSEC;
 	if (!local && (dst->lwtstate || dst->dev->ifindex != ends->ifindex))
 		return SDP_REFUSAL_ROUTE;
@@ -123,7 +124,17 @@ static bool sdp_has_keys(const struct sock *sk)
 }
 
 /* SO_REUSEPORT can hand a child on to a listener that is not SDP's. */
-static bool sdp_is_foreign(const struct sock *sk)
+static bool sdp_may_migrate(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	if (READ_ONCE(ssk->sock) || !sk->sk_reuseport)
+		return false;
+	return ssk->steered ||
+	       READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_migrate_req);
+}
+
+static bool sdp_has_migrated(const struct sock *sk)
 {
 	const struct proto_ops *ops = NULL;
 	const struct socket *sock;
@@ -149,16 +160,18 @@ enum sdp_refusal sdp_eligible(const struct sdp_sock *ssk,
 	enum sdp_refusal why;
 	u32 headers;
 
-	if (READ_ONCE(ssk->plain) || sdp_is_foreign(sk))
+	if (READ_ONCE(ssk->plain) || sdp_has_migrated(sk))
 		return SDP_REFUSAL_PLAIN;
+	if (sdp_may_migrate(ssk))
+		return SDP_REFUSAL_LATER;
 	if (!ssk->client &&
 	    !sdp_subnets_allow(&sn->allowed_subnets, &ends->peer)) {
 		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
 		return SDP_REFUSAL_DENIED;
 	}
 	/* The last two show a driver that has taken the descriptor. */
-	if (READ_ONCE(ssk->urgent) || sdp_has_keys(sk) ||
-	    READ_ONCE(sk->sk_user_data) || sock_flag(sk, SOCK_MEMALLOC))
+	if (sdp_has_keys(sk) || READ_ONCE(sk->sk_user_data) ||
+	    sock_flag(sk, SOCK_MEMALLOC))
 		return SDP_REFUSAL_OPTION;
 	if (sdp_has_ipsec_policy(sk))
 		return SDP_REFUSAL_IPSEC;

@@ -18,7 +18,7 @@ __poll_t sdp_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct sdp_sock *ssk = sdp_sk(sock);
 	const struct sdp_conn *conn;
-	__poll_t mask;
+	__poll_t mask, fetching = 0;
 
 	/* Both paths share this queue, so a registration outlives a switch. */
 	sock_poll_wait(file, sock, wait);
@@ -31,22 +31,26 @@ __poll_t sdp_poll(struct file *file, struct socket *sock, poll_table *wait)
 	mask = ssk->tcp->poll(file, sock, NULL);
 	rcu_read_lock();
 	conn = rcu_dereference(ssk->conn);
-	if (conn)
-		mask = sdp_conn_poll_mask(conn, mask);
+	if (conn) {
+		/* Bytes go from TCP, through the relay, into the queue. */
+		smp_rmb();
+		/* Pairs with sdp_relay_input(). */
+		if (smp_load_acquire(&ssk->fetching) &&
+		    READ_ONCE(ssk->sk->sk_rcvlowat) <= 1)
+			fetching = EPOLLIN | EPOLLRDNORM;
+		mask = sdp_conn_poll_mask(conn, mask) | fetching;
+	}
 	rcu_read_unlock();
 	return mask;
 }
 
-/* Return: what one recv() could get, or -ENOIOCTLCMD if TCP has all of it. */
+/* Return: what one recv() could get. */
 static int sdp_ioctl_inq(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
 	struct sock *sk = ssk->sk;
 	u32 inq;
 
 	sdp_relay_catch_up(ssk, conn, 0);
-	if (!sdp_conn_has_rx(conn))
-		return -ENOIOCTLCMD;
-
 	mutex_lock(&ssk->anchor_lock);
 	inq = sdp_conn_inq(conn);
 	if (!READ_ONCE(conn->view.fenced) && inq == READ_ONCE(conn->view.inq)) {
@@ -69,6 +73,7 @@ static int sdp_ioctl_conn(struct sdp_sock *ssk, struct sdp_conn *conn,
 	case SIOCINQ:
 		return sdp_ioctl_inq(ssk, conn);
 	case SIOCATMARK:
+		sdp_relay_catch_up(ssk, conn, 0);
 		return sdp_conn_has_rx(conn) ? !READ_ONCE(conn->view.to_mark) :
 					       -ENOIOCTLCMD;
 	case SIOCOUTQ:

@@ -94,7 +94,7 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 	/* A call that has bytes leaves an error, or the mark, to the next. */
 	if (call->done && sdp_tcp_at_mark(call->sk))
 		return 0;
-	if (call->done && !sdp_tcp_unread(call->sk))
+	if (!sdp_tcp_unread(call->sk) && (call->done || !ended))
 		return ended ? 0 : sdp_recv_dry(call);
 
 	sdp_recv_rewind_control(recv);
@@ -119,7 +119,9 @@ static int sdp_recv_tcp(struct sdp_recv *recv)
 	bool ended = sdp_tcp_has_ended(call->sk);
 	int ret;
 
-	if (!ended && !sdp_tcp_unread(call->sk))
+	/* With a connection, the relay may be holding the bytes. */
+	if (!ended && !sdp_tcp_unread(call->sk) &&
+	    !rcu_access_pointer(recv->ssk->conn))
 		return sdp_recv_dry(call);
 	mutex_lock(&recv->ssk->anchor_lock);
 	ret = sdp_recv_tcp_locked(recv, ended);
@@ -267,7 +269,6 @@ static int sdp_recv_plain(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 	return ret;
 }
 
-/* An urgent byte on TCP is the later one, since its sender stays there. */
 static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 {
 	struct sdp_conn *conn = NULL;
@@ -308,7 +309,7 @@ int sdp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 static bool sdp_splice_has_news(const struct sdp_sock *ssk)
 {
 	return sdp_tcp_unread(ssk->sk) || sdp_tcp_has_ended(ssk->sk) ||
-	       sdp_recv_is_ours(ssk);
+	       READ_ONCE(ssk->fetching) || sdp_recv_is_ours(ssk);
 }
 
 /* Return: as TCP's, without sleeping there; or -SDP_EANCHOR. */

@@ -57,6 +57,9 @@ static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 	if (want)
 		buf = sdp_buf_alloc(want);
 	if (buf) {
+		WRITE_ONCE(ssk->fetching, !READ_ONCE(conn->view.fenced));
+		/* Pairs with sdp_poll(). */
+		smp_wmb();
 		desc = (read_descriptor_t) { .count = want, .arg.data = buf };
 		tcp_read_sock(sk, &desc, sdp_relay_copy);
 	}
@@ -78,6 +81,13 @@ static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 	return 0;
 }
 
+/* An urgent byte on TCP is the newer one, since its sender stays there. */
+static bool sdp_relay_has_two_marks(const struct sdp_conn *conn)
+{
+	return READ_ONCE(tcp_sk(conn->sk)->urg_data) &&
+	       READ_ONCE(conn->view.to_mark) != SDP_NO_MARK;
+}
+
 /*
  * Take out of TCP what @conn has to see: records, the bytes before a Switch,
  * and enough to give a queue that is not empty @more bytes.
@@ -89,11 +99,15 @@ static int sdp_relay_input(struct sdp_sock *ssk, struct sdp_conn *conn,
 	const struct tcp_sock *tp = tcp_sk(ssk->sk);
 	int ret;
 
+	if (sdp_relay_has_two_marks(conn))
+		sdp_conn_drop_mark(conn);
 	do {
 		u32 want = sdp_conn_wants(conn, READ_ONCE(tp->copied_seq), more);
 
 		ret = want ? sdp_relay_fetch(ssk, conn, want) : 0;
 	} while (ret > 0);
+	/* Pairs with sdp_poll(). */
+	smp_store_release(&ssk->fetching, false);
 	return ret;
 }
 
@@ -103,9 +117,11 @@ void sdp_relay_catch_up(struct sdp_sock *ssk, struct sdp_conn *conn,
 {
 	struct sock *sk = ssk->sk;
 
-	if (likely(!sdp_tcp_unread(sk) && READ_ONCE(sk->sk_state) != TCP_CLOSE))
+	if (likely(!sdp_tcp_unread(sk) && !sock_flag(sk, SOCK_DONE) &&
+		   READ_ONCE(sk->sk_state) != TCP_CLOSE))
 		return;
-	if (!READ_ONCE(conn->view.fenced) && !(more && sdp_conn_has_rx(conn)))
+	if (!READ_ONCE(conn->view.fenced) && !(more && sdp_conn_has_rx(conn)) &&
+	    !sdp_relay_has_two_marks(conn))
 		return;
 	if (!sdp_relay_lock(ssk, conn))
 		return;

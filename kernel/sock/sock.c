@@ -30,6 +30,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->sk = sk;
 	ssk->zcopy_threshold = -1;
 	ssk->ask.not_before = jiffies;
+	ssk->ask.dialled_at = jiffies - HZ;
 	ssk->meter.since = jiffies;
 	INIT_DELAYED_WORK(&ssk->work, sdp_sock_work_fn);
 	INIT_LIST_HEAD(&ssk->backlog.waiting);
@@ -145,6 +146,7 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 		.conn = ssk->ask.conn,
 		.name = ssk->ask.name,
 		.not_before = jiffies,
+		.dialled_at = jiffies - HZ,
 	};
 	spin_unlock_bh(&ssk->state_lock);
 }

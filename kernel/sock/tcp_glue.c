@@ -130,6 +130,7 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 			  const gfp_t priority)
 {
 	const struct sdp_sock *parent = sdp_sk_rcu(child);
+	const struct sock_reuseport *reuse;
 	struct sdp_sock *ssk = NULL;
 
 	if (parent && try_module_get(THIS_MODULE)) {
@@ -146,6 +147,8 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 	ssk->seq = tcp_rsk(req)->snt_isn + 1;
 	ssk->peer_seq = tcp_rsk(req)->rcv_isn + 1;
 	ssk->named = true;
+	reuse = rcu_dereference(parent->sk->sk_reuseport_cb);
+	ssk->steered = reuse && rcu_access_pointer(reuse->prog);
 	ssk->ask.not_before += ssk->awaits_link ? SDP_SERVER_DELAY : 0;
 	rcu_assign_pointer(inet_csk(child)->icsk_ulp_data, ssk);
 }
@@ -213,8 +216,6 @@ struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
 	ssk->tcp = shell->ops;
 	ssk->sock = sock;
 	sock_graft(sk, sock);
-	/* SELinux checks ports only for a sock of TCP's class. */
-	security_sock_graft(sk, shell);
 	shell->sk = NULL;
 	sock_release(shell);
 

@@ -6,6 +6,15 @@
 
 #include "sock.h"
 
+/*
+ * A program can hold its socket's locks over a page fault that never ends. So
+ * only this many workers wait for them, and the rest come back later.
+ */
+#define SDP_WAITERS_MAX		64
+#define SDP_WAITERS_RETRY	(HZ / 25)
+
+static atomic_t sdp_workers;
+
 static unsigned long sdp_work_listener(struct sdp_sock *ssk,
 				       struct list_head *children)
 {
@@ -51,10 +60,9 @@ static unsigned long sdp_work_connection(struct sdp_sock *ssk,
 	return min_not_zero(delay, sdp_attach_step(ssk, conn));
 }
 
-void sdp_sock_work(struct work_struct *work)
+/* Return: when to run again in any case, or 0. */
+static unsigned long sdp_work_run(struct sdp_sock *ssk)
 {
-	struct sdp_sock *ssk = container_of(to_delayed_work(work),
-					    struct sdp_sock, work);
 	struct mem_cgroup *memcg = sdp_sock_memcg(ssk);
 	struct mem_cgroup *old = set_active_memcg(memcg);
 	unsigned long delay = 0;
@@ -72,11 +80,33 @@ void sdp_sock_work(struct work_struct *work)
 	mutex_unlock(&ssk->lock);
 
 	sdp_close_children(&children);
-	if (delay)
-		sdp_sock_schedule(ssk, delay);
 	if (conn)
 		sdp_conn_put(conn);
 	set_active_memcg(old);
 	mem_cgroup_put(memcg);
+	return delay;
+}
+
+/* A child in TCP's accept queue has no program, and gets only one last run. */
+static bool sdp_work_would_wait(struct sdp_sock *ssk)
+{
+	return READ_ONCE(ssk->sock) &&
+	       (mutex_is_locked(&ssk->lock) ||
+		mutex_is_locked(&ssk->anchor_lock) ||
+		sock_owned_by_user_nocheck(ssk->sk));
+}
+
+void sdp_sock_work(struct work_struct *work)
+{
+	struct sdp_sock *ssk = container_of(to_delayed_work(work),
+					    struct sdp_sock, work);
+	unsigned long delay = SDP_WAITERS_RETRY;
+
+	if (atomic_inc_return(&sdp_workers) <= SDP_WAITERS_MAX ||
+	    !sdp_work_would_wait(ssk))
+		delay = sdp_work_run(ssk);
+	atomic_dec(&sdp_workers);
+	if (delay)
+		sdp_sock_schedule(ssk, delay);
 	sdp_sock_put(ssk);
 }

@@ -24,11 +24,9 @@
 	{ .len = 0x81121314, .rkey = 0xa1222324, .va = 0xb132333435363738 }
 
 #define NAME_BYTES(at) \
-	[at] = 0xc3, 0x50, 0x01, 0xbb,	/* the two ports */ \
-	0xe1, 0x62, 0x63, 0x64, 0xf1, 0x72, 0x73, 0x74
-#define NAME \
-	{ .port = 50000, .peer_port = 443, .seq = 0xe1626364, \
-	  .peer_seq = 0xf1727374 }
+	[at] = 0xe1, 0x62, 0x63, 0x64,	/* the sequence number */ \
+	0xc3, 0x50, 0x01, 0xbb		/* the two ports */
+#define NAME	{ .seq = 0xe1626364, .port = 50000, .peer_port = 443 }
 
 #define LEN_AT		7	/* the low byte of the BSDH's Len */
 
@@ -60,14 +58,16 @@ static const struct vector vectors[] = {
 	  { BSDH(0x0c, 0, 20), 0x00, 0x00, 0x40, 0x00 } },
 	{ MSG(ATTACH,
 	      .attach = { .name = NAME, .number = 0x81020304, .strict = true }),
-	  { BSDH(0x12, 0, 36), 0x81, 2, 3, 4, 0x01, 0, 0, 0, NAME_BYTES(24) } },
+	  { BSDH(0x12, 0, 32), 0x81, 2, 3, 4, 0x01, 0, 0, 0, NAME_BYTES(24) } },
 	{ MSG(ATTACH, .attach = { .name = NAME, .number = 1, .ready = true }),
-	  { BSDH(0x12, 0, 36), 0, 0, 0, 1, 0x02, 0, 0, 0, NAME_BYTES(24) } },
-	{ MSG(ATTACH_REPLY, .attach = { .strict = true, .ready = true }),
-	  { BSDH(0x13, 0, 24), 0, 0, 0, 0, 0x03, 0, 0, 0 } },
+	  { BSDH(0x12, 0, 32), 0, 0, 0, 1, 0x02, 0, 0, 0, NAME_BYTES(24) } },
+	{ MSG(ATTACH_REPLY,
+	      .attach = { .name.seq = 0xe1626364, .strict = true, .ready = true }),
+	  { BSDH(0x13, 0, 28), 0, 0, 0, 0, 0x03, 0, 0, 0,
+	    0xe1, 0x62, 0x63, 0x64 } },
 	{ MSG(ATTACH_REPLY,
 	      .attach = { .number = 258, .refusal = SDP_REFUSAL_SUPERSEDED }),
-	  { BSDH(0x13, 0, 24), 0, 0, 1, 2, 0x00, 8, 0, 0 } },
+	  { BSDH(0x13, 0, 28), 0, 0, 1, 2, 0x00, 8, 0, 0, 0, 0, 0, 0 } },
 	{ MSG(SWITCH, .seq = 0xe1626364, .mark = 0x9e),
 	  { BSDH(0x14, 0, 24), 0xe1, 0x62, 0x63, 0x64, 0x9e, 0, 0, 0 } },
 	{ MSG(READY, .answer = 1),
@@ -209,7 +209,7 @@ static void reserved_bits_are_ignored(struct kunit *test)
 {
 	static const u8 wire[] = { BSDH(0x07, 0xf8, 20), 0x2f, 1, 2, 3 };
 	static const u8 attach[] = {
-		BSDH(0x12, 0, 36), 0, 0, 0, 1, 0xfc, 7, 8, 9, NAME_BYTES(24),
+		BSDH(0x12, 0, 32), 0, 0, 0, 1, 0xfc, 7, 8, 9, NAME_BYTES(24),
 	};
 	static const struct sdp_attach fields = { .name = NAME, .number = 1 };
 	struct sdp_msg msg;
@@ -430,8 +430,7 @@ static void name_from_the_other_end(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, name.port, 443);
 	KUNIT_EXPECT_EQ(test, name.peer_port, 50000);
-	KUNIT_EXPECT_EQ(test, name.seq, 0xf1727374);
-	KUNIT_EXPECT_EQ(test, name.peer_seq, 0xe1626364);
+	KUNIT_EXPECT_EQ(test, name.seq, 0xe1626364);
 }
 
 static void resume_record(struct kunit *test)
