@@ -11,8 +11,9 @@ from support.capture import recorded
 from support.transfers import PORT, send_sizes
 from support.wirepeer import WIREPEER, wait_for_idle
 
-QUICK = ("transfer", "dial", "attach", "free", "switch", "detach", "record",
-         "message", "key")
+# The groups of cases that gain the most from KASAN, and the rest.
+DELICATE = ("record", "key")
+OTHERS = ("transfer", "dial", "attach", "free", "switch", "detach", "message")
 # The kernel's rate limit.
 LOG_BURST, LOG_SECONDS = 10, 5
 
@@ -48,22 +49,28 @@ def run_cases(guest, groups, count_cases):
     assert logged <= LOG_BURST * (1 + (time.monotonic() - start) / LOG_SECONDS)
 
 
-@pytest.mark.configs("debug-rxe")
+@pytest.mark.configs("6.1-rxe", "6.12-rxe", "debug-rxe")
+@pytest.mark.quick_on("6.12-rxe")
 def test_bad_and_silent_peers(guest, count_cases):
-    run_cases(guest, (*QUICK, "silence"), count_cases)
+    run_cases(guest, ("silence", *OTHERS), count_cases)
+
+
+@pytest.mark.quick_on("debug-rxe")
+def test_bad_keys_and_records(guest, count_cases):
+    run_cases(guest, DELICATE, count_cases)
 
 
 @pytest.mark.configs("debug-siw")
 @pytest.mark.slow
-def test_bad_peers(guest, count_cases):
-    run_cases(guest, QUICK, count_cases)
+def test_bad_peers_on_iwarp(guest, count_cases):
+    run_cases(guest, OTHERS, count_cases)
 
 
 @pytest.mark.configs("6.1-rxe")
 @pytest.mark.slow
-def test_bad_and_flooding_peers(guest, count_cases):
+def test_flooding_peers(guest, count_cases):
     """The debug kernel is too slow to be flooded."""
-    run_cases(guest, (*QUICK, "flood"), count_cases)
+    run_cases(guest, ("flood",), count_cases)
 
 
 def check_private_data(data, names, tokens):
@@ -75,10 +82,12 @@ def check_private_data(data, names, tokens):
         mid, version, flags, *rest = struct.unpack(">BBBBHHI", data[:12])
         assert (version, *rest) == (0x30, 8, 5, 0, 16384)
         assert not flags & ~(CAN_INVALIDATE | (BACK if mid == DIAL else 0))
-        length = {DIAL: 56, DIAL_ACK: 12}[mid]
+        length = {DIAL: 52, DIAL_ACK: 12}[mid]
         if mid == DIAL:
-            assert data[12:24] in names
-            tokens.update((data[24:40], data[40:56]))
+            # A dial back repeats the sequence number that it was sent.
+            ports = data[18:20] + data[16:18] if flags & BACK else data[16:20]
+            assert data[12:16] + ports in names
+            tokens.update((data[20:36], data[36:52]))
     else:
         length = 0
     assert not any(data[length:]), data.hex()
@@ -99,7 +108,8 @@ def check_message(message, names, addresses):
         number, terms, refusal, zero = struct.unpack(">IBBH", rest[:8])
         assert number < 10 and refusal <= LAST_REFUSAL and not zero
         assert terms == (0 if refusal else STRICT | READY)
-        assert rest[8:] in (names if mid == ATTACH else {b""})
+        assert rest[8:] in (names if mid == ATTACH else {bytes(4)} if refusal
+                            else {name[:4] for name in names})
     elif mid in (SRC_AVAIL, SINK_AVAIL):
         size, address = struct.unpack(">I4xQ", rest[:16])
         addresses.append(address)

@@ -5,7 +5,7 @@ It knows the specification's messages, which carry the stream. Of those that
 attach a link it can read only the common header.
 """
 
-from collections import namedtuple
+from collections import defaultdict, namedtuple
 
 import pytest
 
@@ -30,7 +30,10 @@ Range = namedtuple("Range", "key start length")
 
 
 def tshark(capture, source, opcodes, *fields):
-    """Return the fields of matching packets, without retransmissions."""
+    """Return the fields of matching packets, without retransmissions.
+
+    Both ends may have dialled, so it takes the busiest queue pair's alone.
+    """
     condition = (f"{'ipv6' if ':' in source else 'ip'}.src == {source} && "
                  "infiniband.bth.opcode in "
                  f"{{{', '.join(map(str, opcodes))}}}")
@@ -40,12 +43,13 @@ def tshark(capture, source, opcodes, *fields):
         # The dissector offers itself only for historic service IDs.
         "-d", "infiniband,infiniband_sdp",
         "-o", "infiniband.try_heuristic_first:FALSE",
-        *(f"-e{field}" for field in ("infiniband.bth.psn", *fields)))
-    packets = {}
+        "-einfiniband.bth.destqp", "-einfiniband.bth.psn",
+        *(f"-e{field}" for field in fields))
+    packets = defaultdict(dict)
     for line in output.splitlines():
-        psn, *values = line.split("\t")
-        packets.setdefault(psn, values)
-    return list(packets.values())
+        qp, psn, *values = line.split("\t")
+        packets[qp].setdefault(psn, values)
+    return list(max(packets.values(), key=len).values())
 
 
 def messages(capture, source):

@@ -3,7 +3,7 @@
 
 import pytest
 
-from support.transfers import drop_links
+from support.transfers import be_patient, drop_links
 from support.wirepeer import OUTSIDER
 
 CONNECTION = ("exec python3 -ES "
@@ -44,16 +44,17 @@ def check_dials_get_nothing(server, client, name):
     """The user is on the host that each Dial claims to come from."""
     port, peer_port, seq, peer_seq = name
     before = {guest: guest.stats() for guest in {server, client}}
-    assert dial(client, server, name) == LATER
-    assert dial(server, client, (peer_port, port, peer_seq, seq)) == LATER
+    assert dial(client, server, (seq, port, peer_port)) == LATER
+    assert dial(server, client, (peer_seq, peer_port, port)) == LATER
     if server is not client:
-        assert dial(server, server, name) == UNKNOWN
+        assert dial(server, server, (seq, port, peer_port)) == UNKNOWN
 
     for guest, earlier in before.items():
         counted = guest.stats() - earlier
         assert counted["dial_backs"]
-        for counter in "links_made", "attaches", "detaches", "resets_tx":
-            assert not counted[counter], counter
+        assert not counted["attaches"] and not counted["detaches"]
+        # Where the kernels have dialled, a second link may come late.
+        assert earlier["host_links"] or not counted["links_made"]
 
 
 def check_connection(server, client, policies):
@@ -80,8 +81,7 @@ def check_connection(server, client, policies):
 def check_outsider(server, client):
     for guest in {server, client}:
         guest.set_sysctl("net.sdp.idle_ms", 600000)
-        guest.set_sysctl("net.sdp.fallback_timeout_ms", 30000)
-        guest.set_sysctl("net.sdp.connect_timeout_ms", 30000)
+        be_patient(guest)
         check_service_port_is_barred(guest)
     listeners = listen_on_servers_port(server)
 
@@ -94,7 +94,7 @@ def check_outsider(server, client):
     assert all(job.stdout == "listening\n" for job in listeners)
     if listeners:
         # It would have heard a request.
-        assert dial(client, server, "0000", PORT) == PLAIN
+        assert dial(client, server, ("0", "0", "0"), PORT) == PLAIN
         assert listeners[0].stdout.count("request") == DIALS
 
 

@@ -97,9 +97,8 @@ def _read_tcp(path, traffic):
     for flow, start in starts.items():
         if SERVICE_PORT in flow:
             _read_iwarp(bytes(streams[flow]), traffic)
-        elif flow[::-1] in starts:
-            traffic.names.add(struct.pack(">HHII", *flow, start,
-                                          starts[flow[::-1]]))
+        else:
+            traffic.names.add(struct.pack(">IHH", start, *flow))
             traffic.anchor_payload += streams[flow]
 
 

@@ -6,7 +6,7 @@
  *	Listens in that port space. Prints "listening" or the error's name, and
  *	then "request" for each one, which it refuses as a plain TCP host would.
  *
- * outsider dial FROM TO PORT SOURCE_PORT DESTINATION_PORT SEQ PEER_SEQ
+ * outsider dial FROM TO PORT SEQ SOURCE_PORT DESTINATION_PORT
  *	Sends Dials for that connection, with each token that it can think of.
  *	Prints the number of each refusal, or 0 if it has got a link.
  */
@@ -84,8 +84,7 @@ static void run_dials(struct in_addr from, struct sockaddr_in to, char **name)
 		.bufs = LINK_RECVS,
 		.size = LINK_RECV_BYTES,
 		.max_adverts = 1,
-		.name = { number(name[0]), number(name[1]), number(name[2]),
-			  number(name[3]) },
+		.name = { number(name[0]), number(name[1]), number(name[2]) },
 	};
 	struct token guesses[4] = {};
 
@@ -106,7 +105,7 @@ int main(int argc, char **argv)
 	if (argc == 5 && !strcmp(argv[1], "listen"))
 		run_listener(strcmp(argv[2], "tcp") ? RDMA_PS_IB : RDMA_PS_TCP,
 			     address(argv[3], argv[4]));
-	else if (argc == 9 && !strcmp(argv[1], "dial"))
+	else if (argc == 8 && !strcmp(argv[1], "dial"))
 		run_dials(address(argv[2], "0").sin_addr,
 			  address(argv[3], argv[4]), argv + 5);
 	else

@@ -35,9 +35,11 @@ void anchor_start(struct anchor *anchor, int fd)
 	anchor->tx_seq = queue_seq(fd, TCP_SEND_QUEUE);
 	anchor->rx_seq = queue_seq(fd, TCP_RECV_QUEUE);
 	set_option(fd, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF_NO_WP);
-	anchor->name = (struct name){
-		ntohs(local.sin_port), ntohs(remote.sin_port),
-		anchor->tx_seq, anchor->rx_seq,
+	anchor->name.seq = anchor->tx_seq;
+	anchor->name.port = ntohs(local.sin_port);
+	anchor->name.peer_port = ntohs(remote.sin_port);
+	anchor->their_name = (struct name){
+		anchor->rx_seq, anchor->name.peer_port, anchor->name.port,
 	};
 }
 

@@ -9,7 +9,7 @@
 
 struct anchor {
 	int fd;
-	struct name name;
+	struct name name, their_name;
 	uint32_t tx_seq, rx_seq;	/* of the next byte, records included */
 };
 

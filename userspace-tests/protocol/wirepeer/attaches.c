@@ -22,28 +22,60 @@ static void attach_and_use(struct rig *rig)
 	rig_close(rig);
 }
 
-static void wrong_name(struct rig *rig, const void *arg)
+static void wrong_ports(struct rig *rig, const void *arg)
 {
-	const struct name errors[] = { { 1 }, { 0, 1 }, { 0, 0, 1 },
-				       { 0, 0, 0, 1 } };
 	struct message attach;
 
 	rig_connect(rig, BOTH);
 	rig_get_link(rig);
-	for (size_t i = 0; i < ARRAY_SIZE(errors); i++) {
-		attach = rig_next_attach(rig, IS_STRICT | IS_READY);
-		attach.name.port += errors[i].port;
-		attach.name.peer_port += errors[i].peer_port;
-		attach.name.seq += errors[i].seq;
-		attach.name.peer_seq += errors[i].peer_seq;
-		check_equal(expect_refusal(rig, attach, UNKNOWN), 0);
-	}
-	attach.name = reversed(rig->anchor.name);
+	attach = rig_next_attach(rig, IS_STRICT | IS_READY);
+	attach.name.port++;
+	check_equal(expect_refusal(rig, attach, UNKNOWN), 0);
+	attach.name = rig->anchor.name;
+	attach.name.peer_port++;
 	expect_refusal(rig, attach, UNKNOWN);
 
 	rig_tcp_both_ways(rig, 100);
 	attach_and_use(rig);
 	rig_expect_count(rig, "attaches", 1);
+}
+
+static void miss(struct rig *rig, int times)
+{
+	const uint32_t guesses[MISSES_MAX] = {
+		rig->anchor.name.seq - 1, rig->anchor.name.seq + 1,
+		rig->anchor.name.seq ^ 1U << 31, rig->anchor.their_name.seq,
+	};
+	struct message attach = rig_next_attach(rig, IS_STRICT | IS_READY);
+
+	for (int i = 0; i < times; i++) {
+		attach.name.seq = guesses[i];
+		check_equal(expect_refusal(rig, attach, UNKNOWN), 0);
+	}
+}
+
+static void wrong_seq(struct rig *rig, const void *arg)
+{
+	rig_connect(rig, BOTH);
+	rig_get_link(rig);
+	miss(rig, MISSES_MAX - 1);
+	rig_tcp_both_ways(rig, 100);
+	attach_and_use(rig);
+	rig_expect_count(rig, "attaches", 1);
+}
+
+/* Then even the right one is refused, but only for that connection. */
+static void too_many_wrong_seqs(struct rig *rig, const void *arg)
+{
+	rig_connect(rig, BOTH);
+	rig_get_link(rig);
+	miss(rig, MISSES_MAX);
+	expect_refusal(rig, rig_next_attach(rig, IS_READY), UNKNOWN);
+	rig_finish_by_tcp(rig);
+	rig_expect_count(rig, "attaches", 0);
+
+	rig_connect(rig, BOTH);
+	attach_and_use(rig);
 }
 
 /* A link serves only the two addresses that its tokens vouch for. */
@@ -108,6 +140,16 @@ static void open_with_two_links(struct rig *rig)
 	rig_swap_links(rig);
 	check_equal(rig_dial(rig), NO_REASON);
 	peer_sync(&rig->peer);
+}
+
+static void wrong_seq_on_another_link(struct rig *rig, const void *arg)
+{
+	open_with_two_links(rig);
+	miss(rig, MISSES_MAX);
+	rig_swap_links(rig);
+	rig_bcopy_both_ways(rig, 100);
+	rig_close(rig);
+	rig_expect_count(rig, "attaches", 1);
 }
 
 static void same_number_on_another_link(struct rig *rig, const void *arg)
@@ -195,6 +237,15 @@ static void await_first_attach(struct rig *rig)
 	rig_await_attach(rig, IS_STRICT | IS_READY);
 }
 
+static void await_lenient_attach(struct rig *rig)
+{
+	set_sysctl("sdp/attach_bytes", "0");
+	rig_accept(rig, BOTH);
+	rig_await_dial(rig, 0);
+	rig_accept_dial(rig);
+	rig_await_attach(rig, IS_READY);
+}
+
 /* It asks on the same link, with a number that beats the refusal's. */
 static void module_asks_again(struct rig *rig, const void *arg)
 {
@@ -214,15 +265,46 @@ static void module_asks_again(struct rig *rig, const void *arg)
 
 static void reply_with_another_number(struct rig *rig, const void *arg)
 {
+	struct message reply;
+
 	await_first_attach(rig);
-	peer_send(&rig->peer, MESSAGE(ATTACH_REPLY, .word = rig->number + 1,
-				      .terms = IS_STRICT | IS_READY));
+	reply = rig_acceptance(rig, IS_STRICT | IS_READY);
+	reply.word++;
+	peer_send(&rig->peer, reply);
 	link_await_end(&rig->peer.link);
 	peer_drop_link(&rig->peer);
 	rig_expect_count(rig, "attaches", 0);
 	rig_serve(rig);
 	check_equal(end_await_connect(&rig->end), 0);
 	rig_close(rig);
+}
+
+/* The module's own number is all that a false service has been told. */
+static void accept_without_proof(struct rig *rig)
+{
+	struct message reply = rig_acceptance(rig, IS_STRICT | IS_READY);
+
+	reply.name.seq = rig->anchor.their_name.seq;
+	peer_send(&rig->peer, reply);
+	peer_post(&rig->peer, MESSAGE(DATA, .payload = 10), 0);
+	link_await_end(&rig->peer.link);
+	peer_drop_link(&rig->peer);
+	rig->peer.sent = 0;
+}
+
+static void reply_with_wrong_seq(struct rig *rig, const void *arg)
+{
+	await_first_attach(rig);
+	accept_without_proof(rig);
+	check_equal(end_await_connect(&rig->end), ECONNREFUSED);
+	anchor_expect_end(&rig->anchor, ECONNRESET);
+
+	await_lenient_attach(rig);
+	accept_without_proof(rig);
+	end_await_fallback(&rig->end, SDP_FALLBACK_NAT);
+	rig_finish_by_tcp(rig);
+	rig_expect_count(rig, "attaches", 0);
+	rig_expect_count(rig, "links_made", 2);
 }
 
 struct refusal {
@@ -270,11 +352,7 @@ static void refused_as_closed(struct rig *rig, const void *arg)
 /* @arg comes in place of the reply. None of it may reach the program. */
 static void no_reply(struct rig *rig, const void *arg)
 {
-	set_sysctl("sdp/attach_bytes", "0");
-	rig_accept(rig, BOTH);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_READY);
+	await_lenient_attach(rig);
 	peer_send(&rig->peer, *(const struct message *)arg);
 	rig->peer.sent = 0;
 	link_await_end(&rig->peer.link);
@@ -287,7 +365,10 @@ static void no_reply(struct rig *rig, const void *arg)
 	(&(const struct refusal){ reason, SDP_FALLBACK_##why })
 
 const struct test_case attach_cases[] = {
-	{ "wrong_name", wrong_name },
+	{ "wrong_ports", wrong_ports },
+	{ "wrong_seq", wrong_seq },
+	{ "too_many_wrong_seqs", too_many_wrong_seqs },
+	{ "wrong_seq_on_another_link", wrong_seq_on_another_link },
 	{ "connection_of_another_host", connection_of_another_host },
 	{ "plain_socket", plain_socket },
 	{ "closed_socket", closed_socket },
@@ -306,6 +387,7 @@ const struct test_case attach_cases[] = {
 	{ "refused_unknown", refused, REFUSAL(UNKNOWN, NAT) },
 	{ "refused_for_a_new_reason", refused, REFUSAL(200, HANDSHAKE) },
 	{ "reply_with_another_number", reply_with_another_number },
+	{ "reply_with_wrong_seq", reply_with_wrong_seq },
 	{ "data_before_the_reply", no_reply, &MESSAGE(DATA, .payload = 10) },
 	{ "switch_before_the_reply", no_reply, &MESSAGE(SWITCH) },
 	{ "payload_in_the_reply", no_reply,

@@ -36,24 +36,17 @@ static void check_bytes(const uint8_t *wire, size_t len, const uint8_t *wanted,
 			"byte %zu after %#x is %#x", i, wire[0], wire[i]);
 }
 
-struct name reversed(struct name name)
-{
-	return (struct name){ name.peer_port, name.port, name.peer_seq,
-			      name.seq };
-}
-
 static void put_name(uint8_t *at, const struct name *name)
 {
-	put_number(at, 2, name->port);
-	put_number(at + 2, 2, name->peer_port);
-	put_number(at + 4, 4, name->seq);
-	put_number(at + 8, 4, name->peer_seq);
+	put_number(at, 4, name->seq);
+	put_number(at + 4, 2, name->port);
+	put_number(at + 6, 2, name->peer_port);
 }
 
 static struct name get_name(const uint8_t *at)
 {
-	return (struct name){ get_number(at, 2), get_number(at + 2, 2),
-			      get_number(at + 4, 4), get_number(at + 8, 4) };
+	return (struct name){ get_number(at, 4), get_number(at + 4, 2),
+			      get_number(at + 6, 2) };
 }
 
 static size_t header_bytes(uint8_t mid)
@@ -68,13 +61,14 @@ static size_t header_bytes(uint8_t mid)
 	case DETACH:
 		return 20;
 	case SUSP_COMM:
-	case ATTACH_REPLY:
 	case SWITCH:
 		return 24;
+	case ATTACH_REPLY:
+		return 28;
+	case ATTACH:
 	case SRC_AVAIL:
 		return 32;
 	case SINK_AVAIL:
-	case ATTACH:
 		return 36;
 	default:
 		return BSDH_BYTES;
@@ -125,7 +119,8 @@ static void check_message(const struct message *message)
 	check(mid != MODE_CHANGE || message->word == TO_PIPELINED);
 	check(mid != READY || message->word <= 1);
 	check(mid != DETACH || message->word <= IDLE);
-	check(message->reason <= IDLE && !(message->reason && message->terms));
+	check(message->reason <= IDLE);
+	check(!message->reason || (!message->terms && !message->name.seq));
 	require(message->address <= UINT32_MAX,
 		"an advertisement gives away the address %#lx",
 		message->address);
@@ -141,6 +136,7 @@ static void decode_rest(struct message *message, const uint8_t *wire)
 	case ATTACH_REPLY:
 		message->terms = wire[AT_TERMS];
 		message->reason = wire[AT_REASON];
+		message->name.seq = get_number(wire + AT_NAME, 4);
 		break;
 	case SWITCH:
 		message->mark = wire[AT_MARK];

@@ -77,11 +77,10 @@ enum reason {
 #define STRICT_MARK		1
 
 #define BSDH_BYTES		16
-#define DIAL_BYTES		56
+#define DIAL_BYTES		52
 #define DIAL_ACK_BYTES		12
 #define REFUSAL_BYTES		4
 #define RECORD_BYTES		16
-#define NAME_BYTES		12
 #define TOKEN_BYTES		16
 
 enum offset {
@@ -109,8 +108,10 @@ enum offset {
 	AT_DIAL_TOS = 6,
 	AT_DIAL_SIZE = 8,
 	AT_DIAL_NAME = 12,
-	AT_DIAL_TOKEN = 24,
-	AT_DIAL_PEER_TOKEN = 40,
+	AT_DIAL_PORT = 16,
+	AT_DIAL_PEER_PORT = 18,
+	AT_DIAL_TOKEN = 20,
+	AT_DIAL_PEER_TOKEN = 36,
 
 	AT_RECORD_TYPE = 1,
 	AT_RECORD_OFFSET = 8,
@@ -118,8 +119,8 @@ enum offset {
 
 /* A TCP connection, as the sender of the name sees it. */
 struct name {
+	uint32_t seq;
 	uint16_t port, peer_port;
-	uint32_t seq, peer_seq;
 };
 
 struct token {
@@ -139,7 +140,7 @@ struct message {
 	uint8_t mark;
 	uint8_t terms;
 	uint8_t reason;
-	struct name name;
+	struct name name;	/* an AttachReply has only its @seq */
 	uint32_t payload;	/* bytes behind the headers */
 };
 
@@ -155,7 +156,6 @@ struct dial {
 };
 
 void put_number(uint8_t *at, size_t bytes, uint64_t value);
-struct name reversed(struct name name);
 size_t encode(const struct message *message, uint8_t *wire);
 struct message decode(const uint8_t *wire, size_t len);
 size_t encode_dial(uint8_t mid, const struct dial *dial, uint8_t *wire);

@@ -2,10 +2,12 @@
 /* Dial and its answers, each way: the form, the name and the tokens. */
 #include <arpa/inet.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "rig.h"
 
-#define DIAL_BACKS_PER_SECOND	10
+/* That one pair of addresses may have unanswered. */
+#define DIAL_BACKS_MAX	8
 
 /* With no @bytes, the message ends at @at. */
 struct damage {
@@ -100,12 +102,25 @@ static enum reason dial_amiss(struct rig *rig, size_t at)
 	return rig_send_dial(rig, wire, sizeof(wire));
 }
 
-static void wrong_name(struct rig *rig, const void *arg)
+static void wrong_ports(struct rig *rig, const void *arg)
 {
 	connect_with_token(rig);
-	for (size_t i = 1; i < NAME_BYTES; i += 2)
-		check_equal(dial_amiss(rig, AT_DIAL_NAME + i), UNKNOWN);
+	check_equal(dial_amiss(rig, AT_DIAL_PORT + 1), UNKNOWN);
+	check_equal(dial_amiss(rig, AT_DIAL_PEER_PORT + 1), UNKNOWN);
 	expect_no_link(rig, 0);
+}
+
+/* The answers are those to the right one, and such Dials are no misses. */
+static void wrong_seq(struct rig *rig, const void *arg)
+{
+	rig_connect(rig, BOTH);
+	rig->anchor.name.seq += 1000;
+	for (int i = 0; i < MISSES_MAX; i++)
+		rig_learn_token(rig);
+	check_equal(rig_dial(rig), NO_REASON);
+	peer_sync(&rig->peer);
+	rig->anchor.name.seq -= 1000;
+	use_link(rig);
 }
 
 static void wrong_address(struct rig *rig, const void *arg)
@@ -177,27 +192,46 @@ static void back_without_token(struct rig *rig, const void *arg)
 	expect_no_link(rig, 0);
 }
 
-static void dial_backs_are_limited(struct rig *rig, const void *arg)
+/* Returns how many there were. */
+static long long refuse_dial_backs(struct rig *rig)
+{
+	long long sent = counter_rise(&rig->counters, "dial_backs");
+
+	for (int i = 0; i < sent; i++) {
+		rig_await_dial(rig, BACK);
+		rig_refuse_dial(rig, LATER);
+	}
+	return sent;
+}
+
+static void dial_backs_are_spaced(struct rig *rig, const void *arg)
 {
 	struct timespec start, end;
 	long long sent, ms;
 
 	rig_connect(rig, BOTH);
 	clock_gettime(CLOCK_MONOTONIC, &start);
-	for (int i = 0; i < 20; i++)
+	for (int i = 0; i < DIAL_BACKS_MAX; i++)
 		check_equal(rig_dial(rig), LATER);
 	clock_gettime(CLOCK_MONOTONIC, &end);
 	ms = (end.tv_sec - start.tv_sec) * 1000 +
 	     (end.tv_nsec - start.tv_nsec) / 1000000;
 
 	/* The second one is for the coarseness of the module's clock. */
-	sent = counter_rise(&rig->counters, "dial_backs");
-	check(sent && sent <= 2 + ms * DIAL_BACKS_PER_SECOND / 1000);
-	for (int i = 0; i < sent; i++) {
-		rig_await_dial(rig, BACK);
-		rig_refuse_dial(rig, LATER);
-	}
+	sent = refuse_dial_backs(rig);
+	check(sent && sent <= 2 + ms * 1000 / DIAL_BACK_GAP_US);
 	expect_no_link(rig, sent);
+}
+
+static void dial_backs_are_few(struct rig *rig, const void *arg)
+{
+	rig_connect(rig, BOTH);
+	for (int i = 0; i < DIAL_BACKS_MAX + 2; i++) {
+		check_equal(rig_dial(rig), LATER);
+		usleep(DIAL_BACK_GAP_US + JIFFIES_US);
+	}
+	refuse_dial_backs(rig);
+	expect_no_link(rig, DIAL_BACKS_MAX);
 }
 
 /* Only a Dial that has the module's token can change what it takes for ours. */
@@ -326,7 +360,8 @@ const struct test_case dial_cases[] = {
 	{ "tiny_buffers", malformed, DAMAGE(AT_DIAL_SIZE, 4, 63) },
 	{ "service_lives_on", service_lives_on, DAMAGE(AT_DIAL_BUFS, 2, 0) },
 
-	{ "wrong_name", wrong_name },
+	{ "wrong_ports", wrong_ports },
+	{ "wrong_seq", wrong_seq },
 	{ "wrong_address", wrong_address },
 	{ "plain_socket", plain_socket },
 	{ "denied", denied },
@@ -336,7 +371,8 @@ const struct test_case dial_cases[] = {
 	{ "token_of_another_host", token_of_another_host },
 	{ "token_is_remembered", token_is_remembered },
 	{ "back_without_token", back_without_token },
-	{ "dial_backs_are_limited", dial_backs_are_limited },
+	{ "dial_backs_are_spaced", dial_backs_are_spaced },
+	{ "dial_backs_are_few", dial_backs_are_few },
 
 	{ "module_is_dialled_back", module_is_dialled_back },
 	{ "module_tries_later", module_tries_later },

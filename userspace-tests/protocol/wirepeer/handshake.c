@@ -4,9 +4,6 @@
 
 #include "rig.h"
 
-/* The module dials one host back ten times a second at most. */
-#define DIAL_BACK_GAP_US	120000
-
 /* Makes a queue pair, and writes a Dial with the tokens that the rig has. */
 size_t rig_prepare_dial(struct rig *rig, uint8_t *wire)
 {
@@ -47,9 +44,12 @@ enum reason rig_dial(struct rig *rig)
 /* Takes the module's Dial for this connection, and learns its token. */
 void rig_await_dial(struct rig *rig, uint8_t back)
 {
-	struct name wanted = reversed(rig->anchor.name);
+	struct name wanted = rig->anchor.their_name;
 	struct peer *peer = &rig->peer;
 
+	/* Whoever can cause a dial back must learn nothing by it. */
+	if (back)
+		wanted.seq = rig->anchor.name.seq;
 	for (;;) {
 		require(link_take_request(&peer->link, rig->host->service,
 					  MAX_WAIT_MS), "no Dial came");
@@ -101,7 +101,7 @@ void rig_learn_token(struct rig *rig)
 {
 	draw_dial_back(rig);
 	rig_refuse_dial(rig, RESOURCES);
-	usleep(DIAL_BACK_GAP_US);
+	usleep(DIAL_BACK_GAP_US + JIFFIES_US);
 }
 
 /* Gets a free link that the peer owns, as at first contact. */
@@ -133,6 +133,7 @@ void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms)
 	reply = peer_await(&rig->peer, ATTACH_REPLY);
 	check_equal(reply.reason, NO_REASON);
 	check_equal(reply.word, rig->number);
+	check_equal(reply.name.seq, rig->anchor.their_name.seq);
 	check_equal(reply.terms, their_terms);
 }
 
@@ -156,17 +157,22 @@ void rig_replace_link(struct rig *rig)
 void rig_await_attach(struct rig *rig, uint8_t their_terms)
 {
 	struct message attach = peer_await(&rig->peer, ATTACH);
-	struct name wanted = reversed(rig->anchor.name);
+	struct name wanted = rig->anchor.their_name;
 
 	check(!memcmp(&attach.name, &wanted, sizeof(wanted)));
 	check_equal(attach.word, ++rig->number);
 	check_equal(attach.terms, their_terms);
 }
 
+struct message rig_acceptance(struct rig *rig, uint8_t terms)
+{
+	return MESSAGE(ATTACH_REPLY, .word = rig->number, .terms = terms,
+		       .name.seq = rig->anchor.name.seq);
+}
+
 void rig_accept_attach(struct rig *rig, uint8_t terms)
 {
-	send_terms(rig, MESSAGE(ATTACH_REPLY, .word = rig->number,
-				.terms = terms));
+	send_terms(rig, rig_acceptance(rig, terms));
 }
 
 /* Gives a strict module the new link that it asks for. */

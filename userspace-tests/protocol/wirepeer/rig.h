@@ -12,6 +12,13 @@
 #define SDP	SDP_POLICY_SDP
 #define BOTH	SDP_POLICY_BOTH
 
+/* Between two dial backs for one connection, by a clock that is coarse. */
+#define DIAL_BACK_GAP_US	100000
+#define JIFFIES_US		20000
+
+/* Attaches with a wrong sequence number after which a connection takes none. */
+#define MISSES_MAX		4
+
 struct rig {
 	struct host *host;
 	struct token token, their_token;
@@ -59,6 +66,7 @@ struct message rig_next_attach(struct rig *rig, uint8_t terms);
 void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms);
 void rig_replace_link(struct rig *rig);
 void rig_await_attach(struct rig *rig, uint8_t their_terms);
+struct message rig_acceptance(struct rig *rig, uint8_t terms);
 void rig_accept_attach(struct rig *rig, uint8_t terms);
 void rig_serve(struct rig *rig);
 void rig_detach(struct rig *rig);
