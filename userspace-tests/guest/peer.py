@@ -6,13 +6,11 @@ peer.py FUNCTION ADDRESS PORT ...
 
 import ctypes
 import errno
-import fcntl
 import os
 import signal
 import socket
 import struct
 import sys
-import termios
 import threading
 import time
 from collections import namedtuple
@@ -169,10 +167,6 @@ def block(name, function, *arguments):
         time.sleep(0.01)
 
 
-def unacknowledged(sock):
-    return struct.unpack("i", fcntl.ioctl(sock, termios.TIOCOUTQ, bytes(4)))[0]
-
-
 def flood(sock):
     while True:
         sock.sendall(bytes(CHUNK))
@@ -215,17 +209,17 @@ def lose_device(address):
     with listening((address[0], 0), "both") as other:
         lenient = connection(other, "both")
     await_answer(*lenient)
-    for ends in lenient, lenient[::-1]:
-        carry(*ends)
-        wait_until(lambda: not unacknowledged(ends[0]))
+    # A send by ZCopy returns only when the peer has acknowledged it.
+    reader = block("zcopy", lenient[1].recv, CHUNK, socket.MSG_WAITALL)
+    lenient[0].sendall(bytes(CHUNK))
+    reader.join()
     acceptor = block("accept", listener.accept)
     threads = [block("recv", reading[0].recv, CHUNK),
                block("send", flood, writing[0])]
     pause("blocked")
+    say("late_send", outcome(flood, reading[1]))
     for thread in threads:
         thread.join()
-    say("idle_recv", outcome(idle[0].recv, 1))
-    say("idle_send", outcome(idle[1].send, b"!"))
     for source, sink in lenient, lenient[::-1]:
         wait_until(lambda: info(source).transport == "tcp")
         carry(source, sink)
@@ -237,6 +231,8 @@ def lose_device(address):
     while outcome(connected, address) != "success":
         time.sleep(0.1)
     acceptor.join()
+    carry(*idle)
+    say("idle", *info(idle[1]))
 
 
 if __name__ == "__main__":

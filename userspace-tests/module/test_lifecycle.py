@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.transfers import (PEER, PORT, PYTHON, socket_tests,
+from support.transfers import (MIB, PEER, PORT, PYTHON, socket_tests,
                                transfer_both_kinds)
 
 LIMITS = f"exec {PYTHON}/limits.py"
@@ -94,7 +94,8 @@ def test_parameter_sets_default_threshold(guest):
                      "debug-siw")
 @pytest.mark.quick_on("newest-rxe", "debug-rxe")
 def test_device_removal_under_open_sockets(guest, asking):
-    guest.set_sysctl("net.sdp.idle_ms", 600000)
+    guest.set_sysctls({"net.sdp.idle_ms": 600000,
+                       "net.sdp.zcopy_grace_ms": 10000})
     program = guest.start(f"{PEER} lose_device {guest.address} {PORT}")
     program.wait_for_output("blocked")
     # The program closes nothing, so a removal that waited for it would hang.
@@ -102,15 +103,16 @@ def test_device_removal_under_open_sockets(guest, asking):
     program.kill("USR1").wait_for_output("holding")
 
     outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
-    assert set(outcomes) == {"recv", "send", "idle_recv",
-                             "idle_send"}, program.stdout
+    assert set(outcomes) == {"recv", "send", "late_send"}, program.stdout
     # With no byte in flight, `both` goes on by TCP.
     assert re.findall(r"^both (.*)", program.stdout, re.M) == [
-        "tcp link_lost 1000 1000 1000 1000"] * 2
+        f"tcp link_lost {MIB} 0 1000 1000", f"tcp link_lost 0 {MIB} 1000 1000"]
 
-    # As on TCP, a listener outlives its device, and serves the next one.
+    # A listener outlives its device, and so does a connection that kept quiet.
     guest.add_device()
-    assert program.kill("USR1").wait().stdout.endswith("accept success\n")
+    accepted, idle = program.kill("USR1").wait().stdout.splitlines()[-2:]
+    assert accepted == "accept success"
+    assert idle.split()[2:] == ["-", "0", "1000", "0", "0"]
     transfer_both_kinds(guest, guest, port=PORT + 1)
 
 
