@@ -45,6 +45,7 @@ enum sdp_timer {
 	SDP_TIMER_SPARES,
 	SDP_TIMER_PROBE,
 	SDP_TIMER_QUEUE,		/* a send queue with infinite retry */
+	SDP_TIMER_ACK,			/* or the last bytes stay in doubt */
 	SDP_TIMER_IDLE,
 	SDP_TIMER_CHECK,
 	SDP_TIMER_DETACH,

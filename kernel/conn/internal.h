@@ -16,6 +16,9 @@
 /* For the bytes that go ahead of a reset. */
 #define SDP_ABORT_TIMEOUT	HZ
 
+/* How long bytes wait for a message that acknowledges them anyway. */
+#define SDP_ACK_DELAY		(HZ / 5)
+
 /* How often a connection that moves bytes is checked for eligibility. */
 #define SDP_CHECK_INTERVAL	(10 * HZ)
 
@@ -139,6 +142,7 @@ static inline void sdp_count_sent(struct sdp_conn *conn, enum sdp_stat stat,
 				  u32 len)
 {
 	conn->tx.offset += len;
+	sdp_timer_start(conn, SDP_TIMER_ACK, SDP_ACK_DELAY);
 	sdp_count_bytes(conn, stat, len);
 }
 

@@ -266,13 +266,14 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 		if (sdp_link_retired(conn->link) == conn->keepalive.retired)
 			sdp_conn_lose_link(conn, -ETIMEDOUT);
 		break;
+	case SDP_TIMER_ACK:
+		sdp_engine_want_ack(&conn->engine);
+		break;
 	case SDP_TIMER_IDLE:
 		sdp_conn_check_idle(conn);
 		break;
 	case SDP_TIMER_CHECK:
 		conn->check_due = true;
-		/* Or the last bytes would stay in doubt for ever. */
-		sdp_engine_want_ack(&conn->engine);
 		break;
 	case SDP_TIMER_DETACH:
 		sdp_conn_lose_link(conn, -ETIMEDOUT);
