@@ -54,9 +54,10 @@ def ask_at_once(*guests):
 
 def drop_links(*guests):
     """Wait until no link, connection, buffer or pinned page is left."""
-    for job in [guest.start(f"""ms=$(cat {KEEP_MS}); echo 0 >{KEEP_MS}
+    command = f"""ms=$(cat {KEEP_MS}); echo 0 >{KEEP_MS}
         while grep -q '^host_.*: [1-9]' /proc/net/sdpstats; do sleep 0.1; done
-        echo $ms >{KEEP_MS}""") for guest in guests]:
+        echo $ms >{KEEP_MS}"""
+    for job in [guest.start(command) for guest in guests]:
         job.wait()
 
 

@@ -44,9 +44,9 @@ enum stage { STAGE_NONE, STAGE_SETUP, STAGE_SEND, STAGE_RECEIVE };
 struct round {
 	enum sdp_policy client_policy;
 	enum sdp_policy server_policy;
-	int listener;
 	struct end sender;
 	struct end receiver;
+	int listener;
 	enum stage failing;
 	int nth;
 	bool injected;
