@@ -328,21 +328,33 @@ SWITCH_TEST(reader_closes_in_order)
 	CHECK_EQ(socket_error(p.a), 0);
 }
 
-/* Whatever arrives is the stream's start, and its end is never an EOF. */
-SWITCH_TEST(reset)
+/* A server that gives an error and hangs up. The reply makes the switch. */
+static void check_last_reply(struct pair p, bool leaves_unread)
 {
-	char *buf = new_buffer(BEFORE + AFTER);
-	long pos = 0, got;
-
+	set_option(p.a, SOL_TCP, TCP_NODELAY, 1);
 	send_data(p.a, 0, BEFORE);
 	wait_queued(p.b, BEFORE);
 	switch_path(p);
-	send_data(p.a, BEFORE, AFTER);
-	abort_connection(p.a);
-	while ((got = recv(p.b, buf, BEFORE + AFTER, 0)) > 0) {
-		verify(buf, pos, got);
-		pos += got;
+	if (leaves_unread) {
+		send_data(p.b, 0, 100);
+		wait_queued(p.a, 100);
+	} else {
+		set_linger(p.a, 0);
 	}
-	FAILS(got, ECONNRESET);
-	CHECK_GE(pos, BEFORE);
+	send_data(p.a, BEFORE, AFTER);
+	OK(close(p.a));
+	wait_for(p.b, POLLERR);
+	recv_data(p.b, 0, BEFORE + AFTER);
+	recv_reset(p.b);
+	check_paths(p.b, BEFORE, AFTER);
+}
+
+SWITCH_TEST(last_reply_before_zero_linger)
+{
+	check_last_reply(p, false);
+}
+
+SWITCH_TEST(last_reply_before_unread_data_resets)
+{
+	check_last_reply(p, true);
 }

@@ -59,11 +59,9 @@ static void signal_until_done(const struct job *jobs, size_t count)
  * Each end has a reader and a writer. One that is elsewhere is given as -1.
  * Weather with time-outs has signals too.
  */
-static void blow(struct pair p, const struct weather *weather)
+static void gust(struct pair p, const struct weather *weather, long len)
 {
-	const long len = settings.light ? MIB : 3 * MIB;
 	const int ends[] = { p.a, p.b };
-	struct switches before = count_switches();
 	struct job jobs[2 * ARRAY_SIZE(ends)];
 	size_t count = 0;
 
@@ -87,12 +85,30 @@ static void blow(struct pair p, const struct weather *weather)
 		signal_until_done(jobs, count);
 	for (size_t i = 0; i < count; i++)
 		finish(&jobs[i]);
-	for (size_t i = 0; i < count; i++)
-		check_carried(jobs[i].fd, len, len);
-	if (at_random()) {
-		CHECK_GT(switches_since(before).to_link, 0);
-		CHECK_GT(switches_since(before).to_tcp, 0);
-	}
+}
+
+static bool has_switched_enough(struct switches before, long len)
+{
+	struct switches made = switches_since(before);
+
+	return made.to_link >= 4 && made.to_tcp >= 4 && made.by_link >= len / 4;
+}
+
+/* Where links come at random, it goes on until they have played their part. */
+static void blow(struct pair p, const struct weather *weather)
+{
+	const long len = settings.light ? MIB : 3 * MIB;
+	struct switches before = count_switches();
+	long total = 0;
+
+	do {
+		gust(p, weather, len);
+		total += len;
+	} while (at_random() && !has_switched_enough(before, len));
+	if (p.a >= 0)
+		check_carried(p.a, total, total);
+	if (p.b >= 0)
+		check_carried(p.b, total, total);
 }
 
 TEST(calm)

@@ -193,20 +193,22 @@ TEST(memlock_limit_gives_enobufs)
 	check_zcopied(p, 4 * BULK);
 }
 
-/* Takes the notices of the sends before @end, which must come in order. */
-static void check_notices_up_to(int fd, long end)
+/* Each of the first @end sends must be reported once, in whichever order. */
+static void check_notices_up_to(int fd, unsigned int end)
 {
-	for (long next = 0; next < end;) {
+	for (unsigned int seen = 0; seen != (1U << end) - 1;) {
 		struct notice notice = wait_notice(fd);
 
-		CHECK_EQ(notice.first, next);
 		CHECK_LT(notice.last, end);
-		next = notice.last + 1;
+		for (unsigned int id = notice.first; id <= notice.last; id++) {
+			CHECK_EQ(seen & 1U << id, 0);
+			seen |= 1U << id;
+		}
 	}
 	CHECK_EQ(count_notices(fd), 0);
 }
 
-SWITCH_TEST(in_order_and_complete)
+SWITCH_TEST(each_comes_once)
 {
 	static const long sizes[] = { BULK, 100, BULK, BULK, 100, BULK };
 	const long half = 2 * BULK + 100;

@@ -8,7 +8,10 @@
 
 #include "harness.h"
 
-#define SEED_FILE	"/sys/kernel/debug/ib_sdp/switch_seed"
+#define KNOBS		"/sys/kernel/debug/ib_sdp"
+#define USUAL_CALLS	8
+#define USUAL_MS	50
+#define RANDOM_MS	300
 #define RACING_ROUNDS	16
 
 static unsigned int chance;
@@ -22,7 +25,8 @@ static struct {
 
 struct switches count_switches(void)
 {
-	return (struct switches){ counter("switches"), counter("detaches") };
+	return (struct switches){ counter("switches"), counter("detaches"),
+				  rdma_bytes_received() };
 }
 
 struct switches switches_since(struct switches before)
@@ -30,17 +34,31 @@ struct switches switches_since(struct switches before)
 	struct switches now = count_switches();
 
 	return (struct switches){ now.to_link - before.to_link,
-				  now.to_tcp - before.to_tcp };
+				  now.to_tcp - before.to_tcp,
+				  now.by_link - before.by_link };
 }
 
+static void set_knob(const char *name, unsigned int value)
+{
+	int folder = open(KNOBS, O_DIRECTORY), fd;
+
+	if (folder < 0)
+		err(EXIT_FAILURE, "this needs the debug kernel: %s", KNOBS);
+	fd = OK(openat(folder, name, O_WRONLY));
+	OK(dprintf(fd, "%u\n", value));
+	OK(close(fd));
+	OK(close(folder));
+}
+
+/*
+ * Under emulation a switch takes many calls' time. At the module's own pace
+ * nearly every link would be gone again before it had carried a byte.
+ */
 void switch_by_seed(unsigned int seed)
 {
-	int fd = open(SEED_FILE, O_WRONLY);
-
-	if (fd < 0)
-		err(EXIT_FAILURE, "this needs the debug kernel: %s", SEED_FILE);
-	OK(dprintf(fd, "%u\n", seed));
-	OK(close(fd));
+	set_knob("switch_calls", seed ? 16 << seed % 5 : USUAL_CALLS);
+	set_knob("switch_ms", seed ? RANDOM_MS : USUAL_MS);
+	set_knob("switch_seed", seed);
 }
 
 void seed_chance(unsigned int seed)

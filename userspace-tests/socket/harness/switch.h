@@ -11,6 +11,7 @@
 struct switches {
 	long to_link;		/* senders that moved to one */
 	long to_tcp;		/* ends that gave one back */
+	long by_link;		/* bytes received */
 };
 
 struct switches count_switches(void);
