@@ -32,7 +32,7 @@ enum sdp_attachment {
 	SDP_DETACHED,
 	SDP_ATTACHED,
 	SDP_LOST,			/* the link is to be destroyed */
-	SDP_DYING,			/* its device may still have our pages */
+	SDP_DYING,			/* its device may have our pages */
 };
 
 enum sdp_timer {
@@ -186,7 +186,7 @@ struct sdp_conn {
 
 	struct mutex lock;		/* guards all below, and posting */
 	enum sdp_conn_state state;
-	int error;			/* for the anchor; 0: it needs no reset */
+	int error;			/* to reset the anchor with, or 0 */
 	u8 shutdown;			/* as the program asked */
 	bool orphan;			/* its socket has been closed */
 	bool orphan_charged;		/* it counts against max_orphans */

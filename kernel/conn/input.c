@@ -15,13 +15,13 @@
 static u32 sdp_rx_budget(const struct sdp_conn *conn)
 {
 	const struct sock *sk = conn->sk;
-	int rmem_max = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
 	int budget = READ_ONCE(sk->sk_rcvbuf);
 
 	if (conn->view.pressure)
 		budget = 0;
 	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
-		budget = max(budget, min(rmem_max, SDP_RQ_DEPTH * SDP_BUF_SIZE));
+		budget = max(budget, min(most, SDP_RQ_DEPTH * SDP_BUF_SIZE));
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
 }

@@ -170,7 +170,8 @@ static inline bool sdp_tx_piece_due(const struct sdp_tx *tx)
 /* Does the peer have all that was sent, but for what TCP looks after? */
 static inline bool sdp_tx_delivered(const struct sdp_conn *conn)
 {
-	if (sdp_tx_pending(conn) || conn->anchor.tx.state == SDP_SENDER_RETURNING)
+	if (sdp_tx_pending(conn) ||
+	    conn->anchor.tx.state == SDP_SENDER_RETURNING)
 		return false;
 	return !sdp_conn_live(conn) || !sdp_engine_in_flight(&conn->engine);
 }

@@ -118,7 +118,8 @@ void sdp_conn_progress(struct sdp_conn *conn)
 	sdp_conn_note_pressure(conn);
 	if (likely(conn->state != SDP_CONN_CLOSED && sdp_conn_live(conn)))
 		sdp_conn_run_link(conn);
-	if (unlikely(conn->state == SDP_CONN_ABORTING) && sdp_conn_flushed(conn))
+	if (unlikely(conn->state == SDP_CONN_ABORTING) &&
+	    sdp_conn_flushed(conn))
 		sdp_conn_end(conn, SDP_END_FINISHED);
 	if (unlikely(conn->state == SDP_CONN_CLOSED)) {
 		sdp_conn_wind_up(conn);

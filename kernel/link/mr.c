@@ -5,8 +5,8 @@
  *
  * Pages leave in a fixed order: the last request on them completes; a key that
  * the peer could use is seen to be invalid; the DMA mapping goes. If the link
- * fails first, they are free when it reports ->destroyed(). A key without remote
- * rights is harmless, and is invalidated only when it is next replaced.
+ * fails first, they are free when it reports ->destroyed(). A key without
+ * remote rights is harmless, and is invalidated only when it is next replaced.
  */
 
 #include "internal.h"

@@ -435,7 +435,8 @@ int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
 	else
 		link = sdp_pool_dial(peer, wish, SDP_DIALS_MAX);
 	/* It would wait only for others to find the peer silent once more. */
-	if (link == ERR_PTR(-EAGAIN) && sdp_peer_is_silent(peer, wish->ends.net))
+	if (link == ERR_PTR(-EAGAIN) &&
+	    sdp_peer_is_silent(peer, wish->ends.net))
 		link = ERR_PTR(-ETIMEDOUT);
 	if (IS_ERR_OR_NULL(link)) {
 		sdp_peer_put(peer);

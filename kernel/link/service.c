@@ -146,7 +146,8 @@ static bool sdp_address_is_current(const struct sdp_address *address,
 
 	if (READ_ONCE(address->lost) || sdp_addr_port(&local->addr) != port)
 		return false;
-	if (!address->error && !READ_ONCE(sdp_net(address->service->net)->iwarp) &&
+	if (!address->error &&
+	    !READ_ONCE(sdp_net(address->service->net)->iwarp) &&
 	    sdp_id_transport(address->ep.id) == SDP_TRANSPORT_IWARP)
 		return false;
 	for (i = 0; locals && i < locals->count; i++)
@@ -372,16 +373,20 @@ int sdp_service_choose(struct net *net, union sdp_addr *addr)
 }
 
 static int sdp_inet_event(struct notifier_block *block, unsigned long event,
-			  void *ifa)
+			  void *ptr)
 {
-	sdp_services_changed_in(dev_net(((struct in_ifaddr *)ifa)->ifa_dev->dev));
+	const struct in_ifaddr *ifa = ptr;
+
+	sdp_services_changed_in(dev_net(ifa->ifa_dev->dev));
 	return NOTIFY_DONE;
 }
 
 static int sdp_inet6_event(struct notifier_block *block, unsigned long event,
-			   void *ifa)
+			   void *ptr)
 {
-	sdp_services_changed_in(dev_net(((struct inet6_ifaddr *)ifa)->idev->dev));
+	const struct inet6_ifaddr *ifa = ptr;
+
+	sdp_services_changed_in(dev_net(ifa->idev->dev));
 	return NOTIFY_DONE;
 }
 

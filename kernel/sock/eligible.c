@@ -22,8 +22,8 @@ static enum sdp_refusal sdp_route_judge(const struct dst_entry *dst, bool local,
 	return SDP_REFUSAL_NONE;
 }
 
-static enum sdp_refusal sdp_route_check_v4(struct sock *sk,
-					   const struct sdp_ends *ends, u32 *mtu)
+static enum sdp_refusal sdp_route_v4(struct sock *sk,
+				     const struct sdp_ends *ends, u32 *mtu)
 {
 	struct flowi4 flow, link_flow = {
 		.flowi4_oif = ends->ifindex,
@@ -45,8 +45,8 @@ static enum sdp_refusal sdp_route_check_v4(struct sock *sk,
 	why = sdp_route_judge(&rt->dst, local, ends, mtu);
 	if (!why && !local) {
 		link_rt = ip_route_output_key(ends->net, &link_flow);
-		if (IS_ERR(link_rt) ||
-		    rt_nexthop(link_rt, flow.daddr) != rt_nexthop(rt, flow.daddr))
+		if (IS_ERR(link_rt) || rt_nexthop(link_rt, flow.daddr) !=
+				       rt_nexthop(rt, flow.daddr))
 			why = SDP_REFUSAL_ROUTE;
 		if (!IS_ERR(link_rt))
 			ip_rt_put(link_rt);
@@ -61,8 +61,8 @@ static const struct in6_addr *sdp_nexthop_v6(const struct dst_entry *dst,
 	return rt6_nexthop(container_of(dst, struct rt6_info, dst), daddr);
 }
 
-static enum sdp_refusal sdp_route_check_v6(struct sock *sk,
-					   const struct sdp_ends *ends, u32 *mtu)
+static enum sdp_refusal sdp_route_v6(struct sock *sk,
+				     const struct sdp_ends *ends, u32 *mtu)
 {
 	const struct in6_addr *daddr = &ends->peer.v6.sin6_addr;
 	struct flowi6 flow, link_flow = {
@@ -176,8 +176,8 @@ enum sdp_refusal sdp_eligible(const struct sdp_sock *ssk,
 	if (sdp_has_ipsec_policy(sk))
 		return SDP_REFUSAL_IPSEC;
 
-	why = ipv4 ? sdp_route_check_v4(sk, ends, mtu) :
-		     sdp_route_check_v6(sk, ends, mtu);
+	why = ipv4 ? sdp_route_v4(sk, ends, mtu) :
+		     sdp_route_v6(sk, ends, mtu);
 	if (why)
 		return why;
 	/* The peer's MSS tells of its own MTU. */

@@ -10,7 +10,7 @@
 
 static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 {
-	struct request_sock_queue *queue = &inet_csk(ssk->sk)->icsk_accept_queue;
+	struct inet_connection_sock *icsk = inet_csk(ssk->sk);
 	struct sdp_ends ends;
 	int err;
 
@@ -25,7 +25,8 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	sdp_sock_reset(ssk, false);
 	mutex_unlock(&ssk->anchor_lock);
 	/* A strict client would never send the byte that TCP waits for. */
-	WRITE_ONCE(queue->rskq_defer_accept, ssk->plain ? ssk->defer_accept : 0);
+	WRITE_ONCE(icsk->icsk_accept_queue.rskq_defer_accept,
+		   ssk->plain ? ssk->defer_accept : 0);
 	err = ssk->tcp->listen(ssk->sock, backlog);
 	if (err)
 		return err;

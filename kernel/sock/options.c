@@ -81,11 +81,11 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 /* TCP gets it back at listen(), if no client can be strict. */
 static void sdp_keep_defer_accept(struct sdp_sock *ssk)
 {
-	struct request_sock_queue *queue = &inet_csk(ssk->sk)->icsk_accept_queue;
+	u8 *tries = &inet_csk(ssk->sk)->icsk_accept_queue.rskq_defer_accept;
 
-	WRITE_ONCE(ssk->defer_accept, READ_ONCE(queue->rskq_defer_accept));
+	WRITE_ONCE(ssk->defer_accept, READ_ONCE(*tries));
 	if (READ_ONCE(ssk->policy) != SDP_POLICY_TCP)
-		WRITE_ONCE(queue->rskq_defer_accept, 0);
+		WRITE_ONCE(*tries, 0);
 }
 
 static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
@@ -237,7 +237,7 @@ static int sdp_get_tcp_info(struct sdp_sock *ssk, char __user *value,
 	return sdp_put_option(&info, sizeof(info), value, len);
 }
 
-/* TCP keeps it as a number of SYN-ACKs, whose time-out doubles up to a limit. */
+/* TCP keeps it as a number of SYN-ACKs, whose time-out keeps doubling. */
 static int sdp_get_defer_accept(const struct sdp_sock *ssk)
 {
 	int tries = READ_ONCE(ssk->defer_accept), seconds = 0;

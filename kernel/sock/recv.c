@@ -98,7 +98,7 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 		return ended ? 0 : sdp_recv_dry(call);
 
 	sdp_recv_rewind_control(recv);
-	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, iov_iter_count(call->iter),
+	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, msg_data_left(recv->msg),
 				call->flags | MSG_DONTWAIT);
 	if (ret <= 0)
 		return ret == -EAGAIN ? sdp_recv_dry(call) : ret;
@@ -164,7 +164,8 @@ static int sdp_recv_link(struct sdp_recv *recv, struct sdp_conn *conn)
 		sdp_recv_rewind_control(recv);
 		sdp_report_inq(conn, recv->msg);
 	}
-	if (ret == -SDP_EANCHOR && peek && (call->done || sdp_conn_has_rx(conn)))
+	if (ret == -SDP_EANCHOR && peek &&
+	    (call->done || sdp_conn_has_rx(conn)))
 		return sdp_recv_peeked(conn, call);
 	return ret;
 }
@@ -210,7 +211,8 @@ static int sdp_recv_blocking(struct sdp_recv *recv)
 					    -EAGAIN;
 			break;
 		}
-		call->timeo = wait_woken(&wait, TASK_INTERRUPTIBLE, call->timeo);
+		call->timeo = wait_woken(&wait, TASK_INTERRUPTIBLE,
+					 call->timeo);
 	}
 	remove_wait_queue(sk_sleep(call->sk), &wait);
 	return ret;
@@ -232,7 +234,8 @@ static int sdp_recv_slow(struct sdp_sock *ssk, struct msghdr *msg, int flags,
 	recv.control_len = msg->msg_controllen;
 
 	if (sk_can_busy_loop(sk) && !sdp_tcp_unread(sk) &&
-	    !sdp_recv_is_ours(ssk) && READ_ONCE(sk->sk_state) == TCP_ESTABLISHED)
+	    !sdp_recv_is_ours(ssk) &&
+	    READ_ONCE(sk->sk_state) == TCP_ESTABLISHED)
 		sk_busy_loop(sk, !timeo);
 	do {
 		ret = sdp_recv_step(&recv);
@@ -302,7 +305,8 @@ int sdp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 		return sdp_recv_plain(ssk, msg, flags);
 	if (unlikely(flags & MSG_OOB))
 		return sdp_recv_urgent(ssk, msg, flags);
-	return sdp_connect_wait(ssk, &timeo) ?: sdp_recv_fast(ssk, msg, flags) ?:
+	return sdp_connect_wait(ssk, &timeo) ?:
+	       sdp_recv_fast(ssk, msg, flags) ?:
 	       sdp_recv_slow(ssk, msg, flags, timeo);
 }
 

@@ -24,18 +24,22 @@ static bool sdp_relay_lock(struct sdp_sock *ssk, const struct sdp_conn *conn)
 
 static void sdp_relay_note_close(struct sock *sk, struct sdp_conn *conn)
 {
-	if (inet_sk_state_load(sk) == TCP_CLOSE)
-		sdp_conn_anchor_closed(conn, !sock_flag(sk, SOCK_DONE) ||
-					     READ_ONCE(sk->sk_err));
+	bool reset;
+
+	if (inet_sk_state_load(sk) != TCP_CLOSE)
+		return;
+	reset = !sock_flag(sk, SOCK_DONE) || READ_ONCE(sk->sk_err);
+	sdp_conn_anchor_closed(conn, reset);
 }
 
 static int sdp_relay_copy(read_descriptor_t *desc, struct sk_buff *skb,
-			   unsigned int offset, size_t len)
+			  unsigned int offset, size_t len)
 {
 	struct sdp_buf *buf = desc->arg.data;
 
 	len = min(len, desc->count);
-	if (!len || skb_copy_bits(skb, offset, sdp_buf_data(buf) + buf->end, len))
+	if (!len ||
+	    skb_copy_bits(skb, offset, sdp_buf_data(buf) + buf->end, len))
 		return 0;
 	buf->end += len;
 	desc->count -= len;
@@ -44,7 +48,7 @@ static int sdp_relay_copy(read_descriptor_t *desc, struct sk_buff *skb,
 
 /* Move up to @want bytes. Return: 1 if some have moved, 0, or -ENOMEM. */
 static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
-			    u32 want)
+			   u32 want)
 {
 	struct sock *sk = ssk->sk;
 	struct sdp_buf *buf = NULL;
@@ -94,16 +98,16 @@ static bool sdp_relay_has_two_marks(const struct sdp_conn *conn)
  * Return: 0 or -ENOMEM.
  */
 static int sdp_relay_input(struct sdp_sock *ssk, struct sdp_conn *conn,
-			    size_t more)
+			   size_t more)
 {
 	const struct tcp_sock *tp = tcp_sk(ssk->sk);
+	u32 want;
 	int ret;
 
 	if (sdp_relay_has_two_marks(conn))
 		sdp_conn_drop_mark(conn);
 	do {
-		u32 want = sdp_conn_wants(conn, READ_ONCE(tp->copied_seq), more);
-
+		want = sdp_conn_wants(conn, READ_ONCE(tp->copied_seq), more);
 		ret = want ? sdp_relay_fetch(ssk, conn, want) : 0;
 	} while (ret > 0);
 	/* Pairs with sdp_poll(). */
@@ -113,7 +117,7 @@ static int sdp_relay_input(struct sdp_sock *ssk, struct sdp_conn *conn,
 
 /* The same for a call, which cannot wait for the work. That does any retry. */
 void sdp_relay_catch_up(struct sdp_sock *ssk, struct sdp_conn *conn,
-			 size_t more)
+			size_t more)
 {
 	struct sock *sk = ssk->sk;
 
@@ -132,7 +136,7 @@ void sdp_relay_catch_up(struct sdp_sock *ssk, struct sdp_conn *conn,
 
 /* Return: how many bytes of @buf TCP has taken, or an error. */
 static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
-			    bool record)
+			   bool record)
 {
 	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct kvec vec = { sdp_buf_data(buf) + buf->start, sdp_buf_len(buf) };
@@ -141,7 +145,7 @@ static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
 	/* Or Nagle's rule would hold back the bytes that follow. */
 	if (record)
 		msg.msg_flags |= MSG_MORE;
-	/* TCP would mark the last byte that it takes, so that one goes alone. */
+	/* TCP marks the last byte that it takes, so that one goes alone. */
 	if (buf->urgent && vec.iov_len > 1) {
 		vec.iov_len--;
 	} else if (buf->urgent) {
@@ -268,7 +272,7 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 
 /* Might TCP get bytes that @conn needs, without saying so? */
 static bool sdp_relay_is_muted(const struct sock *sk,
-				const struct sdp_conn *conn)
+			       const struct sdp_conn *conn)
 {
 	const struct sdp_view *view = &conn->view;
 

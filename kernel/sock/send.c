@@ -262,7 +262,8 @@ ssize_t sdp_sendpage(struct socket *sock, struct page *page, int offset,
 	may_switch = conn && READ_ONCE(conn->view.may_switch);
 	rcu_read_unlock();
 	if (!may_switch && sdp_tcp_enter(ssk)) {
-		ret = sdp_op_sendpage(ssk->tcp, sock, page, offset, size, flags);
+		ret = sdp_op_sendpage(ssk->tcp, sock, page, offset, size,
+				      flags);
 		sdp_tcp_leave(ssk, ret);
 		return ret;
 	}

@@ -184,9 +184,11 @@ static enum sdp_fallback sdp_sock_first_reason(const struct sdp_sock *ssk)
 	if (ssk->policy == SDP_POLICY_TCP)
 		return SDP_FALLBACK_POLICY;
 	sdp_sock_ends(ssk->sk, &ends);
-	if (sdp_addr_is_loopback(&ends.local) || sdp_addr_is_loopback(&ends.peer))
+	if (sdp_addr_is_loopback(&ends.local) ||
+	    sdp_addr_is_loopback(&ends.peer))
 		return SDP_FALLBACK_LOOPBACK;
-	return sdp_device_present() ? SDP_FALLBACK_IDLE : SDP_FALLBACK_NO_DEVICE;
+	return sdp_device_present() ? SDP_FALLBACK_IDLE :
+				      SDP_FALLBACK_NO_DEVICE;
 }
 
 /* A socket that is not strict has been accepted, or has begun to connect. */

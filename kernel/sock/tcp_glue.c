@@ -17,6 +17,7 @@ static struct {
 	void (*data_ready)(struct sock *sk);
 	void (*write_space)(struct sock *sk);
 	void (*state_change)(struct sock *sk);
+	bool known;
 } sdp_tcp __read_mostly;
 
 static struct sdp_sock *sdp_sk_rcu(const struct sock *sk)
@@ -48,7 +49,7 @@ static void sdp_tcp_data_ready(struct sock *sk)
 	rcu_read_lock();
 	ssk = sdp_sk_rcu(sk);
 	if (!ssk || sdp_tcp_has_data(ssk))
-		READ_ONCE(sdp_tcp.data_ready)(sk);
+		sdp_tcp.data_ready(sk);
 	rcu_read_unlock();
 }
 
@@ -63,7 +64,7 @@ static void sdp_tcp_write_space(struct sock *sk)
 	if (conn && (sdp_conn_needs(conn) & SDP_NEED_OUTPUT))
 		sdp_sock_schedule(ssk, 0);
 	rcu_read_unlock();
-	READ_ONCE(sdp_tcp.write_space)(sk);
+	sdp_tcp.write_space(sk);
 }
 
 static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
@@ -99,20 +100,20 @@ static void sdp_tcp_state_change(struct sock *sk)
 		sdp_tcp_entered(ssk, state);
 	}
 	rcu_read_unlock();
-	READ_ONCE(sdp_tcp.state_change)(sk);
+	sdp_tcp.state_change(sk);
 }
 
 /* A strict listener has a child that can be accepted. */
 void sdp_tcp_wake_listener(struct sock *sk)
 {
-	READ_ONCE(sdp_tcp.data_ready)(sk);
+	sdp_tcp.data_ready(sk);
 }
 
 static void __sdp_tcp_unhook(struct sock *sk)
 {
-	WRITE_ONCE(sk->sk_data_ready, READ_ONCE(sdp_tcp.data_ready));
-	WRITE_ONCE(sk->sk_write_space, READ_ONCE(sdp_tcp.write_space));
-	WRITE_ONCE(sk->sk_state_change, READ_ONCE(sdp_tcp.state_change));
+	WRITE_ONCE(sk->sk_data_ready, sdp_tcp.data_ready);
+	WRITE_ONCE(sk->sk_write_space, sdp_tcp.write_space);
+	WRITE_ONCE(sk->sk_state_change, sdp_tcp.state_change);
 	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
 }
 
@@ -194,6 +195,24 @@ static void sdp_tcp_hook(struct sdp_sock *ssk)
 	release_sock(sk);
 }
 
+static void sdp_tcp_learn(const struct sock *sk)
+{
+	static DEFINE_SPINLOCK(lock);
+
+	/* Pairs with the store below. */
+	if (likely(smp_load_acquire(&sdp_tcp.known)))
+		return;
+	spin_lock(&lock);
+	if (!sdp_tcp.known) {
+		sdp_tcp.data_ready = sk->sk_data_ready;
+		sdp_tcp.write_space = sk->sk_write_space;
+		sdp_tcp.state_change = sk->sk_state_change;
+		/* Nobody hooks a sock before it has seen these. */
+		smp_store_release(&sdp_tcp.known, true);
+	}
+	spin_unlock(&lock);
+}
+
 /* Put a new TCP sock under @sock. Return: its state, or an error. */
 struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
 				int family)
@@ -219,11 +238,7 @@ struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
 	shell->sk = NULL;
 	sock_release(shell);
 
-	if (unlikely(!READ_ONCE(sdp_tcp.state_change))) {
-		WRITE_ONCE(sdp_tcp.data_ready, sk->sk_data_ready);
-		WRITE_ONCE(sdp_tcp.write_space, sk->sk_write_space);
-		xchg(&sdp_tcp.state_change, sk->sk_state_change);
-	}
+	sdp_tcp_learn(sk);
 	sdp_service_open(net);
 	sdp_tcp_hook(ssk);
 	return ssk;
@@ -345,9 +360,10 @@ static struct sdp_sock *sdp_tcp_get(const struct sock *sk)
 {
 	struct sdp_sock *ssk;
 
+	if (!sk_fullsock(sk))
+		return NULL;
 	/* Pairs with sdp_tcp_hook(). */
-	if (!sk_fullsock(sk) ||
-	    smp_load_acquire(&inet_csk(sk)->icsk_ulp_ops) != &sdp_ulp)
+	if (smp_load_acquire(&inet_csk(sk)->icsk_ulp_ops) != &sdp_ulp)
 		return NULL;
 	ssk = sdp_sk_rcu(sk);
 	return ssk && kref_get_unless_zero(&ssk->ref) ? ssk : NULL;

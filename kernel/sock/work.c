@@ -57,7 +57,7 @@ static unsigned long sdp_work_connection(struct sdp_sock *ssk,
 		if (ssk->orphan && sdp_close_if_done(ssk, conn))
 			return 0;
 	}
-	return min_not_zero(delay, sdp_attach_step(ssk, conn));
+	return min_not_zero(delay, sdp_ask_step(ssk, conn));
 }
 
 /* Return: when to run again in any case, or 0. */

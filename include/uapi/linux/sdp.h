@@ -67,7 +67,7 @@ enum sdp_fallback {
 	SDP_FALLBACK_TCP_PEER,		/* the client's socket is plain TCP */
 	SDP_FALLBACK_DENIED,		/* by the server's allowed_subnets */
 	SDP_FALLBACK_IDLE,		/* it is not busy enough for a link */
-	SDP_FALLBACK_NAT,		/* the peer knows it by other addresses */
+	SDP_FALLBACK_NAT,		/* the peer sees other addresses */
 	SDP_FALLBACK_IPSEC,		/* IPsec covers it, at either end */
 	SDP_FALLBACK_LINK_LOST,		/* its link has failed */
 	SDP_FALLBACK_URGENT,		/* it has sent urgent data */
