@@ -5,6 +5,8 @@ from random import Random
 
 from mpi4py.MPI import COMM_WORLD as world
 
+ROUNDS = 4
+
 
 def message(rank, size):
     return Random(2 * size + rank).randbytes(size)
@@ -12,7 +14,7 @@ def message(rank, size):
 
 peer = 1 - world.rank
 right = 0
-for size in (1 << shift for shift in range(21)):
+for size in [1 << shift for shift in range(21)] * ROUNDS:
     received = bytearray(size)
     world.Sendrecv(message(world.rank, size), peer, recvbuf=received)
     if received == message(peer, size):

@@ -22,7 +22,7 @@ setup_module = build
 def test_mpj_express(pair, policy):
     run = launcher(policy)
     # MPJ changes from eager sends to a rendezvous at 128 KiB.
-    rounds, sizes = 3, (1, 4096, 100000, MIB)
+    rounds, sizes = 8, (1, 4096, 100000, MIB)
     for guest in pair:
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
     with over_rdma(pair, policy) as (_, remote):
@@ -31,13 +31,15 @@ def test_mpj_express(pair, policy):
     for direction in "rx", "tx":
         assert streamed(remote, direction) > rounds * sum(sizes)
         # The start of each message travels in its advertisement, as a copy.
-        assert remote.zcopy(direction) > 0.9 * rounds * MIB
+        # Under both, the first large one may not have the link yet.
+        assert remote.zcopy(direction) > 0.9 * MIB * (
+            rounds - (policy == "both"))
 
 
 def test_open_mpi(pair, policy):
     run = f"env LIBSDP_CONFIG_FILE=/tmp/rules {SDPCTL} run"
     first, second = pair
-    each_way = 2 * MIB - 1
+    each_way = 4 * (2 * MIB - 1)
     name_hosts(pair)
     for guest in pair:
         write(guest, "/tmp/rules", STRICT_RULES if policy == "sdp" else "")

@@ -17,7 +17,7 @@ def test_redis(pair, policy):
     cli = f"{run} redis-cli -e -h {server.address}"
     server.run("rm -f /tmp/dump.rdb")
     value = random_file(client, "/tmp/value", MIB)
-    requests, clients = 2000, 8
+    requests, clients = 4000, 8
 
     with over_rdma(pair, policy, least_share=0.5) as (served, _):
         redis = start_redis(server, run)
@@ -52,7 +52,7 @@ def test_nginx(pair, policy):
     curl = f"{run} curl --fail --silent --show-error"
     page_size, connections = 30000, 8
 
-    with over_rdma(pair, policy, least_share=0.5) as (served, _):
+    with over_rdma(pair, policy) as (served, _):
         start_nginx(server, run)
         large = random_file(server, f"{WEB_ROOT}/large", 16 * MIB)
         page = random_file(server, f"{WEB_ROOT}/page", page_size)
@@ -64,14 +64,17 @@ def test_nginx(pair, policy):
         server.run(": >/tmp/nginx.log")
         options = f"-t 2 -c {connections} -d 4s -s {SOURCES}/same-body.lua"
         kept = wrk(client, url, run, options)
+    with over_rdma(pair, policy, least_share=0) as (brief, _):
         closed = wrk(client, url, run, f"{options} -H 'Connection: close'")
 
     assert min(kept, closed) > 0
     assert len(server.run("sort -u /tmp/nginx.log").stdout.split()) == 2
+    assert served["passive_opens"] >= 2 + connections
+    assert streamed(served, "tx") > 32 * MIB + kept * page_size
+    assert streamed(brief, "tx") > closed * page_size
     # Under both, a connection that fetches one page is not worth a link.
-    assert served["passive_opens"] >= 2 + connections + (
-        1 + closed if policy == "sdp" else 0)
-    assert streamed(served, "tx") > 32 * MIB + (kept + closed) * page_size
+    assert (brief["passive_opens"] >= closed if policy == "sdp"
+            else brief["attaches"] == 0)
 
 
 def test_postgresql(pair, policy):
