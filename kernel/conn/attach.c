@@ -57,15 +57,11 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 		sdp_timer_set(conn, SDP_TIMER_IDLE, sdp_switch_delay() ?: idle);
 	/* A reader must know of the fence before the peer can send its FIN. */
 	sdp_conn_publish(conn);
-	conn->ops->attached(conn->ctx);
+	if (conn->ops)
+		conn->ops->attached(conn->ctx);
 	sdp_rx_receive(conn);
 	sdp_conn_process_cq(conn);
 	set_active_memcg(old);
-}
-
-static bool sdp_conn_may_attach(const struct sdp_conn *conn)
-{
-	return conn->state == SDP_CONN_OPEN && conn->attachment == SDP_DETACHED;
 }
 
 /**
@@ -81,7 +77,8 @@ bool sdp_conn_ask(struct sdp_conn *conn, struct sdp_attach *ours)
 	bool wanted;
 
 	mutex_lock(&conn->lock);
-	wanted = sdp_conn_may_attach(conn);
+	wanted = conn->state == SDP_CONN_OPEN &&
+		 conn->attachment == SDP_DETACHED;
 	if (wanted)
 		sdp_anchor_ask(&conn->anchor, sdp_rx_has_room(conn), ours);
 	mutex_unlock(&conn->lock);
@@ -103,8 +100,9 @@ bool sdp_conn_answered(struct sdp_conn *conn, struct sdp_link *link,
 	bool taken;
 
 	mutex_lock(&conn->lock);
+	/* One that has closed meanwhile gives the link back in good order. */
 	taken = link && sdp_anchor_is_current(&conn->anchor, reply) &&
-		sdp_conn_may_attach(conn);
+		conn->attachment == SDP_DETACHED;
 	if (taken)
 		sdp_conn_attach(conn, link, reply, true);
 	else if (reply->refusal == SDP_REFUSAL_SUPERSEDED)
