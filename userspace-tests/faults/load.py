@@ -36,7 +36,7 @@ def start_switching(guest):
     sysctls = {**PATIENCE, "net.sdp.attach_calls": 1}
     if guest.kernel == "debug":
         # A slow guest needs the time to use a link before it goes.
-        guest.run(f"echo 1000 >{SWITCH}_ms\n"
+        guest.run(f"echo 4000 >{SWITCH}_ms; echo 32 >{SWITCH}_calls\n"
                   f"echo {next(_seeds)} >{SWITCH}_seed")
     else:
         sysctls["net.sdp.idle_ms"] = 100
@@ -50,8 +50,9 @@ def switching(*guests):
     yield
     for guest in guests:
         if guest.kernel == "debug" and guest.qemu.alive():
-            guest.run(f"[ ! -e {SWITCH}_seed ] || "
-                      f"{{ echo 0 >{SWITCH}_seed; echo 50 >{SWITCH}_ms; }}")
+            guest.run(f"[ -e {SWITCH}_seed ] || exit 0\n"
+                      f"echo 0 >{SWITCH}_seed; echo 50 >{SWITCH}_ms\n"
+                      f"echo 8 >{SWITCH}_calls")
 
 
 def _start(guest, command, options, prefix=""):

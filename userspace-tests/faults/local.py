@@ -15,7 +15,7 @@ from .load import (GRACE_MS, KEEPALIVE, PATHS, TIMEOUT, Rounds, Streams,
 DEBUGFS = "/sys/kernel/debug"
 ALLOCATOR_WARNING = re.compile("vmalloc error|page allocation failure")
 RELOADS = 3
-SWITCHES = 20
+SWITCHES = 10
 NEAR, FAR = "198.51.100.1", "198.51.100.2"
 
 

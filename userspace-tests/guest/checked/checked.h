@@ -11,9 +11,6 @@
 
 #include "end.h"
 
-/* What a stream carries by RDMA before it counts as flowing. */
-#define FLOWING		MAX_CALL
-
 /* What a second thread does to a call in progress. */
 enum meddling { MEDDLE_NOT, MEDDLE_UNMAP, MEDDLE_FORK, MEDDLE_CLOSE };
 

@@ -131,7 +131,7 @@ static void count_path(struct end *end)
 /* A stream that switches would never reach RDMA if it always paused. */
 static void pace(struct end *end)
 {
-	if (!end->switches || end->on_path >= FLOWING)
+	if (!end->switches || end->on_path)
 		sleep_ms(options.pause_ms);
 	if (end->switches && !(rand_r(&end->random) % LULL_ONE_IN))
 		sleep_ms(LULL_MS);

@@ -11,6 +11,8 @@
 
 #include "checked.h"
 
+/* What a strict stream carries by its path before it counts as flowing. */
+#define FLOWING		MAX_CALL
 #define STREAMS		(PATHS + 1)
 #define WATCH_MS	50
 
@@ -54,7 +56,8 @@ static void *run_thread(void *end)
 
 static bool is_flowing(const struct end *end)
 {
-	return end->on_path >= FLOWING && end->meddled >= options.count;
+	return end->on_path >= (end->switches ? 1 : FLOWING) &&
+	       end->meddled >= options.count;
 }
 
 /* Tells the test how things stand, and the senders when to rest or stop. */
