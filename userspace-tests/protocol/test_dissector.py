@@ -72,10 +72,11 @@ def messages(capture, source):
 
 
 def accesses(capture, source, *opcodes):
-    """The memory that RDMA Reads or Writes name."""
-    return [Range(*(int(value, 0) for value in values)) for values in tshark(
+    """The memory that RDMA Reads or Writes name. An empty one names none."""
+    ranges = [Range(*(int(value, 0) for value in values)) for values in tshark(
         capture, source, opcodes, "infiniband.reth.r_key",
         "infiniband.reth.va", "infiniband.reth.dmalen")]
+    return [access for access in ranges if access.length]
 
 
 def only(mid, sent):

@@ -244,6 +244,7 @@ static void token_is_remembered(struct rig *rig, const void *arg)
 	peer_sync(&rig->peer);
 	peer_drop_link(&rig->peer);
 	rig->token.bytes[0]++;
+	usleep(DIAL_BACK_GAP_US + JIFFIES_US);
 	rig_learn_token(rig);
 
 	rig_accept(rig, SDP);

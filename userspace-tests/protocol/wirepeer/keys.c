@@ -22,7 +22,7 @@ struct misuse {
  */
 static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 {
-	/* siw ends a failed Read as it does a reset, and says why later. */
+	/* siw may report the disconnect ahead of a failed Read. */
 	bool untold = opcode == READ && link_is_iwarp(&rig->peer.link);
 	const struct call *call = &rig->end.call;
 
@@ -37,7 +37,10 @@ static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 		}
 		rig_close(rig);
 	}
-	rig_expect_count(rig, "link_errors", !untold);
+	if (untold)
+		check(counter_rise(&rig->counters, "link_errors") <= 1);
+	else
+		rig_expect_count(rig, "link_errors", 1);
 }
 
 /* The access through @rig moves no byte of @owner's, and ends its link. */

@@ -130,15 +130,21 @@ void rig_end_streams(struct rig *rig)
 	close_socket(&rig->end.fd);
 }
 
+/* The connection has ended, so the module gives its link back. */
+void rig_await_link_back(struct rig *rig)
+{
+	check_equal(peer_await(&rig->peer, DETACH).word, CLOSED);
+	peer_send(&rig->peer, MESSAGE(DETACH, .word = CLOSED));
+	peer_renew(&rig->peer);
+	peer_expect_nothing(&rig->peer);
+}
+
 /* Both ends close in order, which leaves the attached link free. */
 void rig_close(struct rig *rig)
 {
 	peer_sync(&rig->peer);
 	rig_end_streams(rig);
-	check_equal(peer_await(&rig->peer, DETACH).word, CLOSED);
-	peer_send(&rig->peer, MESSAGE(DETACH, .word = CLOSED));
-	peer_renew(&rig->peer);
-	peer_expect_nothing(&rig->peer);
+	rig_await_link_back(rig);
 }
 
 /* A connection without a link is none the worse for what has happened. */

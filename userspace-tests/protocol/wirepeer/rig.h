@@ -47,6 +47,7 @@ void rig_open(struct rig *rig);
 void rig_open_lenient(struct rig *rig);
 void rig_swap_links(struct rig *rig);
 void rig_end_streams(struct rig *rig);
+void rig_await_link_back(struct rig *rig);
 void rig_close(struct rig *rig);
 void rig_finish_by_tcp(struct rig *rig);
 void rig_expect_count(struct rig *rig, const char *counter, long long rise);

@@ -235,12 +235,15 @@ static void buffer_size_stays(struct rig *rig, const void *arg)
 	rig_close(rig);
 }
 
+/* A link with nothing under way outlives the connection. */
 static void peer_resets(struct rig *rig, const void *arg)
 {
 	rig_open(rig);
 	peer_send_data(&rig->peer, 100);
 	peer_sync(&rig->peer);
 	anchor_reset(&rig->anchor);
+	rig_await_link_back(rig);
+	rig_swap_links(rig);
 	rig_expect_error(rig, ECONNRESET);
 	rig_expect_count(rig, "resets_rx", 1);
 }
