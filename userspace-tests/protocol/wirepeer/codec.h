@@ -134,14 +134,14 @@ struct message {
 	uint32_t mseq;
 	uint32_t mseq_ack;
 	uint32_t word;		/* whatever follows the BSDH first */
-	uint32_t key;
 	uint64_t address;
+	uint32_t key;
 	uint32_t non_discards;
+	uint32_t payload;	/* bytes behind the headers */
+	struct name name;	/* an AttachReply has only its @seq */
 	uint8_t mark;
 	uint8_t terms;
 	uint8_t reason;
-	struct name name;	/* an AttachReply has only its @seq */
-	uint32_t payload;	/* bytes behind the headers */
 };
 
 /* A DialAck ends before @tos. */
