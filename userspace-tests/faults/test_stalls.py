@@ -14,6 +14,7 @@ from .local import FAR, NEAR, add_interface
 PORT = 4170
 TRACING = "/sys/kernel/debug/tracing"
 CROWD = 30
+ASIDE = "203.0.113.1"
 
 pytestmark = [pytest.mark.configs("debug-siw"), pytest.mark.slow]
 
@@ -46,8 +47,11 @@ def traced(guest, event):
 
 def test_handshakes_go_on_while_dials_are_stalled(guest, box):
     guest.set_sysctl("net.sdp.connect_timeout_ms", 120000)
-    job = guest.run(f"{ENDS} connect_beside_dials {box} {guest.address}",
-                    timeout=TIMEOUT)
+    guest.run("ip link add other up type dummy\n"
+              f"ip address add {ASIDE}/24 dev other\n"
+              "rdma link add rxe_other type rxe netdev other")
+    job = guest.run(f"{ENDS} connect_beside_dials {box} {ASIDE}", TIMEOUT)
+    guest.run("rdma link delete rxe_other; ip link delete other")
     assert job.stdout == "True\n"
 
 

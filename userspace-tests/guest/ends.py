@@ -45,6 +45,10 @@ def read_when_told(address):
     pause("offered")
     data = sock.recv(len(DATA), socket.MSG_WAITALL)
     say("read:", "intact" if data == DATA else "wrong")
+    # The anchor's reset was lost on the wire.
+    for option in socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL:
+        sock.setsockopt(socket.SOL_TCP, option, 5)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
     say(outcome(sock.recv, 1))
 
 
