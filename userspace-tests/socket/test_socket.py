@@ -24,17 +24,17 @@ TAP_RESULT = re.compile(r"^((?:# .*\n)*)(ok|not ok) \d+ (\S+) # (\d+) ms",
                         re.MULTILINE)
 
 # The subjects that "make test" runs. All run on debug-rxe, and the other
-# guests get those in which they differ from it.
+# guests get those in which they differ from it. A "-" leaves one out.
 EVERY = ("*",)
 # The debug kernel repeats less, and is too slow for some races.
 NEED_SPEED = ("busy_poll", "flow", "storm", "stress")
 # What goes through compat.h.
-NEED_COMPAT = ("accept", "create", "keepalive", "options", "splice", "uring",
+NEED_COMPAT = ("accept", "create", "options", "splice", "uring",
                "zcopy_notice", "zcopy_splice")
 OPEN_AND_CLOSE = ("accept", "close", "connect")
 DATA_PATH = ("flow", "io", "splice", "urgent", "zcopy*")
-# Where a socket that may become TCP's differs most from one that may not.
-TWO_TRANSPORTS = ("accept", "bind", "connect")
+# Where the policies of the two ends matter most.
+PAIRING = ("accept", "close", "first_bytes")
 
 
 def subject_of(case):
@@ -49,7 +49,8 @@ def cases(mode, quick, *patterns, device="rxe", swap=False):
     def marks(name):
         return pytest.mark.quick_on(*(
             guest for guest, subjects in quick.items()
-            if any(fnmatch(subject_of(name), one) for one in subjects)))
+            if any(fnmatch(subject_of(name), one) for one in subjects)
+            and f"-{subject_of(name)}" not in subjects))
 
     names = host.run(SOCKET_TESTS, "--list", "--mode", mode,
                      "--device", device, *patterns).split()
@@ -117,7 +118,8 @@ def test_tcp(check_case):
 
 
 @cases("sdp", {
-    "debug-rxe": EVERY,
+    # Its storms are those that switch at random.
+    "debug-rxe": (*EVERY, "-storm"),
     # iWARP opens and closes in its own way. The storms take every data path.
     "debug-siw": ("close", "connect", "flow", "storm"),
     "6.1-rxe": NEED_COMPAT,
@@ -135,33 +137,35 @@ def test_sdp_on_infiniband(check_case):
 
 
 # Swapped, so that here it is the accepted end that sends.
-@cases("both", {"6.12-rxe": TWO_TRANSPORTS, "debug-rxe": ()}, swap=True)
+@cases("both", {"6.12-rxe": PAIRING, "debug-rxe": ()}, swap=True)
 def test_both_over_rdma(check_case):
     check_case()
 
 
-@cases("sdp-both", {"6.12-rxe": OPEN_AND_CLOSE})
+@cases("sdp-both", {"6.12-rxe": PAIRING})
 def test_sdp_client_of_both(check_case):
     check_case()
 
 
-@cases("both-sdp", {"6.12-rxe": OPEN_AND_CLOSE})
+@cases("both-sdp", {"6.12-rxe": PAIRING})
 def test_both_client_of_sdp(check_case):
     check_case()
 
 
-@cases("shipped", {"6.1-rxe": (), "newest-rxe": ()})
+@cases("shipped", {"6.1-rxe": (*PAIRING, "io", "splice"),
+                   "newest-rxe": (*PAIRING, "io", "options", "splice"),
+                   "6.12-rxe": ()})
 def test_both_as_shipped(check_case):
     check_case()
 
 
-@cases("random", {"debug-rxe": ("storm",), "debug-siw": ()})
+@cases("random", {"debug-rxe": ("close", "io", "storm"), "debug-siw": ()})
 def test_switching_at_random(check_case):
     check_case()
 
 
-@cases("switch", {"6.12-rxe": EVERY, "debug-rxe": (), "6.1-rxe": (),
-                  "newest-rxe": ()})
+@cases("switch", {"6.12-rxe": (*EVERY, "-process", "-shipped"),
+                  "6.1-rxe": ("splice",), "debug-rxe": (), "newest-rxe": ()})
 def test_switch_on_roce(check_case):
     check_case()
 
@@ -176,8 +180,7 @@ def test_switch_on_iwarp(check_case):
     check_case()
 
 
-@cases("fallback", {"6.1-rxe": (*TWO_TRANSPORTS, "splice"),
-                    "newest-rxe": (*TWO_TRANSPORTS, "options", "splice")})
+@cases("fallback", {"6.12-rxe": ("accept", "first_bytes")})
 def test_fallen_back(check_case):
     check_case()
 

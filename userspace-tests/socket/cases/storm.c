@@ -87,11 +87,11 @@ static void gust(struct pair p, const struct weather *weather, long len)
 		finish(&jobs[i]);
 }
 
-static bool has_switched_enough(struct switches before, long len)
+static bool has_switched_enough(struct switches before)
 {
 	struct switches made = switches_since(before);
 
-	return made.to_link >= 4 && made.to_tcp >= 4 && made.by_link >= len / 4;
+	return made.to_link >= 4 && made.to_tcp >= 4 && made.by_link >= BULK;
 }
 
 /* Where links come at random, it goes on until they have played their part. */
@@ -104,7 +104,7 @@ static void blow(struct pair p, const struct weather *weather)
 	do {
 		gust(p, weather, len);
 		total += len;
-	} while (at_random() && !has_switched_enough(before, len));
+	} while (at_random() && !has_switched_enough(before));
 	if (p.a >= 0)
 		check_carried(p.a, total, total);
 	if (p.b >= 0)

@@ -194,8 +194,9 @@ static bool report_switches(struct switches before, long bytes)
 	struct switches made = switches_since(before);
 	bool enough = (made.to_link && made.to_tcp) || bytes < SURE_TO_SWITCH;
 
-	printf("# seed %u: %ld switches, %ld detaches, %ld of %ld bytes by link\n",
-	       settings.seed, made.to_link, made.to_tcp, made.by_link, bytes);
+	printf("# seed %u: %ld switches, %ld detaches, ", settings.seed,
+	       made.to_link, made.to_tcp);
+	printf("%ld of %ld bytes by link\n", made.by_link, bytes);
 	if (!enough)
 		puts("# so the cases have not been tested in a switch");
 	return enough;

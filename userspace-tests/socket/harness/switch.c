@@ -11,7 +11,7 @@
 #define KNOBS		"/sys/kernel/debug/ib_sdp"
 #define USUAL_CALLS	8
 #define USUAL_MS	50
-#define RANDOM_MS	300
+#define RANDOM_MS	400
 #define RACING_ROUNDS	16
 
 static unsigned int chance;
@@ -56,7 +56,7 @@ static void set_knob(const char *name, unsigned int value)
  */
 void switch_by_seed(unsigned int seed)
 {
-	set_knob("switch_calls", seed ? 16 << seed % 5 : USUAL_CALLS);
+	set_knob("switch_calls", seed ? 64 << seed % 3 : USUAL_CALLS);
 	set_knob("switch_ms", seed ? RANDOM_MS : USUAL_MS);
 	set_knob("switch_seed", seed);
 }
