@@ -124,15 +124,34 @@ static long keep_busy(struct pair p, long pos)
 	return pos;
 }
 
+/* So that neither end is still dialling when the other's link goes back. */
+static void keep_two_links(void)
+{
+	struct switches before = count_switches();
+	struct pair pairs[2];
+
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++)
+		pairs[i] = pair_with(SDP_POLICY_SDP, SDP_POLICY_SDP);
+	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
+		OK(close(pairs[i].a));
+		OK(close(pairs[i].b));
+	}
+	WAIT_UNTIL(switches_since(before).to_tcp >= 4);
+}
+
 /* Only the wait for idleness is shortened. */
 BOTH_TEST(back_and_forth)
 {
 	const long rounds = repeats(40);
-	struct switches before = count_switches();
-	long opens = counter("active_opens"), links = counter("links_made");
-	struct pair p = new_pair();
-	long pos = 0;
+	long opens, links, pos = 0;
+	struct switches before;
+	struct pair p;
 
+	keep_two_links();
+	before = count_switches();
+	opens = counter("active_opens");
+	links = counter("links_made");
+	p = new_pair();
 	for (long i = 0; i < rounds; i++) {
 		long idle_ms = get_sysctl("idle_ms"), by_tcp;
 
@@ -149,7 +168,7 @@ BOTH_TEST(back_and_forth)
 	CHECK_EQ(switches_since(before).to_link, 2 * rounds);
 	CHECK_GE(switches_since(before).to_tcp, 2 * rounds);
 	CHECK_EQ(counter("active_opens") - opens, 1);
-	/* Each end may have dialled once, and both count each link. */
+	/* One that is not used may expire. Both ends count each link. */
 	CHECK_LE(counter("links_made") - links, 4);
 }
 

@@ -86,13 +86,18 @@ void freeze_paths(void)
 	set_sysctl("idle_ms", MAX_IDLE_MS);
 }
 
-/* The byte goes against the stream, so that the case's own is left alone. */
-static void start_attach(struct pair p)
+/*
+ * The byte goes against the stream, so that the case's own is left alone. If
+ * both ends ask, the slower may bring a second link after the first has gone.
+ */
+static void start_attach(struct pair p, bool both_ask)
 {
 	char byte;
 
 	set_sysctl("attach_calls", 1);
 	CHECK_EQ(send(p.b, "!", 1, MSG_NOSIGNAL), 1);
+	if (!both_ask)
+		freeze_paths();
 	CHECK_EQ(recv(p.a, &byte, 1, 0), 1);
 	CHECK_EQ(byte, '!');
 }
@@ -104,12 +109,11 @@ static void start_detach(void)
 
 void attach_link(struct pair p)
 {
-	start_attach(p);
+	start_attach(p, false);
 	if (uses_module()) {
 		wait_rdma(p.a);
 		wait_rdma(p.b);
 	}
-	freeze_paths();
 }
 
 void detach_link(struct pair p)
@@ -146,7 +150,7 @@ void switch_path(struct pair p)
 		return;
 	}
 	if (turn.to_link)
-		start_attach(p);
+		start_attach(p, true);
 	else
 		start_detach();
 	/* Mostly short, since the first round may have had to dial. */
