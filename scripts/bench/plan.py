@@ -101,8 +101,9 @@ def _parallel(streams: int, seconds: float) -> Row:
 
 
 def _program(name: str, size: int, seconds: float) -> tuple[str, Row]:
-    # SMC-R refuses SO_REUSEPORT, which nginx is set up with.
-    columns = ("sdp", "tcp") if name == "nginx" else MANY_SOCKETS
+    # SMC-R refuses SO_REUSEPORT, which nginx is set up with, and does not
+    # carry the connections of MPJ Express.
+    columns = MANY_SOCKETS if name == "redis" else ("sdp", "tcp")
     return f"{name}-{stream_key(size)}", Row(
         f"{PROGRAMS[name]}, {size_title(size)}", name, size, seconds,
         ("both", *columns))

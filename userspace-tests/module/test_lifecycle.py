@@ -98,6 +98,7 @@ def test_device_removal_under_open_sockets(guest, asking):
                        "net.sdp.zcopy_grace_ms": 10000})
     program = guest.start(f"{PEER} lose_device {guest.address} {PORT}")
     program.wait_for_output("blocked")
+    before = guest.stats()
     # The program closes nothing, so a removal that waited for it would hang.
     guest.remove_device()
     program.kill("USR1").wait_for_output("holding")
@@ -105,8 +106,11 @@ def test_device_removal_under_open_sockets(guest, asking):
     outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
     assert set(outcomes) == {"recv", "send", "late_send"}, program.stdout
     # With no byte in flight, `both` goes on by TCP.
-    assert re.findall(r"^both (.*)", program.stdout, re.M) == [
-        f"tcp link_lost {MIB} 0 1000 1000", f"tcp link_lost 0 {MIB} 1000 1000"]
+    assert (guest.stats() - before)["fallback_link_lost"] == 2
+    # An end that is busy a second later asks again, and finds no device.
+    assert re.findall(r"^both tcp (?:link_lost|no_device) (.*)",
+                      program.stdout, re.M) == [
+        f"{MIB} 0 1000 1000", f"0 {MIB} 1000 1000"]
 
     # A listener outlives its device, and so does a connection that kept quiet.
     guest.add_device()
