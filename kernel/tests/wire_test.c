@@ -217,7 +217,7 @@ static void reserved_bits_are_ignored(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, sdp_msg_decode(&msg, wire, 20), SDP_FAULT_NONE);
 	KUNIT_EXPECT_EQ(test, msg.mode, SDP_MODE_PIPELINED);
-	KUNIT_EXPECT_EQ(test, sdp_msg_decode(&msg, attach, 36), SDP_FAULT_NONE);
+	KUNIT_EXPECT_EQ(test, sdp_msg_decode(&msg, attach, 32), SDP_FAULT_NONE);
 	KUNIT_EXPECT_TRUE(test, same_attach(&msg.attach, &fields));
 }
 
