@@ -24,6 +24,7 @@ struct sdp_call {
 	struct ubuf_info *uarg;		/* of MSG_ZEROCOPY */
 	size_t done;
 	size_t target;			/* bytes that a receive waits for */
+	size_t peeked;			/* queued bytes that it has passed */
 	struct list_head pieces;	/* its pinned ranges, in stream order */
 };
 

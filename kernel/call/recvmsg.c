@@ -6,11 +6,6 @@
 
 #include "internal.h"
 
-/* A call's place in the queue. Only MSG_PEEK leaves it behind the head. */
-struct sdp_cursor {
-	size_t skip;
-};
-
 /* Become the only reader. The one before may be in a page fault or a Read. */
 static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
 {
@@ -43,21 +38,21 @@ static int sdp_recv_fault_in(struct sdp_conn *conn, struct sdp_call *call,
 }
 
 static void sdp_recv_advance(struct sdp_conn *conn, struct sdp_call *call,
-			     struct sdp_cursor *cursor, u32 len)
+			     u32 len)
 {
 	if (call->flags & MSG_PEEK)
-		cursor->skip += len;
+		call->peeked += len;
 	else
 		sdp_rx_consume(conn, len);
 }
 
-/* Bytes from the cursor to the urgent one. */
+/* Bytes from the call's next one to the urgent one. */
 static u64 sdp_recv_to_mark(const struct sdp_conn *conn,
-			    const struct sdp_cursor *cursor)
+			    const struct sdp_call *call)
 {
 	if (!conn->rx.urgent)
 		return U64_MAX;
-	return conn->rx.urgent_at - conn->rx.head - cursor->skip;
+	return conn->rx.urgent_at - conn->rx.head - call->peeked;
 }
 
 /* The range lies within @buf. A page that is not present ends it early. */
@@ -70,16 +65,15 @@ static size_t sdp_recv_out(const struct sdp_buf *buf, u32 offset, size_t len,
 	return len;
 }
 
-/* Take bytes from the buffer under the cursor. */
-static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
-			 struct sdp_cursor *cursor)
+/* Take bytes from the buffer that has the call's next one. */
+static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call)
 {
-	u64 to_mark = sdp_recv_to_mark(conn, cursor);
-	size_t offset = cursor->skip, len, copied;
+	u64 to_mark = sdp_recv_to_mark(conn, call);
+	size_t offset = call->peeked, len, copied;
 	struct sdp_buf *buf;
 
 	if (!to_mark && !sock_flag(call->sk, SOCK_URGINLINE)) {
-		sdp_recv_advance(conn, call, cursor, 1);
+		sdp_recv_advance(conn, call, 1);
 		return 0;
 	}
 
@@ -99,7 +93,7 @@ static int sdp_recv_copy(struct sdp_conn *conn, struct sdp_call *call,
 			return sdp_recv_fault_in(conn, call, len);
 	}
 	call->done += copied;
-	sdp_recv_advance(conn, call, cursor, copied);
+	sdp_recv_advance(conn, call, copied);
 	return 0;
 }
 
@@ -127,23 +121,22 @@ static int sdp_recv_wait(struct sdp_conn *conn, struct sdp_call *call)
 	return err ?: sdp_recv_own(conn, call) ?: 1;
 }
 
-static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call,
-			struct sdp_cursor *cursor)
+static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int ret;
 
 	do {
-		bool queued = conn->rx.bytes > cursor->skip;
+		bool queued = conn->rx.bytes > call->peeked;
 
 		/* A read never runs across the urgent mark. */
-		if (call->done && !sdp_recv_to_mark(conn, cursor))
+		if (call->done && !sdp_recv_to_mark(conn, call))
 			return 0;
 		if (!iov_iter_count(call->iter) &&
 		    (call->done || queued || sdp_rx_offered(conn)))
 			return 0;
 
 		if (queued)
-			ret = sdp_recv_copy(conn, call, cursor) ?: 1;
+			ret = sdp_recv_copy(conn, call) ?: 1;
 		else if (sdp_rx_reading(conn))
 			ret = sdp_call_wait_killable(conn, call) ?: 1;
 		else if (sdp_rx_offered(conn))
@@ -204,19 +197,17 @@ size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
  */
 int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 {
-	struct sdp_cursor cursor = {
-		.skip = max(sk_peek_offset(call->sk, call->flags), 0),
-	};
 	size_t before = call->done;
 	int err;
 
+	call->peeked = max(sk_peek_offset(call->sk, call->flags), 0);
 	if (!user_backed_iter(call->iter))
 		call->threshold = 0;
 
 	sdp_conn_lock(conn);
 	conn->rx.readers++;
 	conn->rx.reader = current;
-	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call, &cursor);
+	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call);
 	conn->rx.readers--;
 	if (conn->rx.owner == current)
 		sdp_conn_disown(conn, &conn->rx.owner);

@@ -139,15 +139,6 @@ static bool sdp_send_may_zcopy(const struct sdp_call *call)
 		user_backed_iter(call->iter));
 }
 
-/* Return: true if the bytes are to go by TCP, since the link has gone. */
-static bool sdp_send_resume(struct sdp_conn *conn)
-{
-	if (conn->anchor.strict || conn->attachment != SDP_DETACHED)
-		return false;
-	sdp_sender_resume(&conn->anchor.tx);
-	return true;
-}
-
 static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 {
 	ssize_t to_copy = call->threshold ? 0 : iov_iter_count(call->iter), n;
@@ -156,7 +147,7 @@ static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 		n = sdp_send_error(conn);
 		if (n || !iov_iter_count(call->iter))
 			return n;
-		if (unlikely(!sdp_conn_live(conn)) && sdp_send_resume(conn))
+		if (unlikely(!sdp_conn_live(conn)) && sdp_tx_resume(conn))
 			return -SDP_EANCHOR;
 		/* The mark of a Switch needs a byte that cannot change. */
 		if (!to_copy && sdp_sender_needs_byte(&conn->anchor.tx))

@@ -52,6 +52,8 @@ enum sdp_timer {
 	SDP_TIMER_COUNT,
 };
 
+#define SDP_TIMERS_WITHOUT_LINK	(BIT(SDP_TIMER_CREDIT) - 1)
+
 /* What the socket layer has to do. Each holds until it is done. */
 enum sdp_need {
 	SDP_NEED_INPUT	= BIT(0),	/* fetch the bytes before a Switch */

@@ -22,7 +22,7 @@ void sdp_conn_detached(struct sdp_conn *conn)
 	trace_sdp_conn_state(conn->number, "detached", conn->link_error);
 	conn->attachment = SDP_DETACHED;
 	conn->link = NULL;
-	conn->timers &= BIT(SDP_TIMER_CLOSE) | BIT(SDP_TIMER_CORK);
+	conn->timers &= SDP_TIMERS_WITHOUT_LINK;
 	conn->check_due = false;
 	conn->rx.zcopy_len = 0;
 
@@ -85,8 +85,6 @@ static bool sdp_conn_flushed(const struct sdp_conn *conn)
 /* What is left to do for a connection whose link does not take its bytes. */
 static void sdp_conn_run_detached(struct sdp_conn *conn)
 {
-	struct sdp_anchor *anchor = &conn->anchor;
-
 	if (conn->attachment == SDP_LOST) {
 		conn->attachment = SDP_DYING;
 		sdp_link_destroy(conn->link);
@@ -97,9 +95,8 @@ static void sdp_conn_run_detached(struct sdp_conn *conn)
 		conn->timers = 0;
 		if (cancel_delayed_work(&conn->timer_work))
 			sdp_conn_put(conn);
-	} else if (!anchor->strict && anchor->tx.state == SDP_SENDER_WAITING &&
-		   sdp_tx_pending(conn)) {
-		sdp_sender_resume(&anchor->tx);
+	} else if (sdp_tx_pending(conn)) {
+		sdp_tx_resume(conn);
 	}
 }
 

@@ -176,7 +176,7 @@ void sdp_conn_lose_link(struct sdp_conn *conn, int error)
 			       error : -ECONNRESET);
 	conn->attachment = SDP_LOST;
 	conn->link_error = error;
-	conn->timers &= BIT(SDP_TIMER_CLOSE) | BIT(SDP_TIMER_CORK);
+	conn->timers &= SDP_TIMERS_WITHOUT_LINK;
 }
 
 void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)

@@ -133,6 +133,16 @@ static inline bool sdp_tx_pending(const struct sdp_conn *conn)
 	return !list_empty(&conn->tx.queue) || !list_empty(&conn->tx.waiting);
 }
 
+/* There are bytes to send. Return: true if TCP is to take over for a link. */
+static inline bool sdp_tx_resume(struct sdp_conn *conn)
+{
+	if (conn->anchor.strict || conn->attachment != SDP_DETACHED ||
+	    conn->anchor.tx.state != SDP_SENDER_WAITING)
+		return false;
+	sdp_sender_resume(&conn->anchor.tx);
+	return true;
+}
+
 /* Ask for a wake-up and a SIGIO when there is room to write. */
 static inline void sdp_want_space(struct sock *sk)
 {

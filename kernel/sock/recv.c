@@ -11,10 +11,6 @@
 
 #include "sock.h"
 
-/* What a step returns, beside 0 for the call's end, and errors. */
-#define SDP_AGAIN	1
-#define SDP_WAIT	2
-
 struct sdp_recv {
 	struct sdp_call call;
 	struct sdp_sock *ssk;
@@ -203,23 +199,18 @@ static int sdp_recv_blocking(struct sdp_recv *recv)
 	add_wait_queue(sk_sleep(call->sk), &wait);
 	/* Pairs with the barrier in the sock's callbacks. */
 	smp_mb();
-	while ((ret = sdp_recv_step(recv)) > 0) {
-		if (ret == SDP_AGAIN)
-			continue;
-		if (!call->timeo || signal_pending(current)) {
-			ret = call->timeo ? sock_intr_errno(call->timeo) :
-					    -EAGAIN;
-			break;
-		}
-		call->timeo = wait_woken(&wait, TASK_INTERRUPTIBLE,
-					 call->timeo);
-	}
+	do {
+		ret = sdp_recv_step(recv);
+		if (ret == SDP_WAIT)
+			ret = sdp_wait_woken(&wait, &call->timeo) ?: SDP_AGAIN;
+	} while (ret == SDP_AGAIN);
 	remove_wait_queue(sk_sleep(call->sk), &wait);
 	return ret;
 }
 
-static int sdp_recv_slow(struct sdp_sock *ssk, struct msghdr *msg, int flags,
-			 long timeo)
+/* Not inlined, so that the fast path does not pay for this stack frame. */
+static noinline int sdp_recv_slow(struct sdp_sock *ssk, struct msghdr *msg,
+				  int flags, long timeo)
 {
 	struct sock *sk = ssk->sk;
 	struct sdp_recv recv;

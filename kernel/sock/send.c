@@ -9,9 +9,6 @@
 /* A long send leaves TCP this often, so that it can switch. */
 #define SDP_TCP_STEP	SZ_256K
 
-/* From a step, when the call is to take another. */
-#define SDP_AGAIN	1
-
 /* Return: true if the caller may give TCP bytes, until sdp_tcp_leave(). */
 static bool sdp_tcp_enter(struct sdp_sock *ssk)
 {
@@ -165,8 +162,9 @@ static int sdp_send_step(struct sdp_sock *ssk, struct sdp_conn *conn,
 	return SDP_AGAIN;
 }
 
-static int sdp_send_slow(struct sdp_sock *ssk, struct msghdr *msg, long timeo,
-			 bool by_reference)
+/* Not inlined, so that the fast path does not pay for this stack frame. */
+static noinline int sdp_send_slow(struct sdp_sock *ssk, struct msghdr *msg,
+				  long timeo, bool by_reference)
 {
 	struct sdp_conn *conn;
 	struct sdp_call call;

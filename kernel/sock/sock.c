@@ -275,14 +275,8 @@ int sdp_sock_wait(struct sdp_sock *ssk, long *timeo,
 	add_wait_queue(sk_sleep(ssk->sk), &wait);
 	/* Pairs with the barrier in the sock's callbacks. */
 	smp_mb();
-	while (!err && !done(ssk)) {
-		if (!*timeo)
-			err = -EAGAIN;
-		else if (signal_pending(current))
-			err = sock_intr_errno(*timeo);
-		else
-			*timeo = wait_woken(&wait, TASK_INTERRUPTIBLE, *timeo);
-	}
+	while (!err && !done(ssk))
+		err = sdp_wait_woken(&wait, timeo);
 	remove_wait_queue(sk_sleep(ssk->sk), &wait);
 	return err;
 }

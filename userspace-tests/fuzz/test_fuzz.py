@@ -11,7 +11,7 @@ from testbed import host
 SOURCES = host.ROOT / "userspace-tests/fuzz"
 WIRE = [
     b"\xfe\0\0\3\0\0\0\x20" + b"\1" * 24,  # SrcAvail
-    b"\x12\0\0\3\0\0\0\x24" + b"\1" * 28,  # Attach
+    b"\x12\0\0\3\0\0\0\x20" + b"\1" * 24,  # Attach
     b"\x14\0\0\3\0\0\0\x18" + b"\1" * 16,  # Switch
     b"\x10\x30" + b"\1" * 54,  # Dial
     b"\x11\x30" + b"\1" * 10,  # DialAck

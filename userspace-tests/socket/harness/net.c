@@ -168,8 +168,8 @@ int full_listener(void)
 	for (int i = 0; i < full_backlog(); i++) {
 		int fd = connect_to(listener);
 
-		if (settings.mode->server_policy == SDP_POLICY_SDP &&
-		    i <= SMALL_BACKLOG)
+		/* Such a listener queues its children as they get links. */
+		if (settings.mode->server_policy == SDP_POLICY_SDP)
 			wait_rdma(fd);
 	}
 	return listener;
