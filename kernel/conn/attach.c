@@ -23,8 +23,6 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 			    const struct sdp_attach *theirs, bool ours)
 {
 	unsigned long idle = msecs_to_jiffies(READ_ONCE(conn->sn->idle_ms));
-	/* The pool's work runs for whoever had the link first. */
-	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 
 	if (!conn->number)
 		sdp_stat_inc(conn->sn, conn->anchor.client ?
@@ -61,7 +59,6 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 		conn->ops->attached(conn->ctx);
 	sdp_rx_receive(conn);
 	sdp_conn_process_cq(conn);
-	set_active_memcg(old);
 }
 
 /**
@@ -97,6 +94,8 @@ bool sdp_conn_ask(struct sdp_conn *conn, struct sdp_attach *ours)
 bool sdp_conn_answered(struct sdp_conn *conn, struct sdp_link *link,
 		       const struct sdp_attach *reply)
 {
+	/* The pool's work runs for whoever had the link first. */
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 	bool taken;
 
 	mutex_lock(&conn->lock);
@@ -110,6 +109,7 @@ bool sdp_conn_answered(struct sdp_conn *conn, struct sdp_link *link,
 	else if (reply->refusal == SDP_REFUSAL_CLOSED)
 		conn->peer_closed = true;
 	sdp_conn_unlock(conn);
+	set_active_memcg(old);
 	return taken;
 }
 
@@ -143,6 +143,7 @@ static enum sdp_refusal sdp_conn_judge(struct sdp_conn *conn,
 void sdp_conn_offered(struct sdp_conn *conn, struct sdp_link *link,
 		      const struct sdp_attach *theirs, struct sdp_attach *reply)
 {
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 	enum sdp_refusal why;
 
 	sdp_conn_lock(conn);
@@ -152,6 +153,7 @@ void sdp_conn_offered(struct sdp_conn *conn, struct sdp_link *link,
 	else
 		sdp_conn_attach(conn, link, theirs, false);
 	sdp_conn_unlock(conn);
+	set_active_memcg(old);
 }
 
 /**

@@ -264,7 +264,8 @@ void sdp_tx_purge(struct sdp_conn *conn)
 		list_del(&buf->node);
 		sdp_tx_free(conn, buf);
 	}
-	tx->posted_bufs = tx->queued_bufs;
+	/* An advertised piece may yet come back, and is then due. */
+	tx->queued_bufs = tx->posted_bufs;
 	tx->unsent = tx->returning ? sdp_buf_len(tx->returning) : 0;
 	while ((piece = sdp_first_piece(&tx->waiting)))
 		sdp_piece_end(conn, piece);

@@ -138,7 +138,8 @@ bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece)
  * sdp_piece_free() - release a piece and its pages
  * @piece: a piece that is on no list, and that the device has let go of
  *
- * Context: Process context; needs no lock. May sleep on a page lock.
+ * Context: Process context; needs no lock. If the device may have written it,
+ * it may sleep on a page lock.
  */
 void sdp_piece_free(struct sdp_piece *piece)
 {
@@ -150,7 +151,8 @@ void sdp_piece_free(struct sdp_piece *piece)
 		kfree(piece->span.pages);
 	}
 	if (piece->kind == SDP_PIECE_PINNED) {
-		unpin_user_pages_dirty_lock(piece->pages, pages, piece->dest);
+		unpin_user_pages_dirty_lock(piece->pages, pages,
+					    piece->dest && piece->done);
 		sdp_piece_unaccount(piece);
 	} else if (piece->kind == SDP_PIECE_PAGES) {
 		release_pages(piece->pages, pages);

@@ -24,6 +24,9 @@
 #define SDP_ACK_TIMEOUT		18
 #define SDP_RETRY_COUNT		7
 
+/* Half of what a workqueue runs at once, so that no dial waits for a worker. */
+#define SDP_BLOCKED_MAX		(WQ_DFL_ACTIVE / 2)
+
 static void sdp_cm_set_state(struct sdp_link *link, enum sdp_link_state state)
 {
 	static const char *const names[] = {
@@ -171,6 +174,24 @@ static void sdp_cm_limit_mtu(struct sdp_link *link)
 	path->mtu = link->mtu;
 }
 
+static int sdp_cm_connect(struct sdp_link *link, struct rdma_conn_param *param)
+{
+	static atomic_t blocked;
+	int err = -ENOBUFS;
+
+	if (!link->may_block)
+		return rdma_connect(link->id, param);
+
+	/* Have rmmod refused meanwhile, since its wait could not be killed. */
+	if (!try_module_get(THIS_MODULE))
+		return -ENETDOWN;
+	if (atomic_inc_return(&blocked) <= SDP_BLOCKED_MAX)
+		err = rdma_connect(link->id, param);
+	atomic_dec(&blocked);
+	module_put(THIS_MODULE);
+	return err;
+}
+
 static int sdp_cm_send_request(struct sdp_link *link)
 {
 	struct rdma_conn_param param;
@@ -185,13 +206,8 @@ static int sdp_cm_send_request(struct sdp_link *link)
 	param.private_data = wire;
 	param.private_data_len = sizeof(wire);
 
-	/* Have rmmod refused meanwhile, since its wait could not be killed. */
-	if (link->may_block && !try_module_get(THIS_MODULE))
-		return -ENETDOWN;
 	link->since = jiffies;
-	err = rdma_connect(link->id, &param);
-	if (link->may_block)
-		module_put(THIS_MODULE);
+	err = sdp_cm_connect(link, &param);
 	if (!err)
 		sdp_cm_set_state(link, SDP_LINK_REQUESTED);
 	/* On iWARP, TCP may have the port that rdma_cm took to be free. */

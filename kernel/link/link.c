@@ -246,17 +246,15 @@ void sdp_link_return(struct sdp_link *link)
 	link->since = jiffies;
 	sdp_link_schedule_at(link, link->since + msecs_to_jiffies(keep_ms));
 
-	/* The work may destroy it as soon as it has no user. */
-	kref_get(&link->ref);
+	/* Only this lock keeps it from being forgotten once it has no user. */
 	spin_lock(&sdp_pool_lock);
 	sdp_link_set_user(link, NULL, NULL);
 	__sdp_link_list(link);
-	spin_unlock(&sdp_pool_lock);
 	/* The work takes no notice of a link that is lent. */
 	if (needs_work || sdp_link_interrupted(link) || sdp_link_error(link) ||
 	    !delayed_work_pending(&link->timer))
 		sdp_link_schedule(link);
-	sdp_link_put(link);
+	spin_unlock(&sdp_pool_lock);
 }
 
 /**
@@ -270,11 +268,12 @@ void sdp_link_return(struct sdp_link *link)
  */
 void sdp_link_destroy(struct sdp_link *link)
 {
-	kref_get(&link->ref);
+	/* Keeps it from being forgotten before the work is queued. */
+	spin_lock(&sdp_pool_lock);
 	/* Hands the queues over to the work. Pairs with sdp_pool_step(). */
 	smp_store_release(&link->doomed, true);
 	sdp_link_schedule(link);
-	sdp_link_put(link);
+	spin_unlock(&sdp_pool_lock);
 }
 
 /**

@@ -17,9 +17,13 @@
 /* How long the tokens outlive the last link. */
 #define SDP_PEER_LIFE		(60 * HZ)
 
+/* A host can have any number of addresses, and each would leave an entry. */
+#define SDP_PEERS_MAX	SZ_128K
+
 static void sdp_peers_sweep(struct work_struct *work);
 
 static DEFINE_HASHTABLE(sdp_peers, 10);
+static unsigned int sdp_peer_count;
 static DECLARE_DELAYED_WORK(sdp_peers_work, sdp_peers_sweep);
 
 static void sdp_peers_sweep(struct work_struct *work)
@@ -38,6 +42,7 @@ static void sdp_peers_sweep(struct work_struct *work)
 			continue;
 		}
 		hash_del(&peer->node);
+		sdp_peer_count--;
 		kfree(peer);
 	}
 	spin_unlock(&sdp_pool_lock);
@@ -62,7 +67,8 @@ static struct sdp_peer *sdp_peer_find(const struct sdp_ends *ends,
 		    ipv6_addr_equal(&peer->addr, &addr) &&
 		    ipv6_addr_equal(&peer->local, &local))
 			break;
-	if (!peer && spare) {
+	if (!peer && spare && sdp_peer_count < SDP_PEERS_MAX) {
+		sdp_peer_count++;
 		peer = spare;
 		peer->net_cookie = ends->net->net_cookie;
 		peer->ifindex = ends->ifindex;
@@ -76,7 +82,7 @@ static struct sdp_peer *sdp_peer_find(const struct sdp_ends *ends,
 	return peer;
 }
 
-/* Return: the peer, for sdp_peer_put(); or NULL without memory. */
+/* Return: the peer, for sdp_peer_put(); or NULL without room for it. */
 struct sdp_peer *sdp_peer_get(const struct sdp_ends *ends)
 {
 	struct sdp_peer *peer = sdp_peer_find(ends, NULL), *spare;

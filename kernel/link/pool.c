@@ -312,6 +312,18 @@ static int sdp_pool_advance(struct sdp_link *link)
 	return err;
 }
 
+/* A disconnect can overtake an AttachReply. Return: @err, or SDP_LENT. */
+static int sdp_pool_last_words(struct sdp_link *link, int err)
+{
+	if (link->state != SDP_LINK_CONNECTED || !link->ask_ops)
+		return err;
+	sdp_link_poll(link, SDP_BATCH);
+	if (sdp_pool_receive(link) != SDP_LENT)
+		return err;
+	sdp_link_schedule(link);
+	return SDP_LENT;
+}
+
 /* Act on whatever has happened to the link. */
 static void sdp_pool_step(struct sdp_link *link)
 {
@@ -337,7 +349,7 @@ static void sdp_pool_step(struct sdp_link *link)
 		return;
 	}
 
-	err = err ?: sdp_pool_advance(link);
+	err = err ? sdp_pool_last_words(link, err) : sdp_pool_advance(link);
 	if (!connected && link->state == SDP_LINK_CONNECTED)
 		sdp_pool_connected(link);
 	err = err ?: sdp_pool_run(link);

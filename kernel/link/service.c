@@ -30,6 +30,7 @@ struct sdp_service {
 	atomic_t users;			/* sockets */
 	unsigned long used_at;		/* when the last of them went */
 	unsigned long stale;		/* bit 0: the addresses need a look */
+	bool dying;			/* the work is to do nothing more */
 	struct delayed_work work;
 
 	/* Changed under sdp_services_lock; the addresses only by the work. */
@@ -223,7 +224,7 @@ static void sdp_service_work(struct work_struct *work)
 						   struct sdp_service, work);
 	long delay = MAX_SCHEDULE_TIMEOUT;
 
-	if (list_empty_careful(&service->node))
+	if (READ_ONCE(service->dying) || list_empty_careful(&service->node))
 		return;
 	if (test_and_clear_bit(0, &service->stale) &&
 	    !sdp_service_refresh(service)) {
@@ -414,10 +415,11 @@ static void __net_exit sdp_service_net_exit(struct net *net)
 {
 	struct sdp_service *service = sdp_service(net);
 
+	WRITE_ONCE(service->dying, true);
 	cancel_delayed_work_sync(&service->work);
 	if (!list_empty(&service->node))
 		sdp_service_close(service);
-	/* An endpoint may have queued it, but it now does nothing. */
+	/* An event may have queued it meanwhile. */
 	cancel_delayed_work_sync(&service->work);
 }
 

@@ -131,15 +131,15 @@ static bool sdp_ask_prepare(void *ctx, struct sdp_attach *attach)
 {
 	struct sdp_sock *ssk = ctx;
 
-	attach->name = ssk->ask.name;
-	return sdp_conn_ask(ssk->ask.conn, attach);
+	attach->name = ssk->asked_name;
+	return sdp_conn_ask(ssk->asking, attach);
 }
 
 static bool sdp_ask_answered(void *ctx, struct sdp_link *link,
 			     const struct sdp_attach *reply, int error)
 {
 	struct sdp_sock *ssk = ctx;
-	struct sdp_conn *conn = ssk->ask.conn;
+	struct sdp_conn *conn = ssk->asking;
 	enum sdp_refusal why = reply ? reply->refusal : SDP_REFUSAL_NONE;
 	bool taken = false, opens = false;
 
@@ -149,7 +149,7 @@ static bool sdp_ask_answered(void *ctx, struct sdp_link *link,
 		taken = sdp_conn_answered(conn, link, reply);
 
 	spin_lock_bh(&ssk->state_lock);
-	ssk->ask.conn = NULL;
+	ssk->asking = NULL;
 	/* The peer's own Attach may have succeeded meanwhile. */
 	if (!taken && rcu_access_pointer(ssk->conn) == conn &&
 	    !READ_ONCE(conn->view.linked))
@@ -208,8 +208,8 @@ static void sdp_ask(struct sdp_sock *ssk)
 		err = why == SDP_REFUSAL_RESOURCES ? -ENOBUFS : -ENETUNREACH;
 
 	spin_lock_bh(&ssk->state_lock);
-	ssk->ask.conn = conn;
-	ssk->ask.name = wish.name;
+	ssk->asking = conn;
+	ssk->asked_name = wish.name;
 	if (!conn)
 		sdp_ask_failed(ssk, why, err);
 	spin_unlock_bh(&ssk->state_lock);
@@ -231,7 +231,7 @@ static bool sdp_ask_is_due(const struct sdp_sock *ssk,
 {
 	const struct sdp_ask *ask = &ssk->ask;
 
-	if (!ssk->named || ask->conn || ask->error ||
+	if (!ssk->named || ssk->asking || ask->error ||
 	    READ_ONCE(ssk->sk->sk_state) == TCP_CLOSE ||
 	    (conn && READ_ONCE(conn->view.linked)))
 		return false;

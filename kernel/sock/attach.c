@@ -103,9 +103,10 @@ static void sdp_attach_attached(void *ctx)
 	spin_unlock_bh(&ssk->state_lock);
 	if (opens)
 		sdp_attach_open(ssk);
-	/* TCP's callback sees a strict peer's fence, or we see its FIN. */
+	/* TCP's callback sees a strict peer's fence, or we see its end. */
 	smp_mb();
-	if (sock_flag(ssk->sk, SOCK_DONE) || sdp_tcp_unread(ssk->sk))
+	if (sock_flag(ssk->sk, SOCK_DONE) || sdp_tcp_unread(ssk->sk) ||
+	    READ_ONCE(ssk->sk->sk_state) == TCP_CLOSE)
 		sdp_sock_schedule(ssk, 0);
 }
 

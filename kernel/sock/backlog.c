@@ -24,7 +24,8 @@ static void sdp_backlog_evict(struct sdp_sock *child)
 	sdp_backlog_uncharge(child);
 	sdp_stat_inc(sdp_sock_net(child), SDP_STAT_LIMIT_REFUSALS);
 	spin_lock_bh(&child->state_lock);
-	child->ask.error = -ENOBUFS;
+	if (child->awaits_link)
+		child->ask.error = -ENOBUFS;
 	spin_unlock_bh(&child->state_lock);
 	sdp_sock_schedule(child, 0);
 }

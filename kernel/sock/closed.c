@@ -26,6 +26,13 @@ static DEFINE_HASHTABLE(sdp_closed_names, 10);
 static LIST_HEAD(sdp_closed_list);	/* oldest first */
 static unsigned int sdp_closed_count;
 
+/* Keyed, since the peer chooses the name. */
+static u32 sdp_closed_hash(const struct net *net, const struct sdp_name *name)
+{
+	return jhash_3words(name->seq, name->port, name->peer_port,
+			    net_hash_mix(net));
+}
+
 /* Forget those that have expired, and all but the newest @keep. */
 static void sdp_closed_trim(unsigned int keep)
 {
@@ -60,7 +67,8 @@ void sdp_closed_add(const struct sdp_sock *ssk)
 
 	spin_lock(&sdp_closed_lock);
 	sdp_closed_trim(SDP_CLOSED_MAX - 1);
-	hash_add(sdp_closed_names, &entry->hash_node, entry->name.seq);
+	hash_add(sdp_closed_names, &entry->hash_node,
+		 sdp_closed_hash(ends.net, &entry->name));
 	list_add_tail(&entry->node, &sdp_closed_list);
 	sdp_closed_count++;
 	spin_unlock(&sdp_closed_lock);
@@ -74,7 +82,8 @@ bool sdp_closed_has(const struct sdp_ends *ends, const struct sdp_name *name)
 
 	spin_lock(&sdp_closed_lock);
 	sdp_closed_trim(SDP_CLOSED_MAX);
-	hash_for_each_possible(sdp_closed_names, entry, hash_node, name->seq)
+	hash_for_each_possible(sdp_closed_names, entry, hash_node,
+			       sdp_closed_hash(ends->net, name))
 		if (entry->net_cookie == ends->net->net_cookie &&
 		    !memcmp(&entry->name, name, sizeof(*name)) &&
 		    ipv6_addr_equal(&entry->local, &local) &&

@@ -143,8 +143,6 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
 	ssk->fallbacks = 0;
 	ssk->ask = (struct sdp_ask) {
-		.conn = ssk->ask.conn,
-		.name = ssk->ask.name,
 		.not_before = jiffies,
 		.dialled_at = jiffies - HZ,
 	};

@@ -75,6 +75,24 @@ TEST(unread_at_close_resets)
 	recv_reset(p.a);
 }
 
+/* The abort drops the last send, and the reader then declines the large one. */
+TEST(declined_during_abort)
+{
+	struct pair p = new_pair();
+
+	warm_up(p);
+	/* Changing the mode would bring an acknowledgment, so do it first. */
+	send_at_once(p.a, 0, LARGE);
+	recv_data(p.b, 0, LARGE);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+	send_at_once(p.a, 0, 100);
+	send_at_once(p.a, 100, LARGE);
+	send_at_once(p.a, 100 + LARGE, 100);
+	abort_connection(p.a);
+	wait_for(p.b, POLLERR);
+	recv_data(p.b, 0, 100);
+}
+
 TEST(counts_against_send_buffer)
 {
 	const char *buf = new_pattern(0, TOO_MUCH);
