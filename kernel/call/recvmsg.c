@@ -14,8 +14,13 @@ static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
 	while (conn->rx.owner) {
 		conn->contended = true;
 		/* An owner with a SinkAvail out may block without limit. */
-		err = conn->rx.sink_avail ? sdp_call_wait(conn, call) :
-					    sdp_call_wait_killable(conn, call);
+		if (conn->rx.sink_avail)
+			err = sdp_call_wait(conn, call);
+		else if (sdp_rx_reading(conn) ||
+			 (sdp_conn_flows(conn) && !list_empty(&conn->ended)))
+			err = sdp_call_wait_read(conn, call);
+		else
+			err = sdp_call_wait_killable(conn, call);
 		if (err)
 			return err;
 	}
@@ -138,12 +143,12 @@ static int sdp_recv_all(struct sdp_conn *conn, struct sdp_call *call)
 		if (queued)
 			ret = sdp_recv_copy(conn, call) ?: 1;
 		else if (sdp_rx_reading(conn))
-			ret = sdp_call_wait_killable(conn, call) ?: 1;
+			ret = sdp_call_wait_read(conn, call) ?: 1;
 		else if (sdp_rx_offered(conn))
 			ret = sdp_zcopy_recv(conn, call) ?: 1;
 		else if (unlikely(conn->orphan))
 			ret = -EPIPE;	/* another thread has disconnected */
-		else if (!conn->anchor.rx.fenced)
+		else if (!sdp_receiver_guards(&conn->anchor.rx))
 			ret = -SDP_EANCHOR;
 		else if (call->done >= call->target)
 			ret = 0;
@@ -207,6 +212,7 @@ int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 	sdp_conn_lock(conn);
 	conn->rx.readers++;
 	conn->rx.reader = current;
+	conn->rx.impatient = !call->timeo;
 	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call);
 	conn->rx.readers--;
 	if (conn->rx.owner == current)

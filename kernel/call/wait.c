@@ -8,6 +8,9 @@
 
 #define SDP_KILL_TIMEOUT	HZ
 
+/* For the answer to a cancel, if read_wait_ms allows no wait at all. */
+#define SDP_CANCEL_WAIT		(HZ / 10)
+
 /* Poll the CQ once instead of sleeping, if SO_BUSY_POLL has time left. */
 static bool sdp_call_spin(struct sdp_conn *conn, struct sdp_call *call)
 {
@@ -58,6 +61,66 @@ int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call)
 	else
 		return -EINTR;
 	return 0;
+}
+
+/*
+ * Wait for the peer's kernel or adapter, which a call may do a little longer
+ * than for its program. The caller sees @call->hurried before that time starts.
+ * Return: false, without a wait, when it is over.
+ */
+static bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call)
+{
+	long limit = sdp_read_wait(conn) ?: SDP_CANCEL_WAIT, left;
+	int state = TASK_KILLABLE;
+
+	if (!call->hurried) {
+		call->hurried = sdp_call_wait(conn, call);
+		return true;
+	}
+	if (fatal_signal_pending(current)) {
+		limit = min_t(long, limit, SDP_KILL_TIMEOUT);
+		state = TASK_IDLE;
+	}
+	left = limit - call->overtime;
+	if (left <= 0)
+		return false;
+	call->overtime += left - sdp_conn_sleep(conn, state, left);
+	return true;
+}
+
+/*
+ * Wait for a Read that does not fill this call's buffer, and so can be left to
+ * itself. Return: 0, or the error for a call that may wait no longer.
+ */
+int sdp_call_wait_read(struct sdp_conn *conn, struct sdp_call *call)
+{
+	if (sdp_rx_is_quick(conn) && sdp_call_wait_briefly(conn, call))
+		return 0;
+	if (call->overtime)
+		sdp_link_note_slow(conn->link);
+	/* What follows it must not show as readable meanwhile. */
+	if (!call->timeo) {
+		sdp_sink_decline(&conn->engine.sink);
+		return -EAGAIN;
+	}
+	return sdp_call_wait(conn, call);
+}
+
+/*
+ * Wait for news of the call's pieces. If the peer keeps them for too long, only
+ * stopping the link gets them back.
+ * Return: 0; or -EINTR if the task is killed, and has left them behind.
+ */
+int sdp_call_wait_pieces(struct sdp_conn *conn, struct sdp_call *call)
+{
+	if (sdp_call_wait_briefly(conn, call))
+		return 0;
+	sdp_conn_lose_link(conn, SDP_LOSS_STALL);
+	sdp_conn_progress_and_wake(conn);
+	if (!sdp_call_wait_killable(conn, call))
+		return 0;
+	sdp_call_abandon(call);
+	return -EINTR;
 }
 
 /* Wait for the writer before, which may be in a page fault or in ZCopy. */

@@ -5,7 +5,8 @@
  *
  * Advertised bytes count as readable, so a receive must always be able to get
  * some without the help of the peer's program. One that cannot take them
- * directly reads a buffer's worth into the receive queue.
+ * directly reads a buffer's worth into the receive queue. Even a call that may
+ * not block waits for its Reads, but only for read_wait_ms.
  */
 
 #include <linux/sched/signal.h>
@@ -30,6 +31,7 @@ static bool sdp_zcopy_read(struct sdp_conn *conn, struct sdp_piece *piece,
 		sdp_piece_free(piece);
 		return false;
 	}
+	piece->posted_at = jiffies;
 	sdp_mr_read(conn->link, piece->mr, from->rkey, from->va);
 	sdp_link_post_sends(conn->link);
 	sdp_sink_claim(&conn->engine.sink, piece->span.len);
@@ -43,9 +45,12 @@ static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 				u32 offered)
 {
 	size_t len = min_t(size_t, sdp_call_segment(call), offered);
-	struct sdp_piece *piece = sdp_piece_pin(conn, call, len, true);
+	struct sdp_piece *piece;
 	struct sdp_advert next;
 
+	if (!call->timeo)
+		len = min_t(size_t, len, conn->rx.read_max);
+	piece = sdp_piece_pin(conn, call, len, true);
 	if (!piece)
 		return false;
 	/* The source may have cancelled while the lock was dropped. */
@@ -80,6 +85,14 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 	       segment >= min_t(size_t, PAGE_SIZE, iov_iter_count(call->iter));
 }
 
+/* Should the call return what it has, and start no further Read? */
+static bool sdp_zcopy_had_enough(const struct sdp_conn *conn,
+				 const struct sdp_call *call)
+{
+	return call->overtime > sdp_read_wait(conn) / 4 ||
+	       (call->done && signal_pending(current));
+}
+
 /*
  * Read into the user's memory until it is full or nothing more is on offer.
  * Return: 0, 1 if that memory cannot be used, or -EINTR if killed.
@@ -96,13 +109,12 @@ static int sdp_zcopy_read_direct(struct sdp_conn *conn, struct sdp_call *call)
 			   conn->engine.sink.reads < SDP_READS_MAX &&
 			   sdp_zcopy_next(conn, &next) &&
 			   sdp_zcopy_fits(conn, call) &&
-			   !(call->done && signal_pending(current))) {
+			   !sdp_zcopy_had_enough(conn, call)) {
 			can_pin = sdp_zcopy_read_user(conn, call, next.len);
 			more = call->mode != SDP_ZCOPY_WRITE;
 		} else if (list_empty(&call->pieces)) {
 			return !can_pin;
-		} else if (sdp_call_wait_killable(conn, call)) {
-			sdp_call_abandon(call);
+		} else if (sdp_call_wait_pieces(conn, call)) {
 			return -EINTR;
 		}
 	}
@@ -157,7 +169,7 @@ static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
 /* May a call that has nothing to copy let the peer write into its buffer? */
 bool sdp_zcopy_should_advertise(struct sdp_conn *conn, struct sdp_call *call)
 {
-	return call->timeo && call->mode == SDP_ZCOPY_WRITE &&
+	return call->timeo && !call->hurried && call->mode == SDP_ZCOPY_WRITE &&
 	       !call->sink_avail_failed && sdp_zcopy_direct(call) &&
 	       conn->path.mr_pages > SDP_BUF_SIZE / PAGE_SIZE &&
 	       sdp_call_segment(call) >= SDP_BUF_SIZE &&
@@ -189,7 +201,7 @@ int sdp_zcopy_recv_write(struct sdp_conn *conn, struct sdp_call *call)
 	/* Pin little more than the peer has been sending. */
 	u64 likely = 2 * max3((u64)conn->rx.zcopy_len, sdp_rx_offered(conn),
 			      (u64)SDP_BUF_SIZE);
-	bool interrupted = false;
+	bool cancelled = false;
 	struct sdp_piece *piece;
 
 	piece = sdp_piece_pin(conn, call,
@@ -210,16 +222,13 @@ int sdp_zcopy_recv_write(struct sdp_conn *conn, struct sdp_call *call)
 	/* Those who wait for their turn can now do so interruptibly. */
 	sdp_conn_wake_contenders(conn);
 	while (!sdp_call_reap(conn, call)) {
-		if (!interrupted) {
-			interrupted = sdp_call_wait(conn, call);
-			if (interrupted) {
-				/* Or frequent signals would flood the peer. */
-				conn->rx.zcopy_len = 0;
-				sdp_zcopy_rx_cancel(conn);
-				sdp_conn_progress(conn);
-			}
-		} else if (sdp_call_wait_killable(conn, call)) {
-			sdp_call_abandon(call);
+		if (call->hurried && !cancelled) {
+			cancelled = true;
+			/* Or frequent signals would flood the peer. */
+			conn->rx.zcopy_len = 0;
+			sdp_zcopy_rx_cancel(conn);
+			sdp_conn_progress(conn);
+		} else if (sdp_call_wait_pieces(conn, call)) {
 			return -EINTR;
 		}
 	}
@@ -237,7 +246,8 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 	int ret;
 
 	/* It is the peer that makes room, so not every call can wait for it. */
-	if (!conn->path.mr_pages || (full && !call->timeo)) {
+	if (!conn->path.mr_pages ||
+	    (!call->timeo && (full || !sdp_rx_is_quick(conn)))) {
 		sdp_sink_decline(&conn->engine.sink);
 		return 0;
 	}
@@ -245,8 +255,11 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 		sdp_conn_progress(conn);
 		return sdp_call_wait(conn, call);
 	}
-	if (call->done && signal_pending(current))
-		return -EINTR;
+	if (sdp_zcopy_had_enough(conn, call)) {
+		/* After a short read, an edge-triggered reader sleeps. */
+		conn->rx.arrived = true;
+		return call->timeo ? sock_intr_errno(call->timeo) : -EAGAIN;
+	}
 
 	if (call->mode == SDP_ZCOPY_WRITE &&
 	    sdp_zcopy_should_advertise(conn, call))

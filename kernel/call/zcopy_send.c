@@ -63,7 +63,7 @@ static bool sdp_zcopy_pin_piece(struct sdp_conn *conn, struct sdp_call *call,
 /* Queue pieces until the range ends or one falls short, and wait for all. */
 static int sdp_zcopy_send_pinned(struct sdp_conn *conn, struct sdp_call *call)
 {
-	bool can_pin = true, interrupted = false;
+	bool can_pin = true, cancelled = false;
 	u32 generation = conn->tx.generation;
 
 	for (;;) {
@@ -71,19 +71,16 @@ static int sdp_zcopy_send_pinned(struct sdp_conn *conn, struct sdp_call *call)
 			can_pin = true;
 		} else if (can_pin && conn->tx.generation == generation &&
 			   !sdp_send_error(conn) && sdp_conn_settled(conn) &&
-			   !signal_pending(current) &&
+			   !call->hurried && !signal_pending(current) &&
 			   sdp_zcopy_wants_piece(call)) {
 			can_pin = sdp_zcopy_pin_piece(conn, call, generation);
 		} else if (list_empty(&call->pieces)) {
 			return 0;
-		} else if (!interrupted) {
-			interrupted = sdp_call_wait(conn, call);
-			if (interrupted) {
-				sdp_zcopy_tx_cancel(conn);
-				sdp_conn_progress(conn);
-			}
-		} else if (sdp_call_wait_killable(conn, call)) {
-			sdp_call_abandon(call);
+		} else if (call->hurried && !cancelled) {
+			cancelled = true;
+			sdp_zcopy_tx_cancel(conn);
+			sdp_conn_progress(conn);
+		} else if (sdp_call_wait_pieces(conn, call)) {
 			return -EINTR;
 		}
 	}

@@ -3,20 +3,21 @@
 
 #include "internal.h"
 
-static void sdp_conn_link_destroyed(void *ctx)
+static void sdp_conn_link_released(void *ctx)
 {
 	struct sdp_conn *conn = ctx;
+	struct mem_cgroup *old = set_active_memcg(conn->memcg);
 
 	mutex_lock(&conn->lock);
 	sdp_conn_detached(conn);
 	sdp_conn_unlock(conn);
+	set_active_memcg(old);
 	sdp_conn_put(conn);
 }
 
 static const struct sdp_link_ops sdp_conn_link_ops = {
 	.interrupt	= sdp_conn_interrupt,
-	.sent		= sdp_tx_sent,
-	.destroyed	= sdp_conn_link_destroyed,
+	.released	= sdp_conn_link_released,
 };
 
 static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
@@ -28,6 +29,10 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 		sdp_stat_inc(conn->sn, conn->anchor.client ?
 			     SDP_STAT_ACTIVE_OPENS : SDP_STAT_PASSIVE_OPENS);
 	sdp_stat_inc(conn->sn, SDP_STAT_ATTACHES);
+	if (conn->loss) {
+		conn->returns++;
+		sdp_stat_inc(conn->sn, SDP_STAT_RETURNS);
+	}
 	trace_sdp_conn_state(link->number, "attached", 0);
 
 	sdp_conn_get(conn);
@@ -39,18 +44,18 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 	conn->number = link->number;
 	conn->mss = min_t(u32, link->theirs.buf_size, SDP_BUF_SIZE) -
 		    SDP_BSDH_LEN;
-	conn->link_error = 0;
+	conn->loss = SDP_LOSS_NONE;
 	conn->refusal = SDP_REFUSAL_NONE;
 	conn->peer_invalidates = link->theirs.can_invalidate &&
 				 link->path.can_invalidate;
 	conn->active_at = jiffies;
 	conn->tx.moved_at = jiffies;
-	conn->keepalive = (struct sdp_keepalive) { .heard_at = jiffies };
+	conn->rx.read_max = SDP_READ_FIRST;
 	sdp_engine_init(&conn->engine, &link->credit, SDP_BUF_SIZE,
 			&link->theirs);
 	sdp_anchor_attached(&conn->anchor, theirs, ours);
 
-	sdp_keepalive_configure(conn);
+	sdp_keepalive_start(conn);
 	if (sdp_conn_is_lenient(conn))
 		sdp_timer_set(conn, SDP_TIMER_IDLE, sdp_switch_delay() ?: idle);
 	/* A reader must know of the fence before the peer can send its FIN. */
@@ -77,7 +82,7 @@ bool sdp_conn_ask(struct sdp_conn *conn, struct sdp_attach *ours)
 	wanted = conn->state == SDP_CONN_OPEN &&
 		 conn->attachment == SDP_DETACHED;
 	if (wanted)
-		sdp_anchor_ask(&conn->anchor, sdp_rx_has_room(conn), ours);
+		sdp_anchor_ask(&conn->anchor, sdp_rx_may_flow(conn), ours);
 	mutex_unlock(&conn->lock);
 	return wanted;
 }
@@ -127,7 +132,7 @@ static enum sdp_refusal sdp_conn_judge(struct sdp_conn *conn,
 
 	/* The peer has lost the link that we still have. */
 	sdp_conn_drain(conn);
-	sdp_conn_lose_link(conn, -ECONNRESET);
+	sdp_conn_lose_link(conn, SDP_LOSS_PEER);
 	return SDP_REFUSAL_LATER;
 }
 

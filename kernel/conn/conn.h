@@ -38,6 +38,7 @@ enum sdp_attachment {
 enum sdp_timer {
 	SDP_TIMER_CLOSE,		/* an abort or an orphan */
 	SDP_TIMER_CORK,
+	SDP_TIMER_GIVE_UP,		/* on bytes that a link has left */
 	/* The rest run only while a link is attached. */
 	SDP_TIMER_CREDIT,		/* a late update, or an allocation */
 	SDP_TIMER_SOURCE,
@@ -47,7 +48,7 @@ enum sdp_timer {
 	SDP_TIMER_QUEUE,		/* a send queue with infinite retry */
 	SDP_TIMER_ACK,			/* or the last bytes stay in doubt */
 	SDP_TIMER_IDLE,
-	SDP_TIMER_CHECK,
+	SDP_TIMER_CHECK,		/* of eligibility, and of the anchor */
 	SDP_TIMER_DETACH,
 	SDP_TIMER_COUNT,
 };
@@ -63,6 +64,7 @@ enum sdp_need {
 	SDP_NEED_LINK	= BIT(4),	/* a strict sender has bytes waiting */
 	SDP_NEED_PEER	= BIT(5),	/* likewise, but the peer has closed */
 	SDP_NEED_CHECK	= BIT(6),	/* may it still have its link? */
+	SDP_NEED_SHUT_RD = BIT(7),	/* the peer will repeat no bytes */
 };
 
 enum sdp_urgent {
@@ -80,10 +82,10 @@ struct sdp_tx {
 	u32 queued_bufs;		/* since the start */
 	u32 posted_bufs;		/* since the start */
 	u32 unsent;			/* bytes in @queue */
-	u32 in_flight;			/* bytes posted and not completed */
-	u32 mem;			/* the memory that holds both */
-	u32 posted_mem;			/* of that, what the link has */
-	u64 offset;			/* stream bytes that links have taken */
+	struct list_head retained;	/* posted, and not acknowledged */
+	u32 in_flight;			/* bytes, in those and in pieces */
+	u32 mem;			/* the memory that holds all */
+	u32 retained_mem;		/* of that, what @retained has */
 	struct sdp_buf *returning;	/* what TCP is being given */
 	unsigned long moved_at;		/* when some last left */
 	bool corked;
@@ -91,6 +93,7 @@ struct sdp_tx {
 	bool zcopy_wait;		/* the owner waits for its pieces */
 
 	/* ZCopy pieces, in stream order. Then they go to conn.ended. */
+	struct list_head written;	/* await only an acknowledgment */
 	struct list_head advertised;
 	struct list_head waiting;
 	u32 piece_bytes;		/* unmoved, in those no call awaits */
@@ -111,6 +114,8 @@ struct sdp_rx {
 	struct sdp_piece *sink_avail;	/* the piece that we have advertised */
 	u32 zcopy_len;			/* of the last arrival; 0 if BCopy */
 	const struct task_struct *reader;	/* the last; only compared */
+	u32 read_max;			/* for a call that cannot wait */
+	bool impatient;			/* the last was such a call */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */
 	bool arrived;			/* the socket has not heard of it yet */
@@ -126,15 +131,22 @@ struct sdp_keepalive {
 	unsigned long heard_at;
 	unsigned long probed_at;
 	unsigned long sending_since;
+	unsigned long served_at;	/* when the stream last had a way */
+	unsigned long retired_at;	/* when @retired last changed */
 	unsigned long flood_since;
-	u32 retired;			/* when SDP_TIMER_QUEUE was set */
+	u32 retired;			/* as sdp_link_retired() */
+	u32 segments;			/* TCP's, at the first challenge */
+	u32 lost_segments;		/* TCP's, when it took over */
 	u16 flood_count;		/* idle messages in a row */
+	u8 challenges;			/* that TCP has not answered */
 	bool probing;			/* nothing was heard since */
 	bool sending;
+	bool blocked;			/* so the link must carry no bytes */
 };
 
 /* What poll(), ioctl() and /proc read, without the lock. */
 struct sdp_view {
+	u64 acked;			/* bytes that links have delivered */
 	u32 inq;			/* with what the peer has advertised */
 	u32 to_mark;			/* bytes before the urgent one */
 	u32 in_flight;
@@ -147,7 +159,8 @@ struct sdp_view {
 	bool linked;			/* it has a link, in whatever state */
 	bool may_switch;
 	bool rx_ours;			/* a receive must not go to TCP */
-	bool fenced;
+	bool fenced;			/* TCP's next bytes may be ours */
+	bool repeating;			/* they are bytes that we have */
 	bool watch;			/* what TCP gets concerns this layer */
 	bool urgent;			/* MSG_OOB would return a byte */
 	bool rx_full;			/* no more comes until some is read */
@@ -160,7 +173,8 @@ struct sdp_view {
  * struct sdp_conn_ops - how a connection calls the socket layer
  * @needs: sdp_view.needs has gained a bit.
  * @attached: It has a link.
- * @detached: The link has gone, by @error or else for the reason @why.
+ * @detached: The link has gone, by @loss or else for the reason @why.
+ * @probed: The peer wants to see a segment on the anchor.
  *
  * All run under sdp_conn.lock, and never after sdp_conn_stop(). A connection
  * wakes its socket through the sock's own callbacks.
@@ -168,7 +182,8 @@ struct sdp_view {
 struct sdp_conn_ops {
 	void (*needs)(void *ctx);
 	void (*attached)(void *ctx);
-	void (*detached)(void *ctx, enum sdp_refusal why, int error);
+	void (*detached)(void *ctx, enum sdp_refusal why, enum sdp_loss loss);
+	void (*probed)(void *ctx);
 };
 
 struct sdp_conn {
@@ -206,10 +221,14 @@ struct sdp_conn {
 	int ifindex;
 	u32 number;			/* 0 before the first */
 	u32 mss;			/* the largest payload that we send */
-	int link_error;			/* why it was lost */
+	u8 loss;			/* enum sdp_loss: why it was lost */
 	u8 refusal;			/* enum sdp_refusal: why it went back */
 	bool peer_invalidates;		/* it takes Send with Invalidate */
 	unsigned long active_at;	/* when it last carried bytes */
+
+	u32 losses;
+	u32 returns;
+	u8 last_loss;			/* enum sdp_loss */
 
 	struct sdp_anchor anchor;
 	struct sdp_engine engine;	/* valid only if SDP_ATTACHED */
@@ -248,7 +267,7 @@ void sdp_conn_checked(struct sdp_conn *conn, enum sdp_refusal why);
 /* switch.c */
 bool sdp_conn_switch(struct sdp_conn *conn, u32 seq);
 u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more);
-u32 sdp_conn_input(struct sdp_conn *conn, struct sdp_buf *buf);
+u32 sdp_conn_input(struct sdp_conn *conn, u32 seq, struct sdp_buf *buf);
 void sdp_conn_drop_mark(struct sdp_conn *conn);
 void sdp_conn_input_stops(struct sdp_conn *conn, bool ended);
 struct sdp_buf *sdp_conn_output(struct sdp_conn *conn, u32 written,
@@ -285,6 +304,13 @@ static inline u8 sdp_conn_needs(const struct sdp_conn *conn)
 	return smp_load_acquire(&conn->view.needs);
 }
 
+/* Return: the directions in which TCP may be shut down, given these @needs. */
+static inline u8 sdp_needs_shutdown(u8 needs)
+{
+	return (needs & SDP_NEED_FIN ? SEND_SHUTDOWN : 0) |
+	       (needs & SDP_NEED_SHUT_RD ? RCV_SHUTDOWN : 0);
+}
+
 /* Do sends have to go through this layer? */
 static inline bool sdp_conn_has_tx(const struct sdp_conn *conn)
 {
@@ -306,7 +332,7 @@ static inline u32 sdp_conn_inq(const struct sdp_conn *conn)
 	return min(inq, READ_ONCE(conn->view.to_mark));
 }
 
-/* Bytes that the peer's device has not acknowledged. */
+/* Bytes that the peer has not acknowledged. */
 static inline u32 sdp_conn_outq(const struct sdp_conn *conn)
 {
 	return READ_ONCE(conn->view.unsent) + READ_ONCE(conn->view.in_flight);

@@ -156,13 +156,17 @@ static void sdp_rx_refuse(struct sdp_conn *conn)
 	sdp_conn_end(conn, SDP_END_RESET);
 	/* The anchor may have closed in good order, so acknowledge nothing. */
 	if (conn->state == SDP_CONN_CLOSED)
-		sdp_conn_lose_link(conn, -ECONNABORTED);
+		sdp_conn_lose_link(conn, SDP_LOSS_NONE);
 }
 
 /* Return: true if the payload of @msg belongs in the receive queue. */
 static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 			    const struct sdp_event *event)
 {
+	if (conn->tx.in_flight)
+		sdp_tx_acknowledged(conn);
+	if (unlikely(event->probed) && conn->ops)
+		conn->ops->probed(conn->ctx);
 	if (unlikely(event->detach)) {
 		conn->peer_closed |= msg->refusal == SDP_REFUSAL_CLOSED;
 		sdp_conn_leave_link(conn, msg->refusal);
@@ -186,12 +190,8 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 		sk_send_sigurg(conn->sk);
 		rcu_read_unlock();
 	}
-	if (event->offered) {
-		conn->rx.arrived = true;
-		conn->rx.zcopy_len = msg->advert.len;
-		if (!sdp_timer_is_set(conn, SDP_TIMER_SINK))
-			sdp_zcopy_rx_reset_timer(conn);
-	}
+	if (event->offered)
+		sdp_zcopy_rx_offered(conn, msg->advert.len);
 	if (msg->payload || event->offered)
 		sdp_link_grow_ring(conn->link);
 	return msg->payload;
@@ -201,6 +201,7 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 static bool sdp_rx_message(struct sdp_conn *conn, const struct sdp_msg *msg,
 			   enum sdp_fault fault)
 {
+	u64 offset = conn->anchor.tx.offset;
 	struct sdp_event event;
 
 	trace_sdp_msg_rx(conn->number, msg);
@@ -209,12 +210,14 @@ static bool sdp_rx_message(struct sdp_conn *conn, const struct sdp_msg *msg,
 		sdp_keepalive_heard(conn, msg);
 	if (!fault)
 		fault = sdp_anchor_receive(&conn->anchor, &conn->engine, msg);
+	if (unlikely(conn->anchor.tx.offset != offset))
+		sdp_tx_skip(conn, conn->anchor.tx.offset - offset);
 	if (likely(!fault))
 		return sdp_rx_dispatch(conn, msg, &event);
 
 	/* A reset lowers the fence, and may have overtaken honest bytes. */
 	if (conn->state == SDP_CONN_CLOSED)
-		sdp_conn_lose_link(conn, -ECONNABORTED);
+		sdp_conn_lose_link(conn, SDP_LOSS_NONE);
 	else
 		sdp_conn_fault(conn, fault);
 	return false;

@@ -10,8 +10,8 @@
 #include "stream.h"
 #include "trace.h"
 
-/* How long the peer's kernel may leave a cancel or a Read unanswered. */
-#define SDP_PEER_TIMEOUT	(30 * HZ)
+/* How long the peer's kernel may leave anything unanswered. */
+#define SDP_PEER_TIMEOUT	(5 * HZ)
 
 /* For the bytes that go ahead of a reset. */
 #define SDP_ABORT_TIMEOUT	HZ
@@ -19,8 +19,8 @@
 /* How long bytes wait for a message that acknowledges them anyway. */
 #define SDP_ACK_DELAY		(HZ / 5)
 
-/* How often a connection that moves bytes is checked for eligibility. */
-#define SDP_CHECK_INTERVAL	(10 * HZ)
+/* How often a connection that moves bytes has its anchor checked. */
+#define SDP_CHECK_INTERVAL	(8 * HZ)
 
 /* Why a connection ends. The table in state.c says what each leads to. */
 enum sdp_end {
@@ -56,7 +56,6 @@ void sdp_rx_receive(struct sdp_conn *conn);
 /* output.c */
 void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf);
 bool sdp_tx_corked(struct sdp_conn *conn);
-void sdp_tx_sent(void *ctx, struct sdp_buf *buf);
 void sdp_tx_purge(struct sdp_conn *conn);
 
 /* zcopy_source.c */
@@ -69,22 +68,36 @@ void sdp_zcopy_tx_reset_timer(struct sdp_conn *conn);
 void sdp_zcopy_tx_timeout(struct sdp_conn *conn);
 
 /* zcopy_sink.c */
+void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len);
 void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled);
 struct sdp_buf *sdp_zcopy_rx_progress(struct sdp_conn *conn);
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn);
 
+/* retain.c */
+void sdp_tx_retain(struct sdp_conn *conn, struct sdp_buf *buf, u32 mseq);
+void sdp_tx_acknowledged(struct sdp_conn *conn);
+u64 sdp_tx_recall(struct sdp_conn *conn);
+void sdp_tx_skip(struct sdp_conn *conn, u64 len);
+
 /* piece.c */
+struct sdp_piece *sdp_piece_clone(const struct sdp_piece *piece, u32 start,
+				  u32 len);
+void sdp_piece_advance(struct sdp_conn *conn, struct sdp_piece *piece, u32 len);
 bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_release_ended(struct sdp_conn *conn);
-void sdp_piece_finish_all(struct sdp_conn *conn);
+void sdp_piece_forget_link(struct sdp_conn *conn);
 
 /* keepalive.c */
+void sdp_keepalive_start(struct sdp_conn *conn);
 void sdp_keepalive_configure(struct sdp_conn *conn);
 void sdp_keepalive_watch(struct sdp_conn *conn);
 enum sdp_fault sdp_keepalive_heard(struct sdp_conn *conn,
 				   const struct sdp_msg *msg);
 void sdp_keepalive_timeout(struct sdp_conn *conn);
+void sdp_keepalive_check(struct sdp_conn *conn);
+void sdp_keepalive_hand_over(struct sdp_conn *conn);
+void sdp_keepalive_give_up(struct sdp_conn *conn);
 
 /* state.c */
 void sdp_timer_set(struct sdp_conn *conn, enum sdp_timer timer,
@@ -95,7 +108,6 @@ void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error);
 void sdp_conn_end(struct sdp_conn *conn, enum sdp_end why);
 void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault);
 void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why);
-void sdp_conn_lose_link(struct sdp_conn *conn, int error);
 
 static inline struct sdp_piece *sdp_first_piece(const struct list_head *list)
 {
@@ -141,9 +153,16 @@ static inline void sdp_count_bytes(struct sdp_conn *conn, enum sdp_stat stat,
 static inline void sdp_count_sent(struct sdp_conn *conn, enum sdp_stat stat,
 				  u32 len)
 {
-	conn->tx.offset += len;
+	conn->tx.in_flight += len;
 	sdp_timer_start(conn, SDP_TIMER_ACK, SDP_ACK_DELAY);
 	sdp_count_bytes(conn, stat, len);
+}
+
+/* The peer is known to have the stream's next @len bytes. */
+static inline void sdp_tx_arrived(struct sdp_conn *conn, u32 len)
+{
+	sdp_sender_acked(&conn->anchor.tx, len);
+	conn->keepalive.served_at = jiffies;
 }
 
 static inline void sdp_count_received(struct sdp_conn *conn, enum sdp_stat stat,
@@ -170,16 +189,30 @@ static inline bool sdp_tx_piece_due(const struct sdp_tx *tx)
 /* Does the peer have all that was sent, but for what TCP looks after? */
 static inline bool sdp_tx_delivered(const struct sdp_conn *conn)
 {
-	if (sdp_tx_pending(conn) ||
-	    conn->anchor.tx.state == SDP_SENDER_RETURNING)
-		return false;
-	return !sdp_conn_live(conn) || !sdp_engine_in_flight(&conn->engine);
+	return !sdp_tx_pending(conn) && !conn->tx.in_flight &&
+	       list_empty(&conn->tx.advertised) &&
+	       conn->anchor.tx.state != SDP_SENDER_RETURNING;
+}
+
+/* Would the peer's next bytes by TCP perhaps be only those that it repeats? */
+static inline bool sdp_rx_may_repeat(const struct sdp_conn *conn)
+{
+	return sdp_anchor_may_repeat(&conn->anchor,
+				     conn->attachment == SDP_DETACHED ?
+				     NULL : &conn->engine);
+}
+
+/* May the peer be told to send on the link? */
+static inline bool sdp_rx_may_flow(const struct sdp_conn *conn)
+{
+	return !conn->keepalive.blocked && sdp_rx_has_room(conn);
 }
 
 /* Does the device have any memory of a ZCopy transfer, but a waiting piece? */
 static inline bool sdp_conn_has_pieces(const struct sdp_conn *conn)
 {
 	return !list_empty(&conn->tx.advertised) || !list_empty(&conn->ended) ||
+	       !list_empty(&conn->tx.written) ||
 	       !list_empty(&conn->rx.reading) || conn->rx.sink_avail;
 }
 
@@ -190,6 +223,13 @@ static inline void sdp_conn_put_buf(struct sdp_conn *conn, struct sdp_buf *buf)
 		sdp_link_put_buf(conn->link, buf);
 	else
 		sdp_buf_free(buf);
+}
+
+/* Give up a buffer that is on no list, and counts in tx.mem. */
+static inline void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
+{
+	conn->tx.mem -= sdp_buf_truesize(buf);
+	sdp_conn_put_buf(conn, buf);
 }
 
 static inline bool sdp_msg_moves_bytes(const struct sdp_msg *msg)

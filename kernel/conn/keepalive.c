@@ -1,17 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Is the link still there? A queue pair that waits for credits never tells. So
- * a sender that has heard nothing for too long sends a probe, which the peer's
- * kernel answers whatever its program is doing. An idle connection is left to
- * TCP's keepalive.
+ * Are the link and the anchor still there, and how long may the stream wait?
+ *
+ * A queue pair that waits for credits never tells of a peer that has gone. So a
+ * sender that has heard nothing for too long sends a probe, which the peer's
+ * kernel answers whatever its program is doing. It also answers by a bare ACK
+ * on the anchor, and so a probe shows whether a firewall still lets that pass.
+ * An idle connection is left to TCP's keepalive.
  */
 
-#include <net/inet_connection_sock.h>
+#include <net/tcp.h>
 
 #include "internal.h"
 
-/* The silence that a sender bears before it probes. */
-#define SDP_SENDER_IDLE		(5 * HZ)
+/* Probes that bring nothing by the anchor before it counts as blocked. */
+#define SDP_CHALLENGES_MAX	8
+#define SDP_CHALLENGE_GAP	HZ
 
 /* Messages in a row that achieve nothing. Timers send 20 a second at most. */
 #define SDP_FLOOD_MAX		1024
@@ -22,33 +26,35 @@ static unsigned long sdp_later(unsigned long a, unsigned long b)
 	return time_after(a, b) ? a : b;
 }
 
-/* Has the stream bytes that are not known to have arrived? */
-static bool sdp_keepalive_sending(const struct sdp_conn *conn)
+static unsigned long sdp_until(unsigned long when)
 {
-	if (conn->tx.mem || conn->tx.zcopy_wait)
-		return true;
-	/* Elsewhere the queue pair itself fails if a message goes astray. */
-	if (!conn->path.infinite_retry && !conn->keepalive.user_timeout &&
-	    !(conn->shutdown & SEND_SHUTDOWN))
-		return false;
-	return sdp_engine_unacked(&conn->engine);
+	return max_t(long, when - jiffies, 0);
+}
+
+/* It counts what has passed netfilter, IPsec and the socket's filters. */
+static u32 sdp_anchor_segments(const struct sdp_conn *conn)
+{
+	return READ_ONCE(tcp_sk(conn->sk)->segs_in);
 }
 
 /* Return: false if no silence matters. Else @due is when to probe or end. */
 static bool sdp_keepalive_due(const struct sdp_conn *conn, unsigned long *due)
 {
 	const struct sdp_keepalive *ka = &conn->keepalive;
-	unsigned long since = sdp_later(ka->heard_at, ka->sending_since);
-	unsigned long idle = SDP_SENDER_IDLE, answer = SDP_PEER_TIMEOUT;
+	unsigned long limit = SDP_PEER_TIMEOUT, idle;
 
-	if (!ka->sending)
-		return false;
-	if (ka->user_timeout) {
-		idle = min(idle, ka->user_timeout / 2);
-		answer = ka->user_timeout - idle;
-	}
-	*due = ka->probing ? ka->probed_at + answer : since + idle;
-	return true;
+	/* Another path has to get its chance within TCP_USER_TIMEOUT. */
+	if (ka->user_timeout)
+		limit = clamp_t(unsigned long, ka->user_timeout / 2,
+				TCP_RTO_MIN, limit);
+	idle = limit * 2 / 5;
+
+	/* On a slow wire the probe waits behind the stream. */
+	if (ka->probing)
+		*due = sdp_later(ka->probed_at, ka->retired_at) + limit - idle;
+	else
+		*due = sdp_later(ka->heard_at, ka->sending_since) + idle;
+	return ka->probing || ka->sending;
 }
 
 /* TCP_USER_TIMEOUT also ends the wait for a reader that takes nothing. */
@@ -64,76 +70,180 @@ static bool sdp_keepalive_stall_due(const struct sdp_conn *conn,
 
 static void sdp_keepalive_schedule(struct sdp_conn *conn)
 {
-	unsigned long due, stall_due, now = jiffies;
+	unsigned long due, stall_due;
 
-	if (!sdp_keepalive_due(conn, &due)) {
-		conn->keepalive.probing = false;
+	if (!sdp_conn_live(conn) || !sdp_keepalive_due(conn, &due)) {
 		sdp_timer_clear(conn, SDP_TIMER_PROBE);
 		return;
 	}
 	if (sdp_keepalive_stall_due(conn, &stall_due) &&
-	    time_in_range(stall_due, now, due))
+	    time_in_range(stall_due, jiffies, due))
 		due = stall_due;
-	sdp_timer_set(conn, SDP_TIMER_PROBE, sdp_later(due, now) - now);
+	sdp_timer_set(conn, SDP_TIMER_PROBE, sdp_until(due));
+}
+
+static void sdp_keepalive_probe(struct sdp_conn *conn)
+{
+	struct sdp_keepalive *ka = &conn->keepalive;
+
+	if (!ka->probing)
+		ka->probed_at = jiffies;
+	ka->probing = true;
+	sdp_engine_probe(&conn->engine);
+	sdp_keepalive_schedule(conn);
 }
 
 void sdp_keepalive_timeout(struct sdp_conn *conn)
 {
-	struct sdp_keepalive *ka = &conn->keepalive;
 	unsigned long due;
 
 	if (conn->state != SDP_CONN_OPEN)
 		return;
 	if (sdp_keepalive_stall_due(conn, &due) &&
 	    time_is_before_jiffies(due) && conn->tx.stalled &&
-	    sdp_tx_pending(conn)) {
+	    sdp_tx_pending(conn) && !conn->keepalive.probing)
 		sdp_conn_end(conn, SDP_END_USER_TIMEOUT);
-		return;
-	}
-	if (sdp_keepalive_due(conn, &due) && time_is_before_jiffies(due)) {
-		if (ka->probing) {
-			sdp_conn_lose_link(conn, -ETIMEDOUT);
-			return;
-		}
-		ka->probing = true;
-		ka->probed_at = jiffies;
-		sdp_engine_probe(&conn->engine);
-	}
-	sdp_keepalive_schedule(conn);
+	else if (!sdp_keepalive_due(conn, &due) || !time_is_before_jiffies(due))
+		sdp_keepalive_schedule(conn);
+	else if (conn->keepalive.probing)
+		sdp_conn_lose_link(conn, SDP_LOSS_SILENCE);
+	else
+		sdp_keepalive_probe(conn);
 }
 
-/* Call this whenever the send queue may have changed. */
+/* Bytes have moved a while ago, or the last challenge has had its time. */
+void sdp_keepalive_check(struct sdp_conn *conn)
+{
+	struct sdp_keepalive *ka = &conn->keepalive;
+
+	if (!ka->challenges) {
+		ka->segments = sdp_anchor_segments(conn);
+		conn->check_due = true;
+	} else if (ka->segments != sdp_anchor_segments(conn)) {
+		ka->challenges = 0;
+		ka->blocked = false;
+		return;
+	} else if (ka->challenges == SDP_CHALLENGES_MAX) {
+		ka->blocked = true;
+		sdp_conn_leave_link(conn, SDP_REFUSAL_BLOCKED);
+		return;
+	}
+	ka->challenges++;
+	sdp_keepalive_probe(conn);
+	sdp_timer_set(conn, SDP_TIMER_CHECK, SDP_CHALLENGE_GAP);
+}
+
+/* How long TCP would go on resending, with tcp_retries2 and its least RTO. */
+static unsigned long sdp_tcp_patience(const struct sock *sk)
+{
+	u32 tries = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_retries2);
+	u32 doublings = min_t(u32, tries, ilog2(TCP_RTO_MAX / TCP_RTO_MIN));
+
+	return ((2UL << doublings) - 1) * TCP_RTO_MIN +
+	       (unsigned long)(tries - doublings) * TCP_RTO_MAX;
+}
+
+/* Return: when a sender that has got nowhere since has to give up. */
+static unsigned long sdp_keepalive_last_chance(const struct sdp_conn *conn)
+{
+	const struct sdp_keepalive *ka = &conn->keepalive;
+
+	return sdp_later(ka->served_at, ka->sending_since) +
+	       (ka->user_timeout ? max_t(unsigned long, ka->user_timeout,
+					 2 * TCP_RTO_MIN) :
+				   sdp_tcp_patience(conn->sk));
+}
+
+/* Has a strict sender bytes, and no way for them? */
+static bool sdp_keepalive_stranded(const struct sdp_conn *conn)
+{
+	return conn->anchor.strict && conn->keepalive.sending &&
+	       (!sdp_conn_live(conn) || conn->keepalive.blocked);
+}
+
+void sdp_keepalive_give_up(struct sdp_conn *conn)
+{
+	const struct sdp_keepalive *ka = &conn->keepalive;
+
+	if (conn->anchor.strict ?
+	    sdp_keepalive_stranded(conn) &&
+	    !time_is_after_jiffies(sdp_keepalive_last_chance(conn)) :
+	    ka->user_timeout && ka->lost_segments == sdp_anchor_segments(conn))
+		sdp_conn_end(conn, ka->user_timeout ? SDP_END_USER_TIMEOUT :
+						      SDP_END_TIMEOUT);
+}
+
+/* A lenient sender goes on by TCP, which would start TCP_USER_TIMEOUT anew. */
+void sdp_keepalive_hand_over(struct sdp_conn *conn)
+{
+	struct sdp_keepalive *ka = &conn->keepalive;
+	unsigned long left = sdp_until(sdp_keepalive_last_chance(conn));
+
+	if (conn->anchor.strict || !ka->user_timeout)
+		return;
+	ka->lost_segments = sdp_anchor_segments(conn);
+	sdp_timer_set(conn, SDP_TIMER_GIVE_UP,
+		      max_t(unsigned long, left, TCP_RTO_MIN));
+}
+
+/* A peer can answer probes, and yet hold our requests up. */
+static void sdp_keepalive_watch_queue(struct sdp_conn *conn)
+{
+	struct sdp_keepalive *ka = &conn->keepalive;
+
+	if (ka->retired != sdp_link_retired(conn->link)) {
+		ka->retired = sdp_link_retired(conn->link);
+		ka->retired_at = jiffies;
+		sdp_timer_clear(conn, SDP_TIMER_QUEUE);
+	}
+	if (conn->path.infinite_retry && sdp_link_busy(conn->link))
+		sdp_timer_start(conn, SDP_TIMER_QUEUE, SDP_PEER_TIMEOUT);
+}
+
+/* Call this whenever the send queue or the link may have changed. */
 void sdp_keepalive_watch(struct sdp_conn *conn)
 {
 	struct sdp_keepalive *ka = &conn->keepalive;
-	bool was_sending = ka->sending;
+	bool sending = conn->tx.mem || conn->tx.zcopy_wait;
 
-	ka->sending = sdp_keepalive_sending(conn);
-	if (ka->sending != was_sending) {
+	if (sending != ka->sending) {
+		ka->sending = sending;
 		ka->sending_since = jiffies;
 		sdp_keepalive_schedule(conn);
 	}
-
-	if (!conn->path.infinite_retry || !sdp_link_busy(conn->link)) {
-		sdp_timer_clear(conn, SDP_TIMER_QUEUE);
-		return;
-	}
-	if (sdp_link_retired(conn->link) != ka->retired)
-		sdp_timer_clear(conn, SDP_TIMER_QUEUE);
-	ka->retired = sdp_link_retired(conn->link);
-	sdp_timer_start(conn, SDP_TIMER_QUEUE, SDP_PEER_TIMEOUT);
+	if (likely(sdp_conn_live(conn)))
+		sdp_keepalive_watch_queue(conn);
+	if (unlikely(sdp_keepalive_stranded(conn)))
+		sdp_timer_start(conn, SDP_TIMER_GIVE_UP,
+				sdp_until(sdp_keepalive_last_chance(conn)));
 }
 
 /* The socket's options may have changed. */
 void sdp_keepalive_configure(struct sdp_conn *conn)
 {
-	u32 ms;
+	u32 ms = READ_ONCE(inet_csk(conn->sk)->icsk_user_timeout);
 
-	if (!sdp_conn_flows(conn))
-		return;
-	ms = READ_ONCE(inet_csk(conn->sk)->icsk_user_timeout);
 	conn->keepalive.user_timeout = msecs_to_jiffies(ms);
+	if (conn->anchor.strict)
+		sdp_timer_clear(conn, SDP_TIMER_GIVE_UP);
 	sdp_keepalive_schedule(conn);
+}
+
+/* A link has been attached. It takes no bytes while the anchor is blocked. */
+void sdp_keepalive_start(struct sdp_conn *conn)
+{
+	struct sdp_keepalive *ka = &conn->keepalive;
+
+	ka->heard_at = jiffies;
+	ka->retired_at = jiffies;
+	ka->retired = sdp_link_retired(conn->link);
+	ka->flood_count = 0;
+	ka->probing = false;
+	ka->challenges = ka->blocked;
+	sdp_timer_clear(conn, SDP_TIMER_GIVE_UP);
+	sdp_keepalive_configure(conn);
+	if (ka->blocked)
+		sdp_keepalive_check(conn);
 }
 
 enum sdp_fault sdp_keepalive_heard(struct sdp_conn *conn,
@@ -146,6 +256,9 @@ enum sdp_fault sdp_keepalive_heard(struct sdp_conn *conn,
 		ka->probing = false;
 		sdp_keepalive_schedule(conn);
 	}
+	/* Then it is only the reader that keeps the stream waiting. */
+	if (unlikely(msg->mid == SDP_MID_CH_RCV_BUF_ACK) && !ka->blocked)
+		ka->served_at = jiffies;
 
 	if (sdp_msg_moves_bytes(msg)) {
 		ka->flood_count = 0;

@@ -41,26 +41,19 @@ void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			    &msg->advert.rkey : NULL);
 }
 
-static void sdp_tx_free(struct sdp_conn *conn, struct sdp_buf *buf)
+/*
+ * Is it time to ask for an acknowledgment, with @more bytes retained? What is
+ * retained and what is corked must not make the socket unwritable.
+ */
+static bool sdp_tx_retains_much(const struct sdp_conn *conn, u32 more)
 {
-	conn->tx.mem -= sdp_buf_truesize(buf);
-	sdp_conn_put_buf(conn, buf);
-}
-
-/* Runs inside a poll, so under the lock. */
-void sdp_tx_sent(void *ctx, struct sdp_buf *buf)
-{
-	struct sdp_conn *conn = ctx;
-
-	conn->tx.in_flight -= sdp_buf_len(buf);
-	conn->tx.posted_mem -= sdp_buf_truesize(buf);
-	sdp_tx_free(conn, buf);
+	return conn->tx.retained_mem + more > sdp_conn_sndbuf(conn) / 8 &&
+	       !sdp_engine_awaits_ack(&conn->engine);
 }
 
 /* Send @buf, which is on no list and counts in tx.mem, as Data. */
 void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 {
-	struct sdp_tx *tx = &conn->tx;
 	u32 len = sdp_buf_len(buf);
 	struct sdp_msg msg;
 	bool streaming;
@@ -71,19 +64,18 @@ void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf)
 	 */
 	streaming = sdp_engine_unacked(&conn->engine);
 
+	if (sdp_tx_retains_much(conn, sdp_buf_truesize(buf)))
+		sdp_engine_ask_next(&conn->engine);
 	sdp_engine_send_data(&conn->engine, len, buf->urgent, &msg);
 	sdp_msg_encode(&msg, sdp_buf_data(buf));
 	sdp_tx_note(conn, &msg);
 
-	if (buf->end <= SDP_SHORT_MAX) {
+	sdp_tx_retain(conn, buf, msg.mseq);
+	if (buf->end <= SDP_SHORT_MAX)
 		sdp_link_send_short(conn->link, buf->data, buf->end, streaming,
 				    NULL);
-		sdp_tx_free(conn, buf);
-	} else {
-		tx->in_flight += len;
-		tx->posted_mem += sdp_buf_truesize(buf);
+	else
 		sdp_link_send(conn->link, buf);
-	}
 }
 
 /* Is the end of the stream to wait for more? If so, not for long. */
@@ -158,7 +150,7 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 static bool sdp_tx_may_flow(struct sdp_conn *conn)
 {
 	if (likely(conn->anchor.tx.state == SDP_SENDER_LINK &&
-		   !conn->engine.detach))
+		   !conn->engine.detach && !conn->keepalive.blocked))
 		return true;
 	conn->tx.stalled = true;
 	return false;
@@ -195,7 +187,7 @@ static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
 
 	if (unlikely(anchor->reply_due || !anchor->rx.ready ||
 		     anchor->tx.state == SDP_SENDER_ASKING) &&
-	    sdp_anchor_next(anchor, &conn->engine, sdp_rx_has_room(conn), msg))
+	    sdp_anchor_next(anchor, &conn->engine, sdp_rx_may_flow(conn), msg))
 		return true;
 	return sdp_engine_next_control(&conn->engine, msg);
 }
@@ -217,6 +209,8 @@ static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 		if (conn->orphan)
 			sdp_conn_leave_link(conn, SDP_REFUSAL_CLOSED);
 	}
+	if (conn->tx.retained_mem && sdp_tx_retains_much(conn, 0))
+		sdp_engine_want_ack(engine);
 	return sdp_engine_next_idle(engine, msg);
 }
 

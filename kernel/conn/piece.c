@@ -25,6 +25,14 @@ void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why)
 	sdp_stat_inc(conn->sn, why);
 }
 
+static void sdp_piece_init(struct sdp_piece *piece, enum sdp_piece_kind kind,
+			   const struct sdp_span *span)
+{
+	*piece = (struct sdp_piece) { .span = *span, .kind = kind };
+	piece->span.pages = piece->pages;
+	INIT_LIST_HEAD(&piece->call_node);
+}
+
 /**
  * sdp_piece_alloc() - make a piece, for the caller to put pages in
  * @conn: the connection
@@ -49,14 +57,8 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 
 	piece = kmalloc(struct_size(piece, pages, sdp_span_pages(&span)),
 			GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!piece)
-		return NULL;
-	span.pages = piece->pages;
-	*piece = (struct sdp_piece) {
-		.call_node = LIST_HEAD_INIT(piece->call_node),
-		.span = span,
-		.kind = kind,
-	};
+	if (piece)
+		sdp_piece_init(piece, kind, &span);
 	return piece;
 }
 
@@ -89,6 +91,17 @@ static void sdp_pages_release_own(struct page **pages, unsigned int count)
 	sdp_memory_add(-(long)(count * PAGE_SIZE));
 }
 
+static struct page *sdp_page_copy(struct page *from, gfp_t gfp)
+{
+	struct page *page = alloc_page(gfp);
+
+	if (page) {
+		sdp_memory_add(PAGE_SIZE);
+		memcpy_page(page, 0, from, 0, PAGE_SIZE);
+	}
+	return page;
+}
+
 /* Point the span of a piece that is not mapped at a copy of its pages. */
 static bool sdp_piece_snapshot(struct sdp_piece *piece)
 {
@@ -101,14 +114,12 @@ static bool sdp_piece_snapshot(struct sdp_piece *piece)
 	if (!copy)
 		return false;
 	for (i = 0; i < count; i++) {
-		copy[i] = alloc_page(gfp);
+		copy[i] = sdp_page_copy(piece->pages[i], gfp);
 		if (!copy[i]) {
 			sdp_pages_release_own(copy, i);
 			kfree(copy);
 			return false;
 		}
-		sdp_memory_add(PAGE_SIZE);
-		memcpy_page(copy[i], 0, piece->pages[i], 0, PAGE_SIZE);
 	}
 	piece->span.pages = copy;
 	return true;
@@ -132,6 +143,30 @@ bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece)
 		return sdp_piece_map(conn, piece);
 	sdp_zcopy_miss(conn, SDP_STAT_MISS_PIN);
 	return false;
+}
+
+/*
+ * Return: a piece for the connection to send, with a copy of part of @piece.
+ * Without it the stream would break, and a call pins only a few MiB.
+ */
+struct sdp_piece *sdp_piece_clone(const struct sdp_piece *piece, u32 start,
+				  u32 len)
+{
+	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOFAIL;
+	u32 at = piece->span.offset + start;
+	struct sdp_span span = { .offset = offset_in_page(at), .len = len };
+	unsigned int i, count = sdp_span_pages(&span);
+	struct sdp_piece *copy;
+
+	sdp_dma_assert_cpu(&piece->span.dma_state);
+	copy = kmalloc(struct_size(copy, pages, count), gfp);
+	sdp_piece_init(copy, SDP_PIECE_COPY, &span);
+	copy->async = true;
+	copy->after = piece->after;
+	for (i = 0; i < count; i++)
+		copy->pages[i] = sdp_page_copy(piece->pages[PFN_DOWN(at) + i],
+					       gfp);
+	return copy;
 }
 
 /**
@@ -172,20 +207,34 @@ static void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece)
 	if (piece->async) {
 		conn->tx.mem -= piece->span.len;
 		conn->tx.piece_bytes -= sdp_piece_left(piece);
-		conn->tx.in_flight -= piece->written;
 	}
 	piece->done = true;
 	if (list_empty(&piece->call_node))
 		sdp_piece_free(piece);
 }
 
-/* No more of @piece will move. It is done as soon as the device lets go. */
+/*
+ * No more of @piece will move. It is done as soon as the peer is known to have
+ * what has moved, and the device lets go.
+ */
 void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece)
 {
-	if (piece->mr)
+	if (piece->unacked)
+		list_move_tail(&piece->node, &conn->tx.written);
+	else if (piece->mr)
 		list_move_tail(&piece->node, &conn->ended);
 	else
 		sdp_piece_finish(conn, piece);
+}
+
+/* The next @len bytes of a piece that is being sent have moved. */
+void sdp_piece_advance(struct sdp_conn *conn, struct sdp_piece *piece, u32 len)
+{
+	piece->moved += len;
+	if (piece->async)
+		conn->tx.piece_bytes -= len;
+	if (!sdp_piece_left(piece))
+		sdp_piece_end(conn, piece);
 }
 
 void sdp_piece_release_ended(struct sdp_conn *conn)
@@ -197,8 +246,16 @@ void sdp_piece_release_ended(struct sdp_conn *conn)
 			sdp_piece_finish(conn, piece);
 }
 
-/* The link is gone, and its regions with it. Only waiting pieces go on. */
-void sdp_piece_finish_all(struct sdp_conn *conn)
+static void sdp_pieces_forget_regions(struct list_head *pieces)
+{
+	struct sdp_piece *piece;
+
+	list_for_each_entry(piece, pieces, node)
+		piece->mr = NULL;
+}
+
+/* The link is gone, and its regions with it. Only the sender's pieces go on. */
+void sdp_piece_forget_link(struct sdp_conn *conn)
 {
 	struct sdp_piece *piece, *next;
 
@@ -206,11 +263,9 @@ void sdp_piece_finish_all(struct sdp_conn *conn)
 		list_add_tail(&conn->rx.sink_avail->node, &conn->ended);
 	conn->rx.sink_avail = NULL;
 	list_splice_tail_init(&conn->rx.reading, &conn->ended);
-	list_splice_tail_init(&conn->tx.advertised, &conn->ended);
 	list_for_each_entry_safe(piece, next, &conn->ended, node)
 		sdp_piece_finish(conn, piece);
-	list_for_each_entry(piece, &conn->tx.waiting, node) {
-		piece->mr = NULL;
-		piece->written = 0;
-	}
+	sdp_pieces_forget_regions(&conn->tx.written);
+	sdp_pieces_forget_regions(&conn->tx.advertised);
+	sdp_pieces_forget_regions(&conn->tx.waiting);
 }

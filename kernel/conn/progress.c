@@ -14,27 +14,46 @@
 #define SDP_POLL_BATCHES	8
 #define SDP_SPARE_LIFE		HZ
 
-/* The link has been given back, or destroyed. */
+static void sdp_conn_note_loss(struct sdp_conn *conn, u64 doubt)
+{
+	const struct sdp_ends *ends = &conn->link->ends;
+
+	conn->losses++;
+	conn->last_loss = conn->loss;
+	sdp_stat_inc(conn->sn, SDP_STAT_LOSS + conn->loss);
+	sdp_stat_add(conn->sn, SDP_STAT_RECALLED, doubt);
+	net_info_ratelimited("%s: lost a link to %pISc (%s); %llu bytes are sent again\n",
+			     conn->path.device, &ends->peer.sa,
+			     sdp_loss_name(conn->loss), doubt);
+}
+
+/* The link is about to be given back, or has been lost and has let go. */
 void sdp_conn_detached(struct sdp_conn *conn)
 {
-	struct sdp_tx *tx = &conn->tx;
+	bool open = conn->state == SDP_CONN_OPEN;
+	u64 doubt;
 
-	trace_sdp_conn_state(conn->number, "detached", conn->link_error);
+	trace_sdp_conn_state(conn->number, "detached", conn->loss);
 	conn->attachment = SDP_DETACHED;
-	conn->link = NULL;
 	conn->timers &= SDP_TIMERS_WITHOUT_LINK;
 	conn->check_due = false;
 	conn->rx.zcopy_len = 0;
 
-	sdp_piece_finish_all(conn);
+	sdp_piece_forget_link(conn);
+	doubt = sdp_tx_recall(conn);
 	sdp_zcopy_tx_leave(conn);
-	tx->mem -= tx->posted_mem;
-	tx->posted_mem = 0;
-	tx->in_flight = 0;
+	sdp_anchor_detached(&conn->anchor, &conn->engine, doubt);
 
-	sdp_anchor_detached(&conn->anchor);
-	if (conn->ops && conn->state == SDP_CONN_OPEN)
-		conn->ops->detached(conn->ctx, conn->refusal, conn->link_error);
+	/* A link that was going anyway is missed only for what it has left. */
+	if (!open || (conn->refusal && !doubt))
+		conn->loss = SDP_LOSS_NONE;
+	if (conn->loss)
+		sdp_conn_note_loss(conn, doubt);
+	if (doubt && open)
+		sdp_keepalive_hand_over(conn);
+	conn->link = NULL;
+	if (conn->ops && open)
+		conn->ops->detached(conn->ctx, conn->refusal, conn->loss);
 }
 
 /* The stream has ended. Only a link that has nothing under way is kept. */
@@ -42,7 +61,7 @@ static void sdp_conn_wind_up(struct sdp_conn *conn)
 {
 	sdp_tx_purge(conn);
 	if (sdp_conn_has_pieces(conn) || conn->error == -ETIMEDOUT)
-		sdp_conn_lose_link(conn, -ECONNABORTED);
+		sdp_conn_lose_link(conn, SDP_LOSS_NONE);
 	else
 		sdp_conn_leave_link(conn, SDP_REFUSAL_CLOSED);
 }
@@ -58,14 +77,13 @@ static void sdp_conn_run_link(struct sdp_conn *conn)
 	/* Only now have the spares had their chance to be used. */
 	if (sdp_link_has_spares(link))
 		sdp_timer_start(conn, SDP_TIMER_SPARES, SDP_SPARE_LIFE);
-	sdp_keepalive_watch(conn);
 
 	if (!unmapped || !sdp_engine_finished(&conn->engine) ||
 	    sdp_conn_has_pieces(conn) || sdp_link_busy(link))
 		return;
 	sdp_stat_inc(conn->sn, SDP_STAT_DETACHES);
-	sdp_link_return(link);
 	sdp_conn_detached(conn);
+	sdp_link_return(link);
 	/* The link's reference. Our caller has another. */
 	sdp_conn_put(conn);
 }
@@ -79,7 +97,7 @@ static bool sdp_conn_flushed(const struct sdp_conn *conn)
 		return true;
 	if (sdp_tx_pending(conn) || anchor->tx.state == SDP_SENDER_RETURNING)
 		return false;
-	return !sdp_conn_live(conn) || !sdp_engine_unacked(&conn->engine);
+	return !conn->tx.in_flight;
 }
 
 /* What is left to do for a connection whose link does not take its bytes. */
@@ -125,6 +143,8 @@ void sdp_conn_progress(struct sdp_conn *conn)
 	}
 	if (unlikely(!sdp_conn_live(conn)))
 		sdp_conn_run_detached(conn);
+	if (likely(conn->state != SDP_CONN_CLOSED))
+		sdp_keepalive_watch(conn);
 	sdp_conn_publish(conn);
 }
 
@@ -148,6 +168,15 @@ void sdp_conn_interrupt(void *ctx)
 		sdp_conn_queue_poll(conn);
 }
 
+static enum sdp_loss sdp_link_loss(const struct sdp_link *link)
+{
+	if (sdp_link_error(link) == -ENETDOWN)
+		return SDP_LOSS_DEVICE;
+	if (sdp_link_error(link) == -ETIMEDOUT)
+		return SDP_LOSS_SILENCE;
+	return sdp_link_qp_failed(link) ? SDP_LOSS_ERROR : SDP_LOSS_PEER;
+}
+
 static void sdp_conn_poll(struct sdp_conn *conn, int batches)
 {
 	struct sdp_link *link = conn->link;
@@ -165,7 +194,7 @@ static void sdp_conn_poll(struct sdp_conn *conn, int batches)
 		sdp_stat_inc(conn->sn, SDP_STAT_DETACHES);
 	else if (conn->state == SDP_CONN_OPEN && sdp_link_qp_failed(link))
 		sdp_stat_inc(conn->sn, SDP_STAT_LINK_ERRORS);
-	sdp_conn_lose_link(conn, sdp_link_error(link));
+	sdp_conn_lose_link(conn, sdp_link_loss(link));
 }
 
 /* Take in all that the link has received, announced or not. */
@@ -238,7 +267,12 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 {
 	switch (timer) {
 	case SDP_TIMER_CLOSE:
-		sdp_conn_end(conn, SDP_END_TIMEOUT);
+		/* It may have waited only for what the peer might repeat. */
+		sdp_conn_end(conn, sdp_tx_delivered(conn) ? SDP_END_FINISHED :
+							    SDP_END_TIMEOUT);
+		break;
+	case SDP_TIMER_GIVE_UP:
+		sdp_keepalive_give_up(conn);
 		break;
 	case SDP_TIMER_CREDIT:
 		/* The progress that follows retries any failed allocation. */
@@ -259,11 +293,6 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 	case SDP_TIMER_PROBE:
 		sdp_keepalive_timeout(conn);
 		break;
-	case SDP_TIMER_QUEUE:
-		/* A peer can answer probes, and yet hold our requests up. */
-		if (sdp_link_retired(conn->link) == conn->keepalive.retired)
-			sdp_conn_lose_link(conn, -ETIMEDOUT);
-		break;
 	case SDP_TIMER_ACK:
 		sdp_engine_want_ack(&conn->engine);
 		break;
@@ -271,10 +300,11 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 		sdp_conn_check_idle(conn);
 		break;
 	case SDP_TIMER_CHECK:
-		conn->check_due = true;
+		sdp_keepalive_check(conn);
 		break;
+	case SDP_TIMER_QUEUE:
 	case SDP_TIMER_DETACH:
-		sdp_conn_lose_link(conn, -ETIMEDOUT);
+		sdp_conn_lose_link(conn, SDP_LOSS_SILENCE);
 		break;
 	case SDP_TIMER_COUNT:
 		break;

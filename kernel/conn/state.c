@@ -23,15 +23,15 @@ static const struct sdp_ending {
 	[SDP_END_FINISHED]	= { "finished",		0 },
 	/* Zero linger, or bytes that nobody will read. */
 	[SDP_END_RESET]		= { "reset",		-ECONNRESET, true },
-	/* The peer's program took nothing for TCP_USER_TIMEOUT. */
+	/* The peer took nothing for TCP_USER_TIMEOUT. */
 	[SDP_END_USER_TIMEOUT]	= { "user_timeout",	-ETIMEDOUT },
 	/* The anchor has been reset or has timed out, and TCP reports that. */
 	[SDP_END_PEER_RESET]	= { "peer_reset",	0 },
 	/* The peer broke the protocol. */
 	[SDP_END_FAULT]		= { "fault",		-ECONNRESET },
-	/* An abort or an orphan took too long. */
+	/* An abort, an orphan or the wait for a link took too long. */
 	[SDP_END_TIMEOUT]	= { "timeout",		-ETIMEDOUT },
-	/* With its own error: bytes were lost with a link, or can have none. */
+	/* With its own error: a strict sender can have no link any more. */
 	[SDP_END_LINK]		= { "link",		-ECONNRESET },
 };
 
@@ -160,22 +160,26 @@ void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why)
 	sdp_timer_set(conn, SDP_TIMER_DETACH, SDP_PEER_TIMEOUT);
 }
 
-/*
- * Use the link no more. The stream goes on unless some of it is now in doubt.
- * The peer judges that for its own direction.
+/**
+ * sdp_conn_lose_link() - use the link no more, if there is one
+ * @conn: the connection
+ * @why: the cause; SDP_LOSS_NONE if the stream has no more need of a link
+ *
+ * Nothing more that it brings is counted. What is in doubt is queued again when
+ * the device has let go of it, which takes no help from the peer.
+ *
+ * Context: sdp_conn.lock. The caller has to make progress.
  */
-void sdp_conn_lose_link(struct sdp_conn *conn, int error)
+void sdp_conn_lose_link(struct sdp_conn *conn, enum sdp_loss why)
 {
 	if (!sdp_conn_live(conn))
 		return;
-	if (error == -ETIMEDOUT)
+	if (why == SDP_LOSS_SILENCE)
 		sdp_stat_inc(conn->sn, SDP_STAT_TIMEOUTS);
-	if (sdp_engine_in_flight(&conn->engine))
-		__sdp_conn_end(conn, SDP_END_LINK,
-			       error == -ETIMEDOUT || error == -ENETDOWN ?
-			       error : -ECONNRESET);
+	if (why == SDP_LOSS_SILENCE || why == SDP_LOSS_STALL)
+		sdp_link_note_slow(conn->link);
 	conn->attachment = SDP_LOST;
-	conn->link_error = error;
+	conn->loss = why;
 	conn->timers &= SDP_TIMERS_WITHOUT_LINK;
 }
 
@@ -183,5 +187,5 @@ void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault)
 {
 	sdp_note_fault(conn->sn, conn->number, fault);
 	sdp_conn_end(conn, SDP_END_FAULT);
-	sdp_conn_lose_link(conn, -EPROTO);
+	sdp_conn_lose_link(conn, SDP_LOSS_NONE);
 }

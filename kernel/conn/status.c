@@ -29,6 +29,9 @@ static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
 
 	if (unlikely(anchor->rx.pending) && sdp_rx_has_room(conn))
 		needs |= SDP_NEED_INPUT;
+	if (unlikely(conn->shutdown & RCV_SHUTDOWN) &&
+	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_may_repeat(conn)))
+		needs |= SDP_NEED_SHUT_RD;
 	if (unlikely(conn->state == SDP_CONN_CLOSED))
 		return needs | (conn->error ? SDP_NEED_RESET : SDP_NEED_FIN);
 	if (anchor->tx.state == SDP_SENDER_RETURNING)
@@ -48,7 +51,8 @@ static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
 static void sdp_conn_update_view(struct sdp_conn *conn)
 {
 	const struct sdp_anchor *anchor = &conn->anchor;
-	bool rx_ours = anchor->rx.fenced || conn->rx.bytes;
+	bool fenced = sdp_receiver_guards(&anchor->rx);
+	bool rx_ours = fenced || conn->rx.bytes;
 	const struct sdp_tx *tx = &conn->tx;
 	const struct sdp_rx *rx = &conn->rx;
 	struct sdp_view *view = &conn->view;
@@ -60,10 +64,12 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 					       SDP_NO_MARK);
 	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);
 	WRITE_ONCE(view->rx_full, sdp_rx_full(conn));
-	WRITE_ONCE(view->fenced, anchor->rx.fenced);
+	WRITE_ONCE(view->fenced, fenced);
+	WRITE_ONCE(view->repeating, anchor->rx.repeating);
 	WRITE_ONCE(view->watch, rx_ours || anchor->rx.pending || conn->orphan);
 	WRITE_ONCE(view->rx_ours, rx_ours);
 
+	WRITE_ONCE(view->acked, anchor->tx.offset);
 	WRITE_ONCE(view->in_flight, tx->in_flight);
 	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
 	/* Nobody can write behind pinned pages, or behind a return to TCP. */
@@ -73,7 +79,8 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 	WRITE_ONCE(view->sender, sender);
 	WRITE_ONCE(view->may_switch,
 		   sender == SDP_SENDER_PLAIN && sdp_conn_settled(conn) &&
-		   !(conn->shutdown & SEND_SHUTDOWN));
+		   !(conn->shutdown & SEND_SHUTDOWN) &&
+		   !conn->keepalive.blocked);
 	WRITE_ONCE(view->linked, conn->attachment != SDP_DETACHED);
 	WRITE_ONCE(view->shutdown, conn->shutdown);
 	WRITE_ONCE(view->error, conn->error);
@@ -154,20 +161,24 @@ static bool sdp_conn_poll_out(const struct sdp_conn *conn)
 __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, __poll_t tcp)
 {
 	const __poll_t in = EPOLLIN | EPOLLRDNORM, out = EPOLLOUT | EPOLLWRNORM;
-	bool shut = READ_ONCE(conn->view.shutdown) & SEND_SHUTDOWN;
+	u8 shutdown = READ_ONCE(conn->view.shutdown);
+	bool shut = shutdown & SEND_SHUTDOWN;
 	__poll_t mask = tcp;
 
 	/* The view must be no older than TCP's answer. */
 	smp_rmb();
 	/* What TCP has may be a record. Its end follows all of the stream. */
-	if (READ_ONCE(conn->view.fenced) && !(tcp & EPOLLRDHUP))
-		mask &= ~in;
+	if (READ_ONCE(conn->view.fenced))
+		mask &= tcp & EPOLLRDHUP ? ~EPOLLPRI : ~(in | EPOLLPRI);
+	/* TCP may not have been told yet. */
+	if (shutdown & RCV_SHUTDOWN)
+		mask |= in | EPOLLRDHUP;
 	if (sdp_conn_readable(conn))
 		mask |= in;
 	if (READ_ONCE(conn->view.urgent))
 		mask |= EPOLLPRI;
 
-	if (shut && (tcp & EPOLLRDHUP))
+	if (shut && (mask & EPOLLRDHUP))
 		mask |= EPOLLHUP;
 	if (!sdp_conn_has_tx(conn) || (tcp & EPOLLHUP))
 		return mask;
@@ -194,6 +205,9 @@ void sdp_conn_info(struct sdp_conn *conn, struct sdp_info *info)
 		info->port = conn->path.port;
 		strscpy(info->device, conn->path.device, sizeof(info->device));
 	}
+	info->losses = conn->losses;
+	info->returns = conn->returns;
+	info->last_loss = conn->last_loss;
 	info->bcopy_tx_bytes = bytes[SDP_STAT_BCOPY_TX];
 	info->bcopy_rx_bytes = bytes[SDP_STAT_BCOPY_RX];
 	info->zcopy_read_tx_bytes = bytes[SDP_STAT_READ_TX];

@@ -11,6 +11,9 @@
 /* When to try again for memory that could not be had. */
 #define SDP_ALLOC_RETRY		(HZ / 10)
 
+/* What a call that cannot wait reads at once, until the link proves faster. */
+#define SDP_READ_FIRST		SZ_64K
+
 enum sdp_piece_kind {
 	SDP_PIECE_PINNED,		/* a program's memory */
 	SDP_PIECE_PAGES,		/* pages that we hold references to */
@@ -27,8 +30,9 @@ struct sdp_piece {
 	struct sdp_buf *bounce;
 	struct ubuf_info *uarg;	/* of MSG_ZEROCOPY */
 	struct mmpin account;
+	unsigned long posted_at;	/* when its Read was */
 	u32 moved;			/* stream bytes, so far */
-	u32 written;			/* of those, by Writes of ours */
+	u32 unacked;			/* the last of those */
 	u32 after;			/* due when tx.posted_bufs is this */
 	u32 room;			/* bytes that splice may still append */
 	u32 threshold;			/* if it stays smaller, it is copied */
@@ -63,6 +67,9 @@ void sdp_zcopy_tx_cancel(struct sdp_conn *conn);
 /* zcopy_sink.c */
 void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
+
+/* state.c */
+void sdp_conn_lose_link(struct sdp_conn *conn, enum sdp_loss why);
 
 /* piece.c */
 struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
@@ -125,6 +132,18 @@ static inline u64 sdp_rx_offered(const struct sdp_conn *conn)
 static inline bool sdp_rx_reading(const struct sdp_conn *conn)
 {
 	return sdp_conn_flows(conn) && conn->engine.sink.reads;
+}
+
+/* In jiffies. Needs no lock. */
+static inline long sdp_read_wait(const struct sdp_conn *conn)
+{
+	return msecs_to_jiffies(READ_ONCE(conn->sn->read_wait_ms));
+}
+
+/* May a call that cannot wait for bytes wait for a Read on this live link? */
+static inline bool sdp_rx_is_quick(const struct sdp_conn *conn)
+{
+	return sdp_read_wait(conn) && !sdp_link_is_slow(conn->link);
 }
 
 /* Is anything waiting to be handed to the queue pair? */

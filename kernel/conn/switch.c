@@ -45,7 +45,7 @@ u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more)
 
 	sdp_conn_lock(conn);
 	want = sdp_receiver_wants(receiver, seq);
-	if (!receiver->fenced) {
+	if (!sdp_receiver_guards(receiver)) {
 		if (!want && conn->rx.bytes && conn->rx.bytes < more)
 			want = min_t(size_t, more - conn->rx.bytes, INT_MAX);
 		if (!sdp_rx_has_room(conn))
@@ -60,6 +60,8 @@ static void sdp_conn_input_done(struct sdp_conn *conn, enum sdp_fault fault)
 	/* A reset may cut a record short. */
 	if (fault && conn->state != SDP_CONN_CLOSED)
 		sdp_conn_fault(conn, fault);
+	if (conn->anchor.lost)
+		sdp_conn_lose_link(conn, SDP_LOSS_PEER);
 	/* Nothing will be written into the reader's buffer. */
 	if (!conn->anchor.rx.fenced)
 		sdp_zcopy_rx_cancel(conn);
@@ -69,19 +71,20 @@ static void sdp_conn_input_done(struct sdp_conn *conn, enum sdp_fault fault)
 /**
  * sdp_conn_input() - take bytes that have come by TCP
  * @conn: the connection
+ * @seq: the sequence number of the first
  * @buf: at least one byte, and no more than it wanted; consumed
  *
  * Context: Process context. Takes sdp_conn.lock, so not under lock_sock().
  * Return: how many of them were the stream's.
  */
-u32 sdp_conn_input(struct sdp_conn *conn, struct sdp_buf *buf)
+u32 sdp_conn_input(struct sdp_conn *conn, u32 seq, struct sdp_buf *buf)
 {
 	enum sdp_fault fault;
 	u32 len;
 
 	sdp_conn_lock(conn);
-	fault = sdp_anchor_input(&conn->anchor, sdp_buf_data(buf), buf->end,
-				 &buf->start);
+	fault = sdp_anchor_input(&conn->anchor, seq, sdp_buf_data(buf),
+				 buf->end, &buf->start);
 	len = fault ? 0 : sdp_buf_len(buf);
 	if (len && conn->orphan)
 		sdp_conn_end(conn, SDP_END_RESET);
@@ -129,10 +132,11 @@ static struct sdp_buf *sdp_tx_take(struct sdp_conn *conn)
 	struct sdp_buf *buf;
 
 	if (conn->anchor.tx.resume_due) {
+		struct sdp_resume resume = sdp_anchor_record(&conn->anchor);
+
 		buf = sdp_buf_alloc(SDP_RECORD_LEN);
 		if (buf) {
-			sdp_resume_encode(conn->anchor.tx.mark, tx->offset,
-					  sdp_buf_data(buf));
+			sdp_resume_encode(&resume, sdp_buf_data(buf));
 			buf->end = SDP_RECORD_LEN;
 			tx->mem += sdp_buf_truesize(buf);
 		}

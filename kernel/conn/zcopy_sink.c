@@ -53,7 +53,7 @@ void sdp_zcopy_rx_cancel(struct sdp_conn *conn)
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 {
 	if (sdp_zcopy_awaits_peer(conn)) {
-		sdp_conn_lose_link(conn, -ETIMEDOUT);
+		sdp_conn_lose_link(conn, SDP_LOSS_SILENCE);
 	} else if (conn->rx.sink_avail) {
 		conn->rx.zcopy_len = 0;
 		sdp_zcopy_rx_cancel(conn);
@@ -63,6 +63,20 @@ void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_TIMEOUT);
 		sdp_sink_decline(&conn->engine.sink);
 	}
+}
+
+/* A SrcAvail has brought @len bytes more to read. */
+void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len)
+{
+	/* They must not show as readable to a call that will not fetch them. */
+	if (conn->rx.impatient && !sdp_rx_is_quick(conn)) {
+		sdp_sink_decline(&conn->engine.sink);
+		return;
+	}
+	conn->rx.arrived = true;
+	conn->rx.zcopy_len = len;
+	if (!sdp_timer_is_set(conn, SDP_TIMER_SINK))
+		sdp_zcopy_rx_reset_timer(conn);
 }
 
 /* Our SinkAvail is retired. */
@@ -85,6 +99,20 @@ void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled)
 	}
 }
 
+/* Keep the Reads of calls that cannot wait well within their time. */
+static void sdp_zcopy_size_reads(struct sdp_conn *conn,
+				 const struct sdp_piece *piece)
+{
+	long took = jiffies - piece->posted_at, wait = sdp_read_wait(conn);
+	u32 len = piece->span.len, most = conn->rx.read_max;
+
+	if (took > wait / 2)
+		most = min(most, len / 2);
+	else if (took <= wait / 4)
+		most = max(most, len * 2);
+	conn->rx.read_max = clamp_t(u32, most, SDP_BUF_SIZE, SDP_MR_BYTES_MAX);
+}
+
 /* Return: the buffer of a Read that was not direct, or NULL. */
 static struct sdp_buf *sdp_zcopy_read_done(struct sdp_conn *conn,
 					   struct sdp_piece *piece)
@@ -93,6 +121,7 @@ static struct sdp_buf *sdp_zcopy_read_done(struct sdp_conn *conn,
 
 	sdp_sink_read_done(&conn->engine.sink, piece->span.len);
 	sdp_zcopy_rx_reset_timer(conn);
+	sdp_zcopy_size_reads(conn, piece);
 
 	if (!bounce) {
 		piece->moved = piece->span.len;

@@ -140,7 +140,7 @@ void sdp_zcopy_tx_timeout(struct sdp_conn *conn)
 	struct sdp_tx *tx = &conn->tx;
 
 	if (conn->engine.source.cancel) {
-		sdp_conn_lose_link(conn, -ETIMEDOUT);
+		sdp_conn_lose_link(conn, SDP_LOSS_SILENCE);
 	} else if (list_empty(&tx->advertised) &&
 		   (!tx->zcopy_wait || sdp_link_busy(conn->link))) {
 		/* It is the wire that is slow, not the reader. */
@@ -150,16 +150,6 @@ void sdp_zcopy_tx_timeout(struct sdp_conn *conn)
 			sdp_zcopy_raise_backoff(conn, SDP_STAT_MISS_TIMEOUT);
 		sdp_zcopy_tx_cancel(conn);
 	}
-}
-
-static void sdp_zcopy_moved(struct sdp_conn *conn, struct sdp_piece *piece,
-			    u32 len)
-{
-	piece->moved += len;
-	if (piece->async)
-		conn->tx.piece_bytes -= len;
-	if (!sdp_piece_left(piece))
-		sdp_piece_end(conn, piece);
 }
 
 /* Copy the next @len unmoved bytes of a piece that is not mapped. */
@@ -196,7 +186,7 @@ struct sdp_buf *sdp_zcopy_tx_copy(struct sdp_conn *conn)
 	conn->tx.mem += sdp_buf_truesize(buf);
 	if (piece->uarg)
 		uarg_to_msgzc(piece->uarg)->zerocopy = 0;
-	sdp_zcopy_moved(conn, piece, len);
+	sdp_piece_advance(conn, piece, len);
 	return buf;
 }
 
@@ -241,14 +231,10 @@ static void sdp_zcopy_write(struct sdp_conn *conn, struct sdp_piece *piece,
 		     target->va);
 	sdp_source_wrote(&conn->engine.source, len);
 	sdp_count_sent(conn, SDP_STAT_WRITE_TX, len);
-	/* SIOCOUTQ is all that tells a program when spliced pages are free. */
-	if (piece->async) {
-		piece->written += len;
-		conn->tx.in_flight += len;
-	}
+	piece->unacked += len;
 	conn->tx.misses = 0;
 	conn->tx.skip = 0;
-	sdp_zcopy_moved(conn, piece, len);
+	sdp_piece_advance(conn, piece, len);
 }
 
 static void sdp_zcopy_advertise(struct sdp_conn *conn, struct sdp_piece *piece)
@@ -269,7 +255,8 @@ static void sdp_zcopy_advertise(struct sdp_conn *conn, struct sdp_piece *piece)
 	sdp_engine_src_avail(&conn->engine, &advert, &msg);
 	sdp_tx_post_header(conn, &msg, &first);
 	list_move_tail(&piece->node, &conn->tx.advertised);
-	sdp_zcopy_moved(conn, piece, msg.payload);
+	piece->unacked += msg.payload;
+	sdp_piece_advance(conn, piece, msg.payload);
 }
 
 /* Decide on a piece that no call awaits. Return: false if it is to grow. */
@@ -323,9 +310,10 @@ void sdp_zcopy_tx_answered(struct sdp_conn *conn,
 	if (event->taken) {
 		if (event->finished)
 			tx->misses = 0;
-		sdp_count_sent(conn, SDP_STAT_READ_TX, event->taken);
-		sdp_zcopy_moved(conn, sdp_first_piece(&tx->advertised),
-				event->taken);
+		sdp_count_bytes(conn, SDP_STAT_READ_TX, event->taken);
+		sdp_tx_arrived(conn, event->taken);
+		sdp_piece_advance(conn, sdp_first_piece(&tx->advertised),
+				  event->taken);
 		sdp_conn_stream_moved(conn);
 	} else {
 		list_for_each_entry(piece, &tx->advertised, node)

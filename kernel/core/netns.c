@@ -49,6 +49,8 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_SWITCHES]		= "switches",
 	[SDP_STAT_LINKS_MADE]		= "links_made",
 	[SDP_STAT_DIAL_BACKS]		= "dial_backs",
+	[SDP_STAT_RETURNS]		= "link_returns",
+	[SDP_STAT_RECALLED]		= "recalled_bytes",
 	[SDP_STAT_CONNECT_FAILURES]	= "connect_failures",
 	[SDP_STAT_LISTEN_OVERFLOWS]	= "listen_overflows",
 	[SDP_STAT_LIMIT_REFUSALS]	= "limit_refusals",
@@ -100,6 +102,28 @@ const char *sdp_fallback_name(enum sdp_fallback why)
 		[SDP_FALLBACK_LINK_LOST]	= "link_lost",
 		[SDP_FALLBACK_URGENT]		= "urgent",
 		[SDP_FALLBACK_OPTION]		= "option",
+		[SDP_FALLBACK_BLOCKED]		= "blocked",
+	};
+
+	return names[why];
+}
+
+/**
+ * sdp_loss_name() - Name a cause of the loss of a link
+ * @why: the cause, below SDP_LOSS_COUNT
+ *
+ * Context: Any context.
+ * Return: a static string; "-" for SDP_LOSS_NONE.
+ */
+const char *sdp_loss_name(enum sdp_loss why)
+{
+	static const char *const names[SDP_LOSS_COUNT] = {
+		[SDP_LOSS_NONE]		= "-",
+		[SDP_LOSS_ERROR]	= "error",
+		[SDP_LOSS_PEER]		= "peer",
+		[SDP_LOSS_DEVICE]	= "device",
+		[SDP_LOSS_SILENCE]	= "silence",
+		[SDP_LOSS_STALL]	= "stall",
 	};
 
 	return names[why];
@@ -127,6 +151,9 @@ static int sdp_stats_show(struct seq_file *seq, void *unused)
 	for (i = SDP_FALLBACK_NONE + 1; i < SDP_FALLBACK_COUNT; i++)
 		seq_printf(seq, "fallback_%-15s : %llu\n", sdp_fallback_name(i),
 			   sdp_stat_read(sn, SDP_STAT_FALLBACK + i));
+	for (i = SDP_LOSS_NONE + 1; i < SDP_LOSS_COUNT; i++)
+		seq_printf(seq, "link_loss_%-14s : %llu\n", sdp_loss_name(i),
+			   sdp_stat_read(sn, SDP_STAT_LOSS + i));
 	if (net_eq(net, &init_net))
 		sdp_limits_show(seq);
 	return 0;
@@ -210,6 +237,8 @@ static const struct ctl_table sdp_sysctls[] = {
 	SDP_SYSCTL(zcopy_threshold, sdp_sysctl_threshold, NULL, NULL),
 	SDP_SYSCTL(zcopy_grace_ms, proc_dointvec_minmax, SYSCTL_ONE,
 		   &sdp_grace_max_ms),
+	SDP_SYSCTL(read_wait_ms, proc_dointvec_minmax, SYSCTL_ZERO,
+		   &sdp_grace_max_ms),
 	SDP_SYSCTL(attach_bytes, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
 	SDP_SYSCTL(attach_calls, proc_dointvec_minmax, SYSCTL_ZERO, NULL),
 	SDP_SYSCTL(idle_ms, sdp_sysctl_idle_ms, SYSCTL_ONE, &sdp_day_ms),
@@ -265,6 +294,7 @@ static int __net_init sdp_net_init(struct net *net)
 	sn->net = net;
 	sn->zcopy_threshold = sdp_zcopy_thresh;
 	sn->zcopy_grace_ms = 20;
+	sn->read_wait_ms = 100;
 	sn->attach_bytes = SZ_256K;
 	sn->attach_calls = 64;
 	sn->idle_ms = 10000;

@@ -12,7 +12,8 @@
 #include "subnets.h"
 
 #define SDP_ZCOPY_THRESHOLD_MIN	4096
-#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_OPTION + 1)
+#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_BLOCKED + 1)
+#define SDP_LOSS_COUNT		(SDP_LOSS_STALL + 1)
 
 enum sdp_stat {
 	/* The byte counts come first: each connection keeps them too. */
@@ -33,6 +34,8 @@ enum sdp_stat {
 	SDP_STAT_SWITCHES,
 	SDP_STAT_LINKS_MADE,
 	SDP_STAT_DIAL_BACKS,
+	SDP_STAT_RETURNS,
+	SDP_STAT_RECALLED,
 	SDP_STAT_CONNECT_FAILURES,
 	SDP_STAT_LISTEN_OVERFLOWS,
 	SDP_STAT_LIMIT_REFUSALS,
@@ -55,7 +58,9 @@ enum sdp_stat {
 
 	/* Add an enum sdp_fallback to get the counter for that reason. */
 	SDP_STAT_FALLBACK,
-	SDP_STAT_COUNT = SDP_STAT_FALLBACK + SDP_FALLBACK_COUNT,
+	/* Likewise an enum sdp_loss. */
+	SDP_STAT_LOSS = SDP_STAT_FALLBACK + SDP_FALLBACK_COUNT,
+	SDP_STAT_COUNT = SDP_STAT_LOSS + SDP_LOSS_COUNT,
 };
 
 struct sdp_stats {
@@ -69,6 +74,7 @@ struct sdp_net {
 	struct ctl_table_header *sysctl;
 	int zcopy_threshold;
 	int zcopy_grace_ms;
+	int read_wait_ms;
 	int attach_bytes;
 	int attach_calls;
 	int idle_ms;
@@ -109,6 +115,7 @@ static inline bool sdp_zcopy_threshold_valid(int bytes)
 }
 
 const char *sdp_fallback_name(enum sdp_fallback why);
+const char *sdp_loss_name(enum sdp_loss why);
 void sdp_netns_watch(void (*changed)(struct net *net));
 int sdp_netns_init(void);
 void sdp_netns_exit(void);

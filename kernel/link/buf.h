@@ -19,6 +19,9 @@ struct sdp_buf {
 	u32 size;
 	u32 start;		/* the stream's bytes are [start, end) */
 	u32 end;
+	u32 mseq;		/* of the message, while it is @retained */
+	bool posted;		/* a link's send queue has it */
+	bool retained;		/* so has its user, until it is acknowledged */
 	bool sealed;		/* nothing may be appended */
 	bool urgent;		/* the last byte is urgent */
 	struct sdp_dma_state dma_state;

@@ -93,6 +93,7 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 		return -EPROTO;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return -ECONNRESET;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENETDOWN;
 	default:
@@ -143,7 +144,7 @@ static int sdp_cm_resolve(struct sdp_link *link)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	link->id = id;
-	link->dev = sdp_device_get(id, U8_MAX, &link->path);
+	WRITE_ONCE(link->dev, sdp_device_get(id, U8_MAX, &link->path));
 	if (!link->dev)
 		return -ENODEV;
 	WRITE_ONCE(link->may_block,
@@ -275,23 +276,37 @@ int sdp_cm_advance(struct sdp_link *link)
 	}
 }
 
-/* Stop the queue pair. What it has received can still be polled. */
+/* Stop a link that is lent. What it has received can still be polled. */
 void sdp_cm_disconnect(struct sdp_link *link)
 {
-	if (link->state == SDP_LINK_REQUESTED ||
-	    link->state == SDP_LINK_CONNECTED)
-		rdma_disconnect(link->id);
+	if (link->state != SDP_LINK_CONNECTED)
+		return;
+	rdma_disconnect(link->id);
 	sdp_cm_set_state(link, SDP_LINK_DISCONNECTED);
 	/* Pairs with sdp_link_is_down(). */
 	smp_store_release(&link->down, true);
 }
 
-/* After this the device reaches none of our memory, and no handler runs. */
-void sdp_cm_destroy(struct sdp_link *link)
+/* The queue pair is flushed or gone, so the user can have its memory back. */
+void sdp_cm_take_back(struct sdp_link *link)
 {
+	sdp_qp_take_sends(link);
+	sdp_mr_unmap_all(link);
+	sdp_link_release_user(link);
+}
+
+static void sdp_cm_destroy_work(struct work_struct *work)
+{
+	struct sdp_link *link = container_of(work, struct sdp_link,
+					     destroy_work);
+
 	if (link->id) {
-		if (link->state != SDP_LINK_DISCONNECTED)
-			sdp_cm_disconnect(link);
+		/* On iWARP that waits for a connect to end. */
+		if (link->needs_disconnect)
+			rdma_disconnect(link->id);
+		if (link->id->qp)
+			rdma_destroy_qp(link->id);
+		sdp_cm_take_back(link);
 		sdp_qp_destroy(link);
 		sdp_mr_destroy_all(link);
 		if (link->pd)
@@ -300,7 +315,20 @@ void sdp_cm_destroy(struct sdp_link *link)
 		link->id = NULL;
 	}
 	sdp_link_free_spares(link);
+	sdp_link_forget(link);
+}
+
+/*
+ * Nobody may use the link after this. The rest has its own work item, since a
+ * software device waits until the network has let go of all its packets.
+ */
+void sdp_cm_destroy(struct sdp_link *link)
+{
+	lockdep_assert_held(&link->cm_lock);
+	link->needs_disconnect = link->state == SDP_LINK_REQUESTED ||
+				 link->state == SDP_LINK_CONNECTED;
 	sdp_cm_set_state(link, SDP_LINK_DESTROYED);
+	sdp_link_bury(link, sdp_cm_destroy_work);
 }
 
 /* Give a new link the id of a request. Its work item sends the reply. */
@@ -308,8 +336,8 @@ void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req)
 {
 	/* No lock: no event can come, and no work has been queued. */
 	kref_get(&req->dev->ref);
-	link->dev = req->dev;
 	link->path = req->path;
+	WRITE_ONCE(link->dev, req->dev);
 	link->id = req->id;
 	link->id->event_handler = sdp_cm_event;
 	link->id->context = link;

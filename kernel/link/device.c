@@ -12,8 +12,7 @@
 
 #define SDP_READ_DEPTH	4
 
-/* More local addresses may have become usable. */
-static void (*sdp_devices_changed)(void);
+static const struct sdp_device_ops *sdp_watcher;
 
 static LIST_HEAD(sdp_devices);
 static DEFINE_SPINLOCK(sdp_devices_lock);
@@ -92,10 +91,24 @@ void sdp_device_put(struct sdp_device *dev)
 static void sdp_device_event(struct ib_event_handler *handler,
 			     struct ib_event *event)
 {
+	struct sdp_device *dev = container_of(handler, struct sdp_device,
+					      events);
+
+	switch (event->event) {
 	/* A new IP address becomes usable only once it has its GID. */
-	if (event->event == IB_EVENT_GID_CHANGE ||
-	    event->event == IB_EVENT_PORT_ACTIVE)
-		sdp_devices_changed();
+	case IB_EVENT_GID_CHANGE:
+	case IB_EVENT_PORT_ACTIVE:
+		sdp_watcher->changed();
+		break;
+	case IB_EVENT_PORT_ERR:
+		sdp_watcher->failed(dev, event->element.port_num);
+		break;
+	case IB_EVENT_DEVICE_FATAL:
+		sdp_watcher->failed(dev, 0);
+		break;
+	default:
+		break;
+	}
 }
 
 static int sdp_device_add(struct ib_device *ib)
@@ -123,7 +136,7 @@ static int sdp_device_add(struct ib_device *ib)
 
 	INIT_IB_EVENT_HANDLER(&dev->events, ib, sdp_device_event);
 	ib_register_event_handler(&dev->events);
-	sdp_devices_changed();
+	sdp_watcher->changed();
 	return 0;
 }
 
@@ -145,9 +158,9 @@ static struct ib_client sdp_client = {
 	.remove	= sdp_device_remove,
 };
 
-int __init sdp_device_init(void (*changed)(void))
+int __init sdp_device_init(const struct sdp_device_ops *ops)
 {
-	sdp_devices_changed = changed;
+	sdp_watcher = ops;
 	return ib_register_client(&sdp_client);
 }
 

@@ -145,6 +145,31 @@ int sdp_endpoint_open(struct sdp_endpoint *ep, struct net *net,
 	return err;
 }
 
+static int sdp_id_ignore(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
+}
+
+/*
+ * Has @addr left the port on which @ep listens? rdma_cm does not say so when a
+ * bond fails over and keeps its hardware address.
+ */
+bool sdp_endpoint_has_moved(const struct sdp_endpoint *ep, struct net *net,
+			    const union sdp_addr *addr)
+{
+	union sdp_addr any_port = *addr;
+	struct rdma_cm_id *id;
+	bool moved;
+
+	sdp_addr_set_port(&any_port, 0);
+	id = sdp_id_bind(net, &any_port, sdp_id_ignore, NULL);
+	if (IS_ERR(id))
+		return PTR_ERR(id) == -ENODEV;
+	moved = id->device != ep->id->device || id->port_num != ep->id->port_num;
+	sdp_id_destroy(id);
+	return moved;
+}
+
 /* Past @room, addresses are only counted. */
 static void sdp_locals_add(struct sdp_locals *locals, unsigned int room,
 			   const union sdp_addr *addr, int ifindex)

@@ -16,6 +16,7 @@
 
 /* The id of a send request is its sequence number, which has 32 bits. */
 #define SDP_WR_RECV		BIT_ULL(32)
+#define SDP_WR_MARKER		BIT_ULL(33)
 
 /* Bits of sdp_link.events. An error is in sdp_link.error. */
 enum sdp_link_event {
@@ -39,6 +40,8 @@ struct sdp_peer {
 	unsigned long answered_at;
 	unsigned long silent_until;
 	int silent_epoch;
+	unsigned long slow_at;		/* these two need no lock */
+	int slow_epoch;
 	unsigned int unheard;		/* links that have had no message */
 };
 
@@ -87,6 +90,16 @@ struct sdp_device {
 	u8 read_depth;
 };
 
+/**
+ * struct sdp_device_ops - who hears of the devices' events
+ * @changed: Local addresses may have become usable, or have moved.
+ * @failed: A port has gone down; 0 stands for all of the device's.
+ */
+struct sdp_device_ops {
+	void (*changed)(void);
+	void (*failed)(const struct sdp_device *dev, u32 port);
+};
+
 /* A send request of any kind. */
 struct sdp_wr {
 	union {
@@ -123,7 +136,7 @@ u32 sdp_quirks_of(const struct ib_device *device);
 bool sdp_quirks_allow_netns(const struct rdma_cm_id *id);
 
 /* device.c */
-int sdp_device_init(void (*changed)(void));
+int sdp_device_init(const struct sdp_device_ops *ops);
 void sdp_device_exit(void);
 struct sdp_device *sdp_device_get(const struct rdma_cm_id *id, u8 read_depth,
 				  struct sdp_path *path);
@@ -135,6 +148,8 @@ struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
 void sdp_id_destroy(struct rdma_cm_id *id);
 int sdp_endpoint_open(struct sdp_endpoint *ep, struct net *net,
 		      const union sdp_addr *addr);
+bool sdp_endpoint_has_moved(const struct sdp_endpoint *ep, struct net *net,
+			    const union sdp_addr *addr);
 struct sdp_locals *sdp_locals_get(struct net *net);
 
 /* peer.c */
@@ -153,7 +168,9 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 				 work_func_t work);
 void sdp_link_heard(struct sdp_link *link);
 void sdp_link_put(struct sdp_link *link);
+void sdp_link_bury(struct sdp_link *link, work_func_t destroy);
 void sdp_link_forget(struct sdp_link *link);
+void sdp_link_release_user(struct sdp_link *link);
 void sdp_link_schedule(struct sdp_link *link);
 void sdp_link_schedule_at(struct sdp_link *link, unsigned long when);
 void sdp_link_schedule_free(const struct net *net);
@@ -163,11 +180,14 @@ void sdp_link_list(struct sdp_link *link);
 void sdp_link_unlist(struct sdp_link *link);
 struct sdp_link *sdp_link_find_free(struct sdp_peer *peer, u8 tos, u32 mtu);
 void sdp_link_expire_all(struct sdp_peer *peer);
+void sdp_link_fail_port(const struct sdp_device *dev, u32 port);
+void sdp_link_fail_address(const struct net *net, const union sdp_addr *local);
 
 /* cm.c */
 void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req);
 int sdp_cm_advance(struct sdp_link *link);
 void sdp_cm_disconnect(struct sdp_link *link);
+void sdp_cm_take_back(struct sdp_link *link);
 void sdp_cm_destroy(struct sdp_link *link);
 
 /* pool.c */
@@ -179,11 +199,14 @@ struct sdp_buf *sdp_ring_pop(struct sdp_link *link);
 
 /* qp.c */
 int sdp_qp_create(struct sdp_link *link);
+int sdp_qp_flush(struct sdp_link *link);
+void sdp_qp_take_sends(struct sdp_link *link);
 void sdp_qp_destroy(struct sdp_link *link);
 struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 			    bool signal);
 
 /* mr.c */
+void sdp_mr_unmap_all(struct sdp_link *link);
 void sdp_mr_destroy_all(struct sdp_link *link);
 
 /* Return: the largest RoCE packet that fits an IP path, as enum ib_mtu. */

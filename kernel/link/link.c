@@ -20,8 +20,8 @@ static DECLARE_WAIT_QUEUE_HEAD(sdp_links_gone);
 
 static struct workqueue_struct *sdp_cm_wq;
 
-/* For connects that block, so that they do not hold up all the rest. */
-static struct workqueue_struct *sdp_dial_wq;
+/* For what can wait for the network, so that it does not hold up the rest. */
+static struct workqueue_struct *sdp_slow_wq;
 
 static void sdp_link_release(struct kref *ref)
 {
@@ -45,7 +45,7 @@ void sdp_link_put(struct sdp_link *link)
 void sdp_link_schedule(struct sdp_link *link)
 {
 	kref_get(&link->ref);
-	if (!queue_work(READ_ONCE(link->may_block) ? sdp_dial_wq : sdp_cm_wq,
+	if (!queue_work(READ_ONCE(link->may_block) ? sdp_slow_wq : sdp_cm_wq,
 			&link->cm_work))
 		sdp_link_put(link);
 }
@@ -76,7 +76,7 @@ void sdp_link_interrupt(struct sdp_link *link)
 
 	set_bit(0, &link->interrupted);
 	spin_lock_irqsave(&link->user_lock, flags);
-	if (link->ops)
+	if (link->ops && !READ_ONCE(link->doomed))
 		link->ops->interrupt(link->ctx);
 	else
 		sdp_link_schedule(link);
@@ -90,6 +90,18 @@ static void sdp_link_set_user(struct sdp_link *link,
 	link->ops = ops;
 	link->ctx = ctx;
 	spin_unlock_irq(&link->user_lock);
+}
+
+/* Tell the user of a doomed link, if it still has one, that it is rid of it. */
+void sdp_link_release_user(struct sdp_link *link)
+{
+	const struct sdp_link_ops *ops = link->ops;
+	void *ctx = link->ctx;
+
+	if (!ops)
+		return;
+	sdp_link_set_user(link, NULL, NULL);
+	ops->released(ctx);
 }
 
 /* A false answer holds for as long as the caller has sdp_link.cm_lock. */
@@ -172,6 +184,32 @@ void sdp_link_expire_all(struct sdp_peer *peer)
 	spin_unlock(&sdp_pool_lock);
 }
 
+/* The links on a port of @dev are lost, or with port 0 all of its links. */
+void sdp_link_fail_port(const struct sdp_device *dev, u32 port)
+{
+	struct sdp_link *link;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry(link, &sdp_links, all_node)
+		if (READ_ONCE(link->dev) == dev &&
+		    (!port || link->path.port == port))
+			sdp_link_fail(link, -ENETDOWN);
+	spin_unlock(&sdp_pool_lock);
+}
+
+/* An address has gone, or has moved to another device, without its links. */
+void sdp_link_fail_address(const struct net *net, const union sdp_addr *local)
+{
+	struct sdp_link *link;
+
+	spin_lock(&sdp_pool_lock);
+	list_for_each_entry(link, &sdp_links, all_node)
+		if (net_eq(link->ends.net, net) &&
+		    sdp_addr_same_ip(&link->ends.local, local))
+			sdp_link_fail(link, -ENETDOWN);
+	spin_unlock(&sdp_pool_lock);
+}
+
 /* Have the free links of @net look at the time again. */
 void sdp_link_schedule_free(const struct net *net)
 {
@@ -231,7 +269,7 @@ void sdp_link_borrow(struct sdp_link *link, const struct sdp_link_ops *ops,
  *
  * No callback runs after this.
  *
- * Context: The user's lock, and not inside ->sent().
+ * Context: The user's lock.
  */
 void sdp_link_return(struct sdp_link *link)
 {
@@ -261,10 +299,10 @@ void sdp_link_return(struct sdp_link *link)
  * sdp_link_destroy() - give a link up for good
  * @link: the link
  *
- * That is what takes the user's memory back from the device, and ->destroyed()
+ * That is what takes the user's memory back from the device, and ->released()
  * tells when. From here on the user must not touch the link.
  *
- * Context: The user's lock, and not inside ->sent().
+ * Context: The user's lock.
  */
 void sdp_link_destroy(struct sdp_link *link)
 {
@@ -298,6 +336,7 @@ void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault)
 		[SDP_FAULT_STATE]	= "state",
 		[SDP_FAULT_FLOOD]	= "flood",
 		[SDP_FAULT_RECORD]	= "record",
+		[SDP_FAULT_OFFSET]	= "offset",
 	};
 
 	trace_sdp_fault(number, names[fault], fault);
@@ -384,7 +423,14 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	return link;
 }
 
-/* The link has been destroyed. Called by its work, which keeps it in memory. */
+/* Leave the link to @destroy, which may block, and has to forget it. */
+void sdp_link_bury(struct sdp_link *link, work_func_t destroy)
+{
+	INIT_WORK(&link->destroy_work, destroy);
+	queue_work(sdp_slow_wq, &link->destroy_work);
+}
+
+/* The link has been destroyed. This drops the list's reference. */
 void sdp_link_forget(struct sdp_link *link)
 {
 	cancel_delayed_work_sync(&link->timer);
@@ -406,8 +452,8 @@ int __init sdp_link_init(void)
 	sdp_cm_wq = alloc_workqueue("sdp_cm", WQ_UNBOUND, 0);
 	if (!sdp_cm_wq)
 		return -ENOMEM;
-	sdp_dial_wq = alloc_workqueue("sdp_dial", WQ_UNBOUND, 0);
-	if (!sdp_dial_wq) {
+	sdp_slow_wq = alloc_workqueue("sdp_slow", WQ_UNBOUND, 0);
+	if (!sdp_slow_wq) {
 		destroy_workqueue(sdp_cm_wq);
 		return -ENOMEM;
 	}
@@ -425,6 +471,6 @@ void sdp_link_exit(void)
 	spin_unlock(&sdp_pool_lock);
 	wait_event_idle(sdp_links_gone, list_empty_careful(&sdp_links));
 
-	destroy_workqueue(sdp_dial_wq);
+	destroy_workqueue(sdp_slow_wq);
 	destroy_workqueue(sdp_cm_wq);
 }

@@ -51,15 +51,12 @@ struct sdp_slot;
 /**
  * struct sdp_link_ops - how a link calls the user to whom it is lent
  * @interrupt: sdp_link_take_interrupt() has something. Runs in any context.
- * @sent: The buffer of sdp_link_send() is the user's again. Runs inside the
- *	user's own call to poll.
- * @destroyed: The last call after sdp_link_destroy(). The device reaches none
- *	of the user's memory. Runs under sdp_link.cm_lock, and may sleep.
+ * @released: The last call after sdp_link_destroy(). The device reaches none of
+ *	the user's memory, and the regions are gone. May sleep.
  */
 struct sdp_link_ops {
 	void (*interrupt)(void *ctx);
-	void (*sent)(void *ctx, struct sdp_buf *buf);
-	void (*destroyed)(void *ctx);
+	void (*released)(void *ctx);
 };
 
 /**
@@ -156,16 +153,19 @@ struct sdp_link {
 	bool unheard;			/* it counts in sdp_peer.unheard */
 
 	struct work_struct cm_work;
+	struct work_struct destroy_work;
 	struct delayed_work timer;	/* only queues @cm_work */
 	struct mutex cm_lock;		/* guards the rest of this group */
 	enum sdp_link_state state;
 	struct rdma_cm_id *id;
+	bool needs_disconnect;		/* it did when it was given up */
 	bool may_block;			/* the work may wait for a connect */
 	const struct sdp_ask_ops *ask_ops;	/* while someone waits for it */
 	void *ask_ctx;
 	bool strict;			/* as their wish said */
 	bool kept;			/* it has been free, or lent */
 	unsigned long drained_at;	/* when its last request left, or 0 */
+	unsigned long stopped_at;	/* when a flush began, or 0 */
 
 	spinlock_t user_lock;		/* guards changes to the next two */
 	const struct sdp_link_ops *ops;	/* NULL unless it is lent */
@@ -195,6 +195,7 @@ struct sdp_link {
 	struct list_head spare;		/* empty buffers of SDP_BUF_SIZE */
 	u8 ring_size;			/* buffers to keep posted */
 	bool rq_failed;			/* later successes prove nothing */
+	bool rq_marked;			/* a request to be flushed is posted */
 
 	/* These count send requests since the link was made. */
 	struct sdp_slot *slots;
@@ -205,6 +206,8 @@ struct sdp_link {
 	u32 sq_signalled;		/* up to the last signalled one */
 	u32 max_inline;
 	bool sq_failed;			/* later successes prove nothing */
+	bool sq_marked;			/* a request to be flushed is posted */
+	bool sq_flushed;		/* and has completed */
 
 	struct list_head mrs_idle;
 	struct list_head mrs_mapped;
@@ -232,6 +235,10 @@ int sdp_service_choose(struct net *net, union sdp_addr *addr);
 /* pool.c */
 int sdp_pool_ask(const struct sdp_wish *wish, const struct sdp_ask_ops *ops,
 		 void *ctx);
+
+/* peer.c */
+void sdp_link_note_slow(const struct sdp_link *link);
+bool sdp_link_is_slow(const struct sdp_link *link);
 
 /* device.c */
 bool sdp_device_present(void);

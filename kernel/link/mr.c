@@ -5,7 +5,7 @@
  *
  * Pages leave in a fixed order: the last request on them completes; a key that
  * the peer could use is seen to be invalid; the DMA mapping goes. If the link
- * fails first, they are free when it reports ->destroyed(). A key without
+ * fails first, they are free when it reports ->released(). A key without
  * remote rights is harmless, and is invalidated only when it is next replaced.
  */
 
@@ -282,16 +282,24 @@ bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr)
 	return true;
 }
 
-/* The queue pair is gone. */
+/*
+ * The queue pair is flushed or gone. A key may still be valid, but works on no
+ * other queue pair.
+ */
+void sdp_mr_unmap_all(struct sdp_link *link)
+{
+	struct sdp_mr *mr;
+
+	list_for_each_entry(mr, &link->mrs_mapped, node)
+		sdp_mr_dma_unmap(link, mr);
+	list_splice_init(&link->mrs_mapped, &link->mrs_idle);
+}
+
+/* The queue pair is gone, and no region is mapped. */
 void sdp_mr_destroy_all(struct sdp_link *link)
 {
 	struct sdp_mr *mr, *next;
 
-	list_for_each_entry_safe(mr, next, &link->mrs_mapped, node) {
-		ib_dereg_mr(mr->ib);
-		sdp_mr_dma_unmap(link, mr);
-		kfree(mr);
-	}
 	list_for_each_entry_safe(mr, next, &link->mrs_idle, node) {
 		ib_dereg_mr(mr->ib);
 		kfree(mr);

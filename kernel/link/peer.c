@@ -96,6 +96,7 @@ struct sdp_peer *sdp_peer_get(const struct sdp_ends *ends)
 	INIT_LIST_HEAD(&spare->free);
 	spare->answered_at = jiffies;
 	spare->silent_until = jiffies;
+	spare->slow_epoch = -1;
 
 	peer = sdp_peer_find(ends, spare);
 	if (peer != spare)
@@ -140,6 +141,40 @@ bool sdp_peer_is_silent(struct sdp_peer *peer, struct net *net)
 		 time_is_after_jiffies(peer->silent_until);
 	spin_unlock(&sdp_pool_lock);
 	return silent;
+}
+
+/**
+ * sdp_link_note_slow() - record that a link has kept a call waiting too long
+ * @link: the link
+ *
+ * Context: The user's lock.
+ */
+void sdp_link_note_slow(const struct sdp_link *link)
+{
+	const struct sdp_net *sn = sdp_net(link->ends.net);
+
+	WRITE_ONCE(link->peer->slow_at, jiffies);
+	WRITE_ONCE(link->peer->slow_epoch,
+		   atomic_read(&sn->fallback_cache_epoch));
+}
+
+/**
+ * sdp_link_is_slow() - ask whether a call had better not wait for a link
+ * @link: the link
+ *
+ * A host that has gone can have thousands of links, yet must cost just one wait.
+ *
+ * Context: The user's lock.
+ * Return: true if any to the same peer was slow within fallback_cache_ms.
+ */
+bool sdp_link_is_slow(const struct sdp_link *link)
+{
+	const struct sdp_net *sn = sdp_net(link->ends.net);
+
+	return READ_ONCE(link->peer->slow_epoch) ==
+	       atomic_read(&sn->fallback_cache_epoch) &&
+	       jiffies - READ_ONCE(link->peer->slow_at) <
+	       msecs_to_jiffies(READ_ONCE(sn->fallback_cache_ms));
 }
 
 /* Return: true if @dial is from the peer's kernel, whose token is then kept. */

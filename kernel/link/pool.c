@@ -10,6 +10,9 @@
 #define SDP_GREET_TIMEOUT	(20 * HZ)
 #define SDP_DRAIN_TIMEOUT	(5 * HZ)
 
+/* A device that has not flushed its queues by then never will. */
+#define SDP_FLUSH_TIMEOUT	HZ
+
 /* A kept link that is silent for several resends of an Attach has died. */
 #define SDP_KEPT_TIMEOUT	(4 * HZ)
 
@@ -312,6 +315,23 @@ static int sdp_pool_advance(struct sdp_link *link)
 	return err;
 }
 
+/* The user has given the link up, and may have a call waiting for its pages. */
+static void sdp_pool_retire(struct sdp_link *link)
+{
+	int err;
+
+	sdp_cm_disconnect(link);
+	err = sdp_qp_flush(link);
+	if (err == -EINPROGRESS &&
+	    time_is_after_jiffies(link->stopped_at + SDP_FLUSH_TIMEOUT)) {
+		sdp_link_schedule_at(link, link->stopped_at + SDP_FLUSH_TIMEOUT);
+		return;
+	}
+	if (!err)
+		sdp_cm_take_back(link);
+	sdp_cm_destroy(link);
+}
+
 /* A disconnect can overtake an AttachReply. Return: @err, or SDP_LENT. */
 static int sdp_pool_last_words(struct sdp_link *link, int err)
 {
@@ -336,9 +356,7 @@ static void sdp_pool_step(struct sdp_link *link)
 
 	/* Pairs with sdp_link_destroy(). */
 	if (smp_load_acquire(&link->doomed)) {
-		sdp_cm_destroy(link);
-		link->ops->destroyed(link->ctx);
-		sdp_link_forget(link);
+		sdp_pool_retire(link);
 		return;
 	}
 	if (sdp_link_is_lent(link)) {
@@ -356,7 +374,6 @@ static void sdp_pool_step(struct sdp_link *link)
 	if (err < 0) {
 		sdp_pool_failed(link, err);
 		sdp_cm_destroy(link);
-		sdp_link_forget(link);
 	}
 }
 

@@ -6,8 +6,9 @@
  * sdp_link_post_sends().
  *
  * A send completion also retires the requests before it, but never a Read,
- * which later ones may overtake. Flushes are never counted: after an error the
- * queue pair is destroyed, and only then is its memory taken back.
+ * which later ones may overtake. Flushes are never counted: after an error its
+ * memory is taken back all at once, when a marker has been flushed behind all
+ * requests, or else when the queue pair has been destroyed.
  */
 
 #include "internal.h"
@@ -226,7 +227,10 @@ void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 /**
  * sdp_link_send() - queue a Send of a buffer
  * @link: the link
- * @buf: the message, from its very first byte; the link's until ->sent()
+ * @buf: the message, from its very first byte
+ *
+ * The buffer is marked as posted until the device has let go of it. The link
+ * then takes it for its own, unless the user has it marked as retained.
  *
  * Context: The user's lock, and sdp_link_room() is not 0.
  */
@@ -234,11 +238,12 @@ void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
 	sdp_qp_slot(link, link->sq_head)->buf = buf;
 	sdp_qp_queue_send(link, buf->data, buf->end, true);
+	buf->posted = true;
 	sdp_dma_mapped(&buf->dma_state, DMA_TO_DEVICE);
 }
 
-/* Retire the oldest request. Return: the buffer that it held, if any. */
-static struct sdp_buf *sdp_qp_take_send(struct sdp_link *link)
+/* Retire the oldest request. */
+static void sdp_qp_take_send(struct sdp_link *link)
 {
 	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_tail++);
 	struct sdp_buf *buf = slot->buf;
@@ -246,11 +251,14 @@ static struct sdp_buf *sdp_qp_take_send(struct sdp_link *link)
 	if (slot->mapped)
 		ib_dma_unmap_single(link->dev->ib, slot->req.sge.addr,
 				    slot->req.sge.length, DMA_TO_DEVICE);
-	if (buf)
-		sdp_dma_unmapped(&buf->dma_state, DMA_TO_DEVICE);
 	slot->mapped = false;
 	slot->buf = NULL;
-	return buf;
+	if (!buf)
+		return;
+	sdp_dma_unmapped(&buf->dma_state, DMA_TO_DEVICE);
+	buf->posted = false;
+	if (!buf->retained)
+		sdp_link_put_buf(link, buf);
 }
 
 static void sdp_qp_retire(struct sdp_link *link, u32 seq)
@@ -260,12 +268,8 @@ static void sdp_qp_retire(struct sdp_link *link, u32 seq)
 		link->sq_done = seq + 1;
 
 	while (link->sq_tail != link->sq_done &&
-	       !sdp_qp_slot(link, link->sq_tail)->reading) {
-		struct sdp_buf *buf = sdp_qp_take_send(link);
-
-		if (buf)
-			link->ops->sent(link->ctx, buf);
-	}
+	       !sdp_qp_slot(link, link->sq_tail)->reading)
+		sdp_qp_take_send(link);
 }
 
 /* A Send of the peer's has invalidated @rkey. */
@@ -287,13 +291,15 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
 	struct sdp_buf *buf;
 
 	trace_sdp_wc(link->number, wc, recv);
-	if (unlikely(wc->status != IB_WC_SUCCESS)) {
+	if (unlikely(wc->status != IB_WC_SUCCESS ||
+		     (wc->wr_id & SDP_WR_MARKER))) {
 		if (wc->status != IB_WC_WR_FLUSH_ERR)
 			trace_sdp_wc_error(link->number, wc, recv);
 		if (recv)
 			link->rq_failed = true;
 		else
 			link->sq_failed = true;
+		link->sq_flushed |= wc->wr_id == SDP_WR_MARKER;
 		sdp_qp_fail(link, wc->status == IB_WC_RETRY_EXC_ERR ?
 				     -ETIMEDOUT : -ECONNRESET);
 	} else if (recv && !link->rq_failed) {
@@ -315,7 +321,7 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
  *
  * Messages are left for sdp_link_receive().
  *
- * Context: The user's lock. Calls ->sent().
+ * Context: The user's lock.
  * Return: how many there were.
  */
 int sdp_link_poll_batch(struct sdp_link *link)
@@ -323,7 +329,6 @@ int sdp_link_poll_batch(struct sdp_link *link)
 	struct ib_wc wcs[SDP_BATCH];
 	int i, n;
 
-	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	n = ib_poll_cq(link->cq, SDP_BATCH, wcs);
 	if (n < 0) {
 		sdp_qp_fail(link, -ECONNRESET);
@@ -341,7 +346,7 @@ int sdp_link_poll_batch(struct sdp_link *link)
  *
  * Messages are left for sdp_link_receive().
  *
- * Context: The user's lock. Calls ->sent().
+ * Context: The user's lock.
  * Return: true if none is left. Otherwise the link stays interrupted.
  */
 bool sdp_link_poll(struct sdp_link *link, int batches)
@@ -356,22 +361,63 @@ bool sdp_link_poll(struct sdp_link *link, int batches)
 	return false;
 }
 
-/* Free all that sdp_qp_create() made but the PD, which regions still need. */
+/* Post a request to each queue that may have none to flush, and has room. */
+static int sdp_qp_mark(struct sdp_link *link)
+{
+	struct ib_recv_wr recv = { .wr_id = SDP_WR_RECV | SDP_WR_MARKER };
+	struct ib_rdma_wr send = {
+		.wr.wr_id = SDP_WR_MARKER,
+		.wr.opcode = IB_WR_RDMA_WRITE,
+		.wr.send_flags = IB_SEND_SIGNALED,
+	};
+	int err = 0;
+
+	if (!link->rq_marked && !link->rq_failed && list_empty(&link->ring)) {
+		link->rq_marked = true;
+		err = ib_post_recv(link->id->qp, &recv, NULL);
+	}
+	if (!err && !link->sq_marked &&
+	    (link->sq_failed || link->sq_head - link->sq_tail < SDP_SQ_DEPTH)) {
+		link->sq_marked = true;
+		err = ib_post_send(link->id->qp, &send.wr, NULL);
+	}
+	return err ? -EIO : 0;
+}
+
+/*
+ * Do what ib_drain_qp() does, which needs a CQ of the core's, and blocks.
+ * Return: 0 once the device has let go of all memory; -EINPROGRESS if that is
+ * to be asked again after an interrupt; or -EIO if it will never tell.
+ */
+int sdp_qp_flush(struct sdp_link *link)
+{
+	struct ib_qp_attr attr = { .qp_state = IB_QPS_ERR };
+
+	if (!link->stopped_at) {
+		link->stopped_at = jiffies | 1;
+		/* A disconnect may fail, or on iWARP let the requests finish. */
+		if (ib_modify_qp(link->id->qp, &attr, IB_QP_STATE))
+			return -EIO;
+	}
+	sdp_link_poll(link, INT_MAX);
+	if (link->sq_flushed && link->rq_failed)
+		return 0;
+	return sdp_qp_mark(link) ?: -EINPROGRESS;
+}
+
+/* The queue pair is flushed or gone. */
+void sdp_qp_take_sends(struct sdp_link *link)
+{
+	while (link->sq_tail != link->sq_head)
+		sdp_qp_take_send(link);
+}
+
+/* The queue pair is gone. Free the rest, but the PD, which regions need. */
 void sdp_qp_destroy(struct sdp_link *link)
 {
-	if (link->id->qp)
-		rdma_destroy_qp(link->id);
-
 	while (!list_empty(&link->ring))
 		sdp_buf_free(sdp_ring_pop(link));
 	sdp_buf_free_list(&link->inbox);
-	while (link->sq_tail != link->sq_head) {
-		struct sdp_buf *buf = sdp_qp_take_send(link);
-
-		if (buf)
-			sdp_buf_free(buf);
-	}
-
 	if (link->cq)
 		ib_destroy_cq(link->cq);
 	kfree(link->slots);

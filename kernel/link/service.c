@@ -71,6 +71,11 @@ static void sdp_services_changed(void)
 	sdp_services_changed_in(NULL);
 }
 
+static const struct sdp_device_ops sdp_service_device_ops = {
+	.changed	= sdp_services_changed,
+	.failed		= sdp_link_fail_port,
+};
+
 static void sdp_address_lost(struct sdp_endpoint *ep)
 {
 	struct sdp_address *address = container_of(ep, struct sdp_address, ep);
@@ -139,23 +144,34 @@ static bool sdp_address_open(struct sdp_service *service,
 	return !err || err == -ENODEV || err == -EXDEV || err == -EPROTOTYPE;
 }
 
-static bool sdp_address_is_current(const struct sdp_address *address,
-				   const struct sdp_locals *locals, __be16 port)
+/* Is the address where it was? Without @locals that is taken on trust. */
+static bool sdp_address_stays(const struct sdp_address *address,
+			      const struct sdp_locals *locals)
 {
 	const struct sdp_local *local = &address->local;
 	unsigned int i;
 
-	if (READ_ONCE(address->lost) || sdp_addr_port(&local->addr) != port)
-		return false;
-	if (!address->error &&
-	    !READ_ONCE(sdp_net(address->service->net)->iwarp) &&
-	    sdp_id_transport(address->ep.id) == SDP_TRANSPORT_IWARP)
+	if (READ_ONCE(address->lost))
 		return false;
 	for (i = 0; locals && i < locals->count; i++)
 		if (locals->entries[i].ifindex == local->ifindex &&
 		    sdp_addr_same_ip(&locals->entries[i].addr, &local->addr))
-			return true;
+			return address->error ||
+			       !sdp_endpoint_has_moved(&address->ep,
+						       address->service->net,
+						       &local->addr);
 	return !locals;
+}
+
+/* Do the sysctls still ask for this listener? */
+static bool sdp_address_is_wanted(const struct sdp_address *address,
+				  __be16 port)
+{
+	if (sdp_addr_port(&address->local.addr) != port)
+		return false;
+	return address->error ||
+	       READ_ONCE(sdp_net(address->service->net)->iwarp) ||
+	       sdp_id_transport(address->ep.id) != SDP_TRANSPORT_IWARP;
 }
 
 /* Return: false if it has to be done again shortly. */
@@ -167,9 +183,14 @@ static bool sdp_service_refresh(struct sdp_service *service)
 	unsigned int i;
 	bool done;
 
-	list_for_each_entry_safe(address, next, &service->addresses, node)
-		if (!sdp_address_is_current(address, locals, port))
-			sdp_address_close(address);
+	list_for_each_entry_safe(address, next, &service->addresses, node) {
+		if (!sdp_address_stays(address, locals))
+			sdp_link_fail_address(service->net,
+					      &address->local.addr);
+		else if (sdp_address_is_wanted(address, port))
+			continue;
+		sdp_address_close(address);
+	}
 	if (!locals)
 		return false;
 
@@ -441,7 +462,7 @@ int __init sdp_service_init(const struct sdp_service_ops *ops)
 	err = register_pernet_subsys(&sdp_service_net_ops);
 	if (err)
 		goto exit_link;
-	err = sdp_device_init(sdp_services_changed);
+	err = sdp_device_init(&sdp_service_device_ops);
 	if (err)
 		goto unregister_pernet;
 	/* These fail only for a block that is registered already. */

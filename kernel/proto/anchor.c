@@ -8,6 +8,9 @@
 /* A strict sender has no next byte on TCP, so any mark will do. */
 #define SDP_STRICT_MARK		1
 
+/* TCP's sequence numbers cannot compare over much more. */
+#define SDP_REPEAT_MAX		(1U << 30)
+
 /**
  * sdp_anchor_init() - Set up the state of a connection that has had no link
  * @a: the state
@@ -38,11 +41,11 @@ void sdp_anchor_init(struct sdp_anchor *a, bool client, bool strict)
 void sdp_anchor_ask(struct sdp_anchor *a, bool room, struct sdp_attach *ours)
 {
 	a->clients = a->client;
-	a->asked_ready = room;
+	a->asked_ready = room && !a->rx.offset;
 	ours->number = ++a->number;
 	ours->refusal = SDP_REFUSAL_NONE;
 	ours->strict = a->strict;
-	ours->ready = room;
+	ours->ready = a->asked_ready;
 }
 
 /**
@@ -71,6 +74,17 @@ bool sdp_anchor_supersedes(struct sdp_anchor *a,
 	return true;
 }
 
+/* The receiver is ready, and has all bytes up to @offset. */
+static enum sdp_fault sdp_sender_flow(struct sdp_sender *s, u64 offset)
+{
+	if (offset - s->offset > s->doubt)
+		return SDP_FAULT_OFFSET;
+	s->state = SDP_SENDER_LINK;
+	s->offset = offset;
+	s->doubt = 0;
+	return SDP_FAULT_NONE;
+}
+
 /**
  * sdp_anchor_attached() - Record that a link is attached
  * @a: the state of a connection that had none
@@ -89,26 +103,38 @@ void sdp_anchor_attached(struct sdp_anchor *a, const struct sdp_attach *theirs,
 		r->mark = SDP_STRICT_MARK;
 	}
 	a->peer_strict |= theirs->strict;
+	a->attached = theirs->number;
+	a->lost = false;
 	a->reply_due = !ours;
 	r->ready = ours && a->asked_ready && r->fenced;
 	if (theirs->ready && a->tx.state == SDP_SENDER_WAITING)
-		a->tx.state = SDP_SENDER_LINK;
+		sdp_sender_flow(&a->tx, 0);
 }
 
 /**
  * sdp_anchor_detached() - Record that the link is gone
  * @a: the state
- *
- * The stream can go on only if the peer has all that was sent on the link.
+ * @e: its engine, which has finished unless the link was lost
+ * @doubt: the bytes that it was given and that are not known to have arrived,
+ *	which are now at the front of the send queue again
  *
  * Context: Under the connection's lock.
  */
-void sdp_anchor_detached(struct sdp_anchor *a)
+void sdp_anchor_detached(struct sdp_anchor *a, const struct sdp_engine *e,
+			 u64 doubt)
 {
-	if (a->tx.state == SDP_SENDER_LINK)
-		a->tx.state = SDP_SENDER_WAITING;
-	else if (a->tx.state == SDP_SENDER_ASKING)
-		a->tx.state = SDP_SENDER_RETURNING;
+	struct sdp_sender *s = &a->tx;
+
+	if (s->state == SDP_SENDER_LINK) {
+		s->state = SDP_SENDER_WAITING;
+		s->doubt = doubt;
+		if (doubt && !a->strict)
+			sdp_sender_resume(s);
+	} else if (s->state == SDP_SENDER_ASKING) {
+		s->state = SDP_SENDER_RETURNING;
+	}
+	a->lost = !sdp_engine_finished(e);
+	a->rx.doubted |= a->rx.fenced && sdp_engine_peer_in_doubt(e);
 	a->reply_due = false;
 	a->rx.pending = false;
 	a->rx.switched = false;
@@ -140,7 +166,7 @@ bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
 	memset(msg, 0, sizeof(*msg));
 	if (a->reply_due) {
 		a->reply_due = false;
-		r->ready = r->fenced && room;
+		r->ready = r->fenced && room && !r->offset;
 		msg->mid = SDP_MID_ATTACH_REPLY;
 		msg->attach.name.seq = a->seq;
 		msg->attach.number = a->number;
@@ -152,6 +178,7 @@ bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
 		r->ready = true;
 		msg->mid = SDP_MID_READY;
 		msg->answer = r->answer;
+		msg->offset = r->offset;
 	} else if (s->state == SDP_SENDER_ASKING && s->step == SDP_STEP_DUE) {
 		s->step = SDP_STEP_SENT;
 		msg->mid = SDP_MID_SWITCH;
@@ -164,15 +191,16 @@ bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
 	return true;
 }
 
-static enum sdp_fault sdp_sender_ready(struct sdp_sender *s, u32 answer)
+static enum sdp_fault sdp_sender_ready(struct sdp_sender *s,
+				       const struct sdp_msg *msg)
 {
 	bool asked = s->state == SDP_SENDER_ASKING && s->step == SDP_STEP_SENT;
 
-	if (answer > asked)
+	if (msg->answer > asked)
 		return SDP_FAULT_STATE;
 	/* One that answers nothing may be about a fence that we have left. */
-	if (answer || s->state == SDP_SENDER_WAITING)
-		s->state = SDP_SENDER_LINK;
+	if (msg->answer || s->state == SDP_SENDER_WAITING)
+		return sdp_sender_flow(s, msg->offset);
 	return SDP_FAULT_NONE;
 }
 
@@ -193,6 +221,9 @@ static bool sdp_msg_feeds(const struct sdp_engine *e, const struct sdp_msg *msg)
  * @e: the engine, which has accepted the message
  * @msg: the message
  *
+ * If a Ready moves the sender's offset on, the caller has to drop as many bytes
+ * from the front of its queue.
+ *
  * Context: Under the connection's lock.
  * Return: SDP_FAULT_NONE, or how the peer broke the protocol.
  */
@@ -206,7 +237,7 @@ enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
 	case SDP_MID_READY:
 		if (e->peer_detached)
 			return SDP_FAULT_STATE;
-		return sdp_sender_ready(&a->tx, msg->answer);
+		return sdp_sender_ready(&a->tx, msg);
 	case SDP_MID_SWITCH:
 		if (a->peer_strict || r->switched || e->peer_detached)
 			return SDP_FAULT_STATE;
@@ -237,6 +268,13 @@ enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
  */
 u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq)
 {
+	if (r->broken)
+		return 0;
+	if (r->repeating && sdp_seq_before(seq, r->repeat_end))
+		return r->repeat_end - seq;
+	/* TCP drops an urgent byte by itself when a newer one comes. */
+	r->repeating = false;
+
 	if (r->pending && !r->fenced) {
 		if (sdp_seq_before(seq, r->seq))
 			return r->seq - seq;
@@ -246,7 +284,7 @@ u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq)
 		r->answer = r->fenced;
 		r->mark = r->next_mark;
 	}
-	return r->fenced && !r->broken ? SDP_RECORD_LEN - r->record_len : 0;
+	return r->fenced ? SDP_RECORD_LEN - r->record_len : 0;
 }
 
 static enum sdp_fault sdp_receiver_lower(struct sdp_receiver *r, bool valid)
@@ -256,7 +294,8 @@ static enum sdp_fault sdp_receiver_lower(struct sdp_receiver *r, bool valid)
 		return SDP_FAULT_RECORD;
 	}
 	r->fenced = false;
-	r->fed = false;
+	r->base = r->offset;
+	r->doubted = false;
 	r->ready = false;
 	r->answer = false;
 	r->record_len = 0;
@@ -278,28 +317,60 @@ enum sdp_fault sdp_anchor_unmarked(struct sdp_anchor *a)
 
 	if (!r->fenced)
 		return SDP_FAULT_NONE;
-	return sdp_receiver_lower(r, !a->peer_strict && !r->fed &&
+	return sdp_receiver_lower(r, !a->peer_strict && r->offset == r->base &&
 				     !r->record_len && !r->broken);
+}
+
+/* The record is whole, and TCP's next byte has the number @seq. */
+static enum sdp_fault sdp_anchor_resume(struct sdp_anchor *a, u32 seq)
+{
+	struct sdp_receiver *r = &a->rx;
+	struct sdp_resume resume;
+	u64 excess;
+
+	if (sdp_resume_decode(&resume, r->record) || a->peer_strict)
+		return sdp_receiver_lower(r, false);
+	excess = r->offset - resume.offset;
+	if (excess > r->offset - r->base || excess > SDP_REPEAT_MAX) {
+		r->broken = true;
+		return SDP_FAULT_OFFSET;
+	}
+
+	a->lost |= resume.lost && resume.lost == a->attached;
+	r->offset = resume.offset;
+	r->repeating = excess;
+	r->repeat_end = seq + excess;
+	return sdp_receiver_lower(r, true);
 }
 
 /**
  * sdp_anchor_input() - Take in bytes that have come by TCP
  * @a: the state
+ * @seq: TCP's sequence number of the first
  * @data: the bytes
- * @len: how many: at least one, and with the fence up no more than it wants
+ * @len: how many: at least one, and no more than it wants if it guards TCP
  * @ours: set to the number of those that are not the stream's, which come first
  *
+ * If this sets @a->lost while a link is attached, that link must be given up
+ * before any more of its messages or Reads are counted.
+ *
  * Context: Under the connection's lock.
- * Return: SDP_FAULT_NONE; or SDP_FAULT_RECORD, after which nothing that TCP has
- * may reach the program.
+ * Return: SDP_FAULT_NONE; or a fault, after which nothing that TCP has may
+ * reach the program.
  */
-enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
-				u32 *ours)
+enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, u32 seq, const u8 *data,
+				u32 len, u32 *ours)
 {
 	struct sdp_receiver *r = &a->rx;
-	u64 offset;
 
 	*ours = 0;
+	if (r->repeating) {
+		if (sdp_seq_before(seq, r->repeat_end))
+			*ours = len < r->repeat_end - seq ? len :
+							    r->repeat_end - seq;
+		r->repeating = sdp_seq_before(seq + len, r->repeat_end);
+		return SDP_FAULT_NONE;
+	}
 	if (!r->fenced || (!r->record_len && data[0] != r->mark))
 		return sdp_anchor_unmarked(a);
 	/* A strict peer's fence can go up while its bytes are being fetched. */
@@ -311,8 +382,7 @@ enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
 	r->record_len += len;
 	if (r->record_len < SDP_RECORD_LEN)
 		return SDP_FAULT_NONE;
-	return sdp_receiver_lower(r, !sdp_resume_decode(r->record, &offset) &&
-				     offset == r->offset && !a->peer_strict);
+	return sdp_anchor_resume(a, seq + len);
 }
 
 /**
@@ -323,13 +393,15 @@ enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
  * comes down, and TCP tells the program how the stream has ended.
  *
  * Context: Under the connection's lock.
- * Return: SDP_FAULT_NONE, or SDP_FAULT_RECORD if a record was cut short.
+ * Return: SDP_FAULT_NONE, or SDP_FAULT_RECORD if a record or the bytes that
+ * are repeated were cut short.
  */
 enum sdp_fault sdp_receiver_end(struct sdp_receiver *r)
 {
-	if (r->record_len && !r->broken)
+	if ((r->record_len || r->repeating) && !r->broken)
 		return sdp_receiver_lower(r, false);
 	r->ended = true;
 	r->pending = false;
+	r->repeating = false;
 	return sdp_receiver_lower(r, true);
 }

@@ -8,6 +8,11 @@
  * anchor brings no stream bytes, but for one case: a sender that loses the link
  * before Ready cannot know of the fence, and goes on by TCP. The mark tells the
  * two apart. A record begins with it, and that sender's next byte does not.
+ *
+ * An offset counts the bytes that links have carried in one direction. A sender
+ * keeps each until it is acknowledged, and those in doubt when a link fails are
+ * sent again. A strict sender learns from Ready how many it can skip. A lenient
+ * one repeats them all behind its record, and the receiver drops what it has.
  */
 #ifndef _SDP_PROTO_ANCHOR_H
 #define _SDP_PROTO_ANCHOR_H
@@ -23,6 +28,8 @@ enum sdp_sender_state {
 };
 
 struct sdp_sender {
+	u64 offset;		/* bytes that are known to have arrived */
+	u64 doubt;		/* how many more a lost link may have brought */
 	u32 seq;		/* of TCP, where its share ends */
 	u8 state;		/* enum sdp_sender_state */
 	u8 step;		/* enum sdp_step: Switch */
@@ -32,6 +39,8 @@ struct sdp_sender {
 
 struct sdp_receiver {
 	u64 offset;		/* stream bytes that links have brought */
+	u64 base;		/* @offset when the fence went up */
+	u32 repeat_end;		/* of TCP, while it is @repeating */
 	u32 seq;		/* of TCP, from a Switch that is @pending */
 	u8 next_mark;		/* likewise */
 	u8 mark;
@@ -41,7 +50,8 @@ struct sdp_receiver {
 	bool switched;		/* this link has brought a Switch */
 	bool answer;		/* and the fence that is up is that one's */
 	bool fenced;
-	bool fed;		/* a link has brought bytes behind this fence */
+	bool doubted;		/* an earlier link may have lost our answers */
+	bool repeating;		/* TCP brings bytes that we have */
 	bool ready;		/* this link may bring some */
 	bool ended;		/* TCP will bring nothing more */
 	bool broken;		/* what TCP has is not the stream */
@@ -52,6 +62,8 @@ struct sdp_anchor {
 	struct sdp_receiver rx;
 	u32 seq;		/* of TCP's first byte from this end */
 	u32 number;		/* the highest attach number so far */
+	u32 attached;		/* that of the last link */
+	bool lost;		/* either end has lost that link */
 	bool clients;		/* the client has used that number */
 	bool client;		/* this end called connect() */
 	bool strict;		/* this end sends no stream byte by TCP */
@@ -67,7 +79,8 @@ bool sdp_anchor_supersedes(struct sdp_anchor *a,
 			   const struct sdp_attach *theirs);
 void sdp_anchor_attached(struct sdp_anchor *a, const struct sdp_attach *theirs,
 			 bool ours);
-void sdp_anchor_detached(struct sdp_anchor *a);
+void sdp_anchor_detached(struct sdp_anchor *a, const struct sdp_engine *e,
+			 u64 doubt);
 
 bool sdp_anchor_next(struct sdp_anchor *a, struct sdp_engine *e, bool room,
 		     struct sdp_msg *msg);
@@ -76,8 +89,8 @@ enum sdp_fault sdp_anchor_receive(struct sdp_anchor *a,
 				  const struct sdp_msg *msg);
 
 u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq);
-enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, const u8 *data, u32 len,
-				u32 *ours);
+enum sdp_fault sdp_anchor_input(struct sdp_anchor *a, u32 seq, const u8 *data,
+				u32 len, u32 *ours);
 enum sdp_fault sdp_anchor_unmarked(struct sdp_anchor *a);
 enum sdp_fault sdp_receiver_end(struct sdp_receiver *r);
 
@@ -135,6 +148,23 @@ static inline void sdp_sender_resume(struct sdp_sender *s)
 {
 	s->state = SDP_SENDER_RETURNING;
 	s->resume_due = true;
+	s->doubt = 0;
+}
+
+/* Say what the record that is due has to. */
+static inline struct sdp_resume sdp_anchor_record(const struct sdp_anchor *a)
+{
+	return (struct sdp_resume) {
+		.offset = a->tx.offset,
+		.lost = a->lost ? a->attached : 0,
+		.mark = a->tx.mark,
+	};
+}
+
+/* The peer is known to have @len more bytes of the stream. */
+static inline void sdp_sender_acked(struct sdp_sender *s, u32 len)
+{
+	s->offset += len;
 }
 
 /* TCP has the record, if one was due, and all that was queued. */
@@ -147,7 +177,28 @@ static inline void sdp_sender_returned(struct sdp_sender *s)
 static inline void sdp_receiver_fed(struct sdp_receiver *r, u32 len)
 {
 	r->offset += len;
-	r->fed |= len > 0;
+	r->doubted &= !len;
+}
+
+/* Might TCP's next bytes be other than the stream's next? */
+static inline bool sdp_receiver_guards(const struct sdp_receiver *r)
+{
+	return r->fenced || r->repeating;
+}
+
+/*
+ * Might the peer yet repeat bytes by TCP, which a closed socket would answer by
+ * a reset? @e is the engine of the attached link, or NULL.
+ */
+static inline bool sdp_anchor_may_repeat(const struct sdp_anchor *a,
+					 const struct sdp_engine *e)
+{
+	const struct sdp_receiver *r = &a->rx;
+
+	if (a->peer_strict || r->broken || !sdp_receiver_guards(r))
+		return false;
+	return r->repeating || r->record_len || r->doubted ||
+	       (e && sdp_engine_peer_in_doubt(e));
 }
 
 #endif /* _SDP_PROTO_ANCHOR_H */

@@ -22,6 +22,7 @@ void sdp_engine_init(struct sdp_engine *e, struct sdp_credit *credit,
 	e->buf_size = buf_size;
 	e->data_seq = credit->tx_acked;
 	e->asked_seq = credit->tx_acked;
+	e->answer_seq = credit->tx_acked;
 	e->source.mode = SDP_MODE_COMBINED;
 	e->source.max_payload = theirs->buf_size - SDP_BSDH_LEN;
 	e->source.max = theirs->max_adverts < SDP_MAX_ADVERTS ?
@@ -96,6 +97,7 @@ enum sdp_fault sdp_engine_receive(struct sdp_engine *e,
 		return SDP_FAULT_STATE;
 	case SDP_MID_CH_RCV_BUF:
 		e->size_ack_due = true;
+		event->probed = true;
 		return SDP_FAULT_NONE;
 	case SDP_MID_CH_RCV_BUF_ACK:
 		if (e->probe != SDP_STEP_SENT)
@@ -117,13 +119,19 @@ void sdp_engine_stamp(struct sdp_engine *e, struct sdp_msg *msg)
 		msg->flags |= SDP_FLAG_OOB_PEND;
 		e->urgent = SDP_STEP_SENT;
 	}
-	e->update_due = false;
-	e->ack_owed = false;
 	sdp_credit_send(e->credit, msg);
 	sdp_source_sent(&e->source, msg);
+	if (e->ack_owed || msg->mid == SDP_MID_RDMA_RD_COMPL)
+		e->answer_seq = msg->mseq;
+	e->update_due = false;
+	e->ack_owed = false;
 
-	if (sdp_msg_moves_bytes(msg))
+	if (sdp_msg_moves_bytes(msg)) {
 		e->data_seq = msg->mseq;
+		/* The pages of a Write stay pinned until the answer. */
+		e->wrote = !msg->payload;
+		e->ack_req_due |= e->wrote;
+	}
 	if (e->ack_req_due) {
 		e->ack_req_due = false;
 		e->asked_seq = msg->mseq;
@@ -208,12 +216,16 @@ static bool sdp_engine_may_stream(const struct sdp_engine *e)
  * sdp_engine_may_send_data() - Ask whether Data with payload may be sent
  * @e: the engine
  *
+ * It waits for Writes to be acknowledged. So whatever is in doubt is Data, then
+ * Writes and then SrcAvails, in that order.
+ *
  * Context: Under the connection's lock.
  * Return: true if sdp_engine_send_data() may be called.
  */
 bool sdp_engine_may_send_data(const struct sdp_engine *e)
 {
-	return sdp_engine_may_stream(e) && sdp_source_is_quiet(&e->source);
+	return sdp_engine_may_stream(e) && sdp_source_is_quiet(&e->source) &&
+	       !(e->wrote && sdp_engine_unacked(e));
 }
 
 /**

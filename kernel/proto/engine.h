@@ -75,10 +75,12 @@ struct sdp_engine {
 	u32 buf_size;		/* of our receive buffers */
 	u32 data_seq;		/* MSeq of our last message to move bytes */
 	u32 asked_seq;		/* MSeq of our last message with ACK_REQ */
+	u32 answer_seq;		/* MSeq of our last to acknowledge new bytes */
 	u8 detach;		/* enum sdp_step: Detach */
 	u8 refusal;		/* enum sdp_refusal: why, for our Detach */
 	u8 probe;		/* enum sdp_step: ChRcvBuf, as a keepalive */
 	u8 urgent;		/* enum sdp_step: the OOB_PEND flag */
+	bool wrote;		/* @data_seq is that of an RdmaWrCompl */
 	bool peer_detached;
 	bool peer_urgent;	/* an urgent byte is announced, but not here */
 	bool ack_req_due;	/* the next message is to have ACK_REQ */
@@ -97,6 +99,7 @@ struct sdp_event {
 	bool returned;		/* our SinkAvail is retired */
 	u32 filled;		/* bytes written into the retired SinkAvail */
 	bool urgent;		/* a new urgent byte is here or coming */
+	bool probed;		/* the peer asks for a sign of life */
 	bool detach;		/* the peer is giving the link back */
 };
 
@@ -186,6 +189,25 @@ static inline bool sdp_engine_unacked(const struct sdp_engine *e)
 static inline bool sdp_engine_in_flight(const struct sdp_engine *e)
 {
 	return sdp_engine_unacked(e) || e->source.count || e->source.written;
+}
+
+/* Might the peer not know of some bytes that they have arrived? */
+static inline bool sdp_engine_peer_in_doubt(const struct sdp_engine *e)
+{
+	return e->ack_owed || e->sink.count ||
+	       sdp_credit_tx_unacked(e->credit, e->answer_seq);
+}
+
+/* Is the answer to our last ACK_REQ still to come? */
+static inline bool sdp_engine_awaits_ack(const struct sdp_engine *e)
+{
+	return sdp_credit_tx_unacked(e->credit, e->asked_seq);
+}
+
+/* Have the peer acknowledge the next message. */
+static inline void sdp_engine_ask_next(struct sdp_engine *e)
+{
+	e->ack_req_due = true;
 }
 
 /* Have the peer acknowledge the stream so far, unless it has been asked to. */

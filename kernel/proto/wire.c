@@ -55,6 +55,12 @@ struct sdp_wire_switch {
 	u8 reserved[3];
 } __packed;
 
+struct sdp_wire_ready {
+	struct sdp_wire_bsdh bsdh;
+	__be32 answer;
+	__be64 offset;
+} __packed;
+
 /* DialAck ends before @name. */
 struct sdp_wire_dial {
 	u8 mid;
@@ -74,7 +80,7 @@ struct sdp_wire_record {
 	u8 mark;
 	u8 type;
 	__be16 zero;
-	__be32 zero2;
+	__be32 lost;
 	__be64 offset;
 } __packed;
 
@@ -95,7 +101,6 @@ static u32 sdp_header_len(u8 mid)
 	case SDP_MID_MODE_CHANGE:
 	case SDP_MID_CH_RCV_BUF:
 	case SDP_MID_CH_RCV_BUF_ACK:
-	case SDP_MID_READY:
 	case SDP_MID_DETACH:
 		return offsetofend(struct sdp_wire_msg, word);
 	case SDP_MID_ATTACH:
@@ -104,6 +109,8 @@ static u32 sdp_header_len(u8 mid)
 		return offsetof(struct sdp_wire_attach, name.port);
 	case SDP_MID_SWITCH:
 		return sizeof(struct sdp_wire_switch);
+	case SDP_MID_READY:
+		return sizeof(struct sdp_wire_ready);
 	case SDP_MID_SRC_AVAIL:
 		return offsetofend(struct sdp_wire_msg, va);
 	case SDP_MID_SINK_AVAIL:
@@ -177,6 +184,20 @@ static void sdp_switch_encode(const struct sdp_msg *msg,
 	memset(w->reserved, 0, sizeof(w->reserved));
 }
 
+static void sdp_ready_encode(const struct sdp_msg *msg,
+			     struct sdp_wire_ready *w)
+{
+	w->answer = cpu_to_be32(msg->answer);
+	w->offset = cpu_to_be64(msg->offset);
+}
+
+static void sdp_ready_decode(struct sdp_msg *msg,
+			     const struct sdp_wire_ready *w)
+{
+	msg->answer = be32_to_cpu(w->answer);
+	msg->offset = be64_to_cpu(w->offset);
+}
+
 /**
  * sdp_msg_encode() - Write a message's headers, and nothing behind them
  * @msg: the message
@@ -211,6 +232,8 @@ u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire)
 		sdp_attach_encode(msg, (struct sdp_wire_attach *)wire);
 	} else if (msg->mid == SDP_MID_SWITCH) {
 		sdp_switch_encode(msg, (struct sdp_wire_switch *)wire);
+	} else if (msg->mid == SDP_MID_READY) {
+		sdp_ready_encode(msg, (struct sdp_wire_ready *)wire);
 	} else {
 		w->word = cpu_to_be32(msg->count);
 	}
@@ -278,6 +301,8 @@ enum sdp_fault sdp_msg_decode(struct sdp_msg *msg, const u8 *wire, u32 len)
 		msg->mode = be32_to_cpu(w->word) >> 28;
 	else if (sdp_mid_is_attach(msg->mid))
 		sdp_attach_decode(msg, (const struct sdp_wire_attach *)wire);
+	else if (msg->mid == SDP_MID_READY)
+		sdp_ready_decode(msg, (const struct sdp_wire_ready *)wire);
 	else if (header > SDP_BSDH_LEN)
 		msg->count = be32_to_cpu(w->word);
 	if (msg->mid == SDP_MID_SWITCH)
@@ -424,28 +449,29 @@ enum sdp_refusal sdp_refusal_decode(const u8 *wire, u32 len)
 
 /**
  * sdp_resume_encode() - Write the record that takes a stream back to TCP
- * @mark: the direction's mark
- * @offset: the bytes that links have carried in this direction
+ * @resume: what to say
  * @wire: room for SDP_RECORD_LEN bytes
  *
  * Context: Any context.
  */
-void sdp_resume_encode(u8 mark, u64 offset, u8 *wire)
+void sdp_resume_encode(const struct sdp_resume *resume, u8 *wire)
 {
 	*(struct sdp_wire_record *)wire = (struct sdp_wire_record) {
-		.mark = mark,
+		.mark = resume->mark,
 		.type = SDP_RECORD_RESUME,
-		.offset = cpu_to_be64(offset),
+		.lost = cpu_to_be32(resume->lost),
+		.offset = cpu_to_be64(resume->offset),
 	};
 }
 
-/* @wire has SDP_RECORD_LEN bytes, of which the first is the mark. */
-enum sdp_fault sdp_resume_decode(const u8 *wire, u64 *offset)
+/* @wire has SDP_RECORD_LEN bytes. */
+enum sdp_fault sdp_resume_decode(struct sdp_resume *resume, const u8 *wire)
 {
 	const struct sdp_wire_record *w = (const struct sdp_wire_record *)wire;
 
-	*offset = be64_to_cpu(w->offset);
-	if (w->type != SDP_RECORD_RESUME || w->zero || w->zero2)
-		return SDP_FAULT_RECORD;
-	return SDP_FAULT_NONE;
+	resume->offset = be64_to_cpu(w->offset);
+	resume->lost = be32_to_cpu(w->lost);
+	resume->mark = w->mark;
+	return w->type != SDP_RECORD_RESUME || w->zero ? SDP_FAULT_RECORD :
+							 SDP_FAULT_NONE;
 }

@@ -64,6 +64,7 @@ enum sdp_fault {
 	SDP_FAULT_STATE,
 	SDP_FAULT_FLOOD,
 	SDP_FAULT_RECORD,
+	SDP_FAULT_OFFSET,
 };
 
 /* Why an end turns a Dial or an Attach down, or sends Detach. */
@@ -81,6 +82,7 @@ enum sdp_refusal {
 	SDP_REFUSAL_IPSEC,
 	SDP_REFUSAL_OPTION,		/* the socket needs TCP itself */
 	SDP_REFUSAL_IDLE,
+	SDP_REFUSAL_BLOCKED,		/* nothing comes by the anchor */
 };
 
 /* A range of registered memory. */
@@ -106,7 +108,7 @@ struct sdp_attach {
 	u32 number;
 	u8 refusal;			/* AttachReply only */
 	bool strict;
-	bool ready;			/* it stands for a Ready */
+	bool ready;			/* it stands for a Ready at offset 0 */
 };
 
 struct sdp_msg {
@@ -127,6 +129,7 @@ struct sdp_msg {
 		u32 answer;		/* Ready: 1 if it answers a Switch */
 		u32 refusal;		/* Detach */
 	};
+	u64 offset;			/* Ready: the bytes that the sink has */
 	u8 mark;			/* Switch */
 	/* Not encoded: the Send may invalidate @advert.rkey at the peer. */
 	bool invalidate;
@@ -153,6 +156,13 @@ struct sdp_dial {
 	bool back;			/* the service's end owns the link */
 };
 
+/* The record that takes a direction back to TCP. */
+struct sdp_resume {
+	u64 offset;			/* of the byte that follows it */
+	u32 lost;			/* a failed link's attach number, or 0 */
+	u8 mark;
+};
+
 u32 sdp_msg_encode(const struct sdp_msg *msg, u8 *wire);
 enum sdp_fault sdp_msg_decode(struct sdp_msg *msg, const u8 *wire, u32 len);
 
@@ -165,8 +175,8 @@ enum sdp_fault sdp_dial_ack_decode(struct sdp_hello *hello, const u8 *wire,
 void sdp_refusal_encode(enum sdp_refusal why, u8 *wire);
 enum sdp_refusal sdp_refusal_decode(const u8 *wire, u32 len);
 
-void sdp_resume_encode(u8 mark, u64 offset, u8 *wire);
-enum sdp_fault sdp_resume_decode(const u8 *wire, u64 *offset);
+void sdp_resume_encode(const struct sdp_resume *resume, u8 *wire);
+enum sdp_fault sdp_resume_decode(struct sdp_resume *resume, const u8 *wire);
 
 /* The same name, with the ports as its receiver sees them. */
 static inline struct sdp_name sdp_name_reverse(const struct sdp_name *name)

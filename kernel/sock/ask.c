@@ -13,12 +13,17 @@
 #define SDP_RETRY_DOUBLINGS	6
 #define SDP_RETRY_TIMEOUT	(127 * HZ)
 
+/* Up to 5 s between the tries of a strict sender that has lost its link. */
+#define SDP_OUTAGE_DOUBLINGS	9
+
 static enum sdp_fallback sdp_reason_for_error(const struct sdp_sock *ssk,
 					      int error)
 {
 	switch (error) {
 	case -ECONNREFUSED:
-		return sdp_reason_for_refusal(ssk, SDP_REFUSAL_PLAIN);
+		/* A service that has been there is only without its device. */
+		return ssk->had_link ? SDP_FALLBACK_LINK_LOST :
+		       sdp_reason_for_refusal(ssk, SDP_REFUSAL_PLAIN);
 	case -ETIMEDOUT:
 		return SDP_FALLBACK_TIMEOUT;
 	case -EHOSTDOWN:
@@ -92,6 +97,24 @@ static bool sdp_ask_retry(struct sdp_sock *ssk, enum sdp_refusal why,
 }
 
 /*
+ * A strict end that is connected goes on asking until its connection gives up,
+ * unless it is forbidden a link, or the peer has closed.
+ */
+static void sdp_ask_persist(struct sdp_sock *ssk, enum sdp_refusal why)
+{
+	struct sdp_ask *ask = &ssk->ask;
+
+	if (why == SDP_REFUSAL_DENIED || why == SDP_REFUSAL_IPSEC ||
+	    why == SDP_REFUSAL_OPTION)
+		ask->error = -ECONNRESET;
+	if ((why == SDP_REFUSAL_PLAIN || why == SDP_REFUSAL_UNKNOWN) &&
+	    sock_flag(ssk->sk, SOCK_DONE))
+		ask->error = -EPIPE;
+	ask->not_before = jiffies + (SDP_RETRY_FIRST << ask->tries);
+	ask->tries = min(ask->tries + 1, SDP_OUTAGE_DOUBLINGS);
+}
+
+/*
  * A try has failed: it was refused for @why, or met @error, or both if the
  * refusal is this end's own. Return: true if a strict end is now connected.
  */
@@ -100,9 +123,12 @@ static bool sdp_ask_failed(struct sdp_sock *ssk, enum sdp_refusal why,
 {
 	enum sdp_fallback reason = why ? sdp_reason_for_refusal(ssk, why) :
 					 sdp_reason_for_error(ssk, error);
-	bool opens = ssk->awaits_link && why == SDP_REFUSAL_CLOSED;
 
 	lockdep_assert_held(&ssk->state_lock);
+	if (sdp_sock_is_strict(ssk) && !ssk->awaits_link) {
+		sdp_ask_persist(ssk, why);
+		return false;
+	}
 	if (sdp_ask_retry(ssk, why, error))
 		return false;
 	ssk->ask.tries = 0;
@@ -118,13 +144,12 @@ static bool sdp_ask_failed(struct sdp_sock *ssk, enum sdp_refusal why,
 				     why != SDP_REFUSAL_SUPERSEDED;
 		return false;
 	}
-	if (ssk->awaits_link)
-		sdp_sock_note_fallback(ssk, reason);
-	if (opens)
+	sdp_sock_note_fallback(ssk, reason);
+	if (why == SDP_REFUSAL_CLOSED)
 		sdp_sock_stop_waiting(ssk);
-	else if (why != SDP_REFUSAL_CLOSED)
+	else
 		ssk->ask.error = sdp_ask_errno(why, error);
-	return opens;
+	return why == SDP_REFUSAL_CLOSED;
 }
 
 static bool sdp_ask_prepare(void *ctx, struct sdp_attach *attach)
@@ -177,15 +202,6 @@ static u8 sdp_ask_tos(const struct sock *sk, const struct sdp_ends *ends)
 					       inet6_sk(sk)->tclass;
 
 	return tos & ~INET_ECN_MASK;
-}
-
-/* A server whose accept queue was full has dropped the handshake's ACK. */
-static void sdp_ask_nudge(struct sock *sk)
-{
-	lock_sock(sk);
-	inet_csk_schedule_ack(sk);
-	release_sock(sk);
-	tcp_sock_set_quickack(sk, 1);
 }
 
 static void sdp_ask(struct sdp_sock *ssk)
@@ -267,14 +283,18 @@ unsigned long sdp_ask_step(struct sdp_sock *ssk, struct sdp_conn *conn)
 	spin_lock_bh(&ssk->state_lock);
 	due = sdp_ask_is_due(ssk, conn);
 	wait = ssk->ask.not_before - jiffies;
-	again = ssk->ask.tries && ssk->awaits_link && ssk->client;
+	again = ssk->ask.tries && sdp_sock_is_strict(ssk);
 	spin_unlock_bh(&ssk->state_lock);
 	if (!due)
 		return 0;
 	if (wait > 0)
 		return wait;
+	/*
+	 * A server whose accept queue was full has dropped the handshake's ACK,
+	 * and a peer that has forgotten the connection answers by a reset.
+	 */
 	if (again)
-		sdp_ask_nudge(ssk->sk);
+		sdp_tcp_nudge(ssk->sk);
 	sdp_ask(ssk);
 	return 0;
 }

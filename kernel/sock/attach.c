@@ -13,6 +13,10 @@
 #define SDP_PAUSE_SHORT		HZ
 #define SDP_PAUSE_LONG		(10 * HZ)
 
+/* A link that has lasted this long is no sign of a path that keeps failing. */
+#define SDP_LINK_STEADY		(60 * HZ)
+#define SDP_LOSSES_MAX		4
+
 #define SDP_DIAL_BACK_GAP	(HZ / 10)
 
 /* An honest peer misses only for an earlier connection on the same ports. */
@@ -38,6 +42,8 @@ enum sdp_fallback sdp_reason_for_refusal(const struct sdp_sock *ssk,
 	case SDP_REFUSAL_OPTION:
 		return READ_ONCE(ssk->urgent) ? SDP_FALLBACK_URGENT :
 						SDP_FALLBACK_OPTION;
+	case SDP_REFUSAL_BLOCKED:
+		return SDP_FALLBACK_BLOCKED;
 	case SDP_REFUSAL_LATER:
 	case SDP_REFUSAL_SUPERSEDED:
 	case SDP_REFUSAL_CLOSED:
@@ -60,7 +66,7 @@ void sdp_attach_fall_back(struct sdp_sock *ssk, enum sdp_fallback reason)
 			reason == SDP_FALLBACK_NAT;
 	ask->not_before = jiffies;
 	if (reason == SDP_FALLBACK_NO_RESOURCES ||
-	    reason == SDP_FALLBACK_LINK_LOST)
+	    reason == SDP_FALLBACK_CACHED || reason == SDP_FALLBACK_BLOCKED)
 		ask->not_before += SDP_PAUSE_SHORT;
 	else if (reason != SDP_FALLBACK_IDLE)
 		ask->not_before += SDP_PAUSE_LONG;
@@ -99,6 +105,7 @@ static void sdp_attach_attached(void *ctx)
 	ssk->ask.error = 0;
 	ssk->ask.tries = 0;
 	ssk->ask.not_before = jiffies;
+	ssk->ask.attached_at = jiffies;
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
 	spin_unlock_bh(&ssk->state_lock);
 	if (opens)
@@ -110,28 +117,61 @@ static void sdp_attach_attached(void *ctx)
 		sdp_sock_schedule(ssk, 0);
 }
 
-static void sdp_attach_detached(void *ctx, enum sdp_refusal why, int error)
+/*
+ * Each loss can stall the stream, so a lenient end waits 1, 4, 16 and then 64
+ * seconds for its next link. A strict one has nothing to gain by waiting.
+ */
+static void sdp_attach_back_off(struct sdp_sock *ssk)
+{
+	int most_ms = READ_ONCE(sdp_sock_net(ssk)->fallback_cache_ms);
+	struct sdp_ask *ask = &ssk->ask;
+	unsigned long pause;
+
+	if (jiffies - ask->attached_at > SDP_LINK_STEADY)
+		ask->losses = 0;
+	pause = SDP_PAUSE_SHORT << (2 * ask->losses);
+	if (sdp_sock_is_strict(ssk))
+		pause /= 128;
+	ask->losses = min(ask->losses + 1, SDP_LOSSES_MAX - 1);
+
+	sdp_attach_fall_back(ssk, SDP_FALLBACK_LINK_LOST);
+	ask->not_before = jiffies + min(pause, msecs_to_jiffies(most_ms));
+}
+
+static void sdp_attach_detached(void *ctx, enum sdp_refusal why,
+				enum sdp_loss loss)
 {
 	unsigned long delay = sdp_switch_delay();
 	struct sdp_sock *ssk = ctx;
+	bool lenient = !sdp_sock_is_strict(ssk);
 
-	if (!sdp_sock_is_strict(ssk) && why != SDP_REFUSAL_CLOSED) {
-		spin_lock_bh(&ssk->state_lock);
-		sdp_attach_fall_back(ssk, why || !error ?
-				     sdp_reason_for_refusal(ssk, why) :
-				     SDP_FALLBACK_LINK_LOST);
+	spin_lock_bh(&ssk->state_lock);
+	if (loss)
+		sdp_attach_back_off(ssk);
+	else if (lenient ? why != SDP_REFUSAL_CLOSED :
+			   why == SDP_REFUSAL_BLOCKED)
+		sdp_attach_fall_back(ssk, sdp_reason_for_refusal(ssk, why));
+	if (lenient && why != SDP_REFUSAL_CLOSED) {
 		ssk->ask.not_before += delay;
 		ssk->ask.wanted = delay;
-		spin_unlock_bh(&ssk->state_lock);
 	}
+	spin_unlock_bh(&ssk->state_lock);
 	if (delay || READ_ONCE(ssk->sk->sk_rcvlowat) > 1)
 		sdp_sock_schedule(ssk, 0);
+}
+
+static void sdp_attach_probed(void *ctx)
+{
+	const struct sdp_sock *ssk = ctx;
+
+	sdp_tcp_nudge(ssk->sk);
 }
 
 static const struct sdp_conn_ops sdp_attach_conn_ops = {
 	.needs		= sdp_attach_needs,
 	.attached	= sdp_attach_attached,
 	.detached	= sdp_attach_detached,
+	.probed		= sdp_attach_probed,
 };
 
 /* Return: why @ssk has no open connection, if it has none. */

@@ -2,7 +2,9 @@
 /*
  * close(). FIN has to wait until the peer has all that a link was to carry. If
  * that takes longer than the call, the socket becomes an orphan: its holder
- * keeps the anchor open, and its work finishes the close.
+ * keeps the anchor open, and its work finishes the close. It does so too while
+ * the peer might repeat bytes by TCP, as a closed socket would answer those by
+ * a reset, and drop what it has not sent.
  */
 
 #include "sock.h"
@@ -40,12 +42,23 @@ void sdp_close_now(struct sdp_sock *ssk, int error)
 	sdp_sock_put(ssk);
 }
 
-/* Reset a socket that no file has, unless it has finished meanwhile. */
+/* Has the peer, or else TCP, all that the socket was to send? */
+static bool sdp_close_has_sent_all(const struct sdp_sock *ssk)
+{
+	const struct sdp_conn *conn;
+
+	conn = rcu_dereference_protected(ssk->conn,
+					 lockdep_is_held(&ssk->lock));
+	return sdp_conn_needs(conn) & SDP_NEED_FIN;
+}
+
+/* Reset a socket that no file has, unless it has as good as finished. */
 static void sdp_close_by_reset(struct sdp_sock *ssk)
 {
 	mutex_lock(&ssk->lock);
 	if (!ssk->dead)
-		sdp_close_now(ssk, -ECONNABORTED);
+		sdp_close_now(ssk, ssk->orphan && sdp_close_has_sent_all(ssk) ?
+				   0 : -ECONNABORTED);
 	mutex_unlock(&ssk->lock);
 }
 
@@ -103,7 +116,9 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 	bool reset = linger && !timeout;
 	unsigned long start = jiffies;
 
-	if (sdp_tcp_unread(sk)) {
+	/* Bytes that the peer repeats are not unread. */
+	sdp_relay_catch_up(ssk, conn, 0);
+	if (sdp_tcp_unread(sk) && !READ_ONCE(conn->view.fenced)) {
 		lock_sock(sk);
 		reset |= sdp_tcp_inq(sk) > 0;
 		release_sock(sk);
@@ -121,7 +136,8 @@ bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
 	u8 needs = sdp_conn_needs(conn);
 
-	if (!(needs & (SDP_NEED_FIN | SDP_NEED_RESET)))
+	if (!(needs & SDP_NEED_RESET) &&
+	    sdp_needs_shutdown(needs) != SHUTDOWN_MASK)
 		return false;
 	sdp_close_now(ssk, needs & SDP_NEED_RESET ? -ECONNABORTED : 0);
 	return true;
@@ -129,9 +145,14 @@ bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 
 static void sdp_close_later(struct sdp_sock *ssk)
 {
-	/* A connection has bytes to send only if it has a holder. */
-	if (WARN_ON_ONCE(!ssk->holder)) {
-		sdp_close_now(ssk, -ECONNABORTED);
+	int err;
+
+	mutex_lock(&ssk->anchor_lock);
+	err = sdp_tcp_reserve_holder(ssk);
+	mutex_unlock(&ssk->anchor_lock);
+	/* One that has bytes to send has had its holder all along. */
+	if (err) {
+		sdp_close_now(ssk, 0);
 		return;
 	}
 	sdp_tcp_move(ssk, ssk->holder);

@@ -214,7 +214,6 @@ static int sdp_get_tcp_info(struct sdp_sock *ssk, char __user *value,
 {
 	const struct sdp_conn *conn;
 	struct tcp_info info;
-	u64 sent;
 
 	tcp_get_info(ssk->sk, &info);
 	info.tcpi_unacked += READ_ONCE(ssk->backlog.acceptable);
@@ -223,11 +222,10 @@ static int sdp_get_tcp_info(struct sdp_sock *ssk, char __user *value,
 	if (conn) {
 		const u64 *n = conn->bytes;
 
-		sent = READ_ONCE(n[SDP_STAT_BCOPY_TX]) +
-		       READ_ONCE(n[SDP_STAT_READ_TX]) +
-		       READ_ONCE(n[SDP_STAT_WRITE_TX]);
-		info.tcpi_bytes_sent += sent;
-		info.tcpi_bytes_acked += sent;
+		info.tcpi_bytes_sent += READ_ONCE(n[SDP_STAT_BCOPY_TX]) +
+					READ_ONCE(n[SDP_STAT_READ_TX]) +
+					READ_ONCE(n[SDP_STAT_WRITE_TX]);
+		info.tcpi_bytes_acked += READ_ONCE(conn->view.acked);
 		info.tcpi_bytes_received += READ_ONCE(n[SDP_STAT_BCOPY_RX]) +
 					    READ_ONCE(n[SDP_STAT_READ_RX]) +
 					    READ_ONCE(n[SDP_STAT_WRITE_RX]);

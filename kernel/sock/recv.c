@@ -265,14 +265,18 @@ static int sdp_recv_plain(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 
 static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 {
-	struct sdp_conn *conn = NULL;
+	struct sdp_conn *conn = sdp_sock_conn_get(ssk);
 	int ret;
 
-	if (!READ_ONCE(tcp_sk(ssk->sk)->urg_data))
-		conn = sdp_sock_conn_get(ssk);
 	if (!conn)
 		return sdp_recv_plain(ssk, msg, flags);
-	ret = sdp_call_recv_urgent(conn, msg, flags);
+	/* Behind the fence, TCP's urgent byte may be only a repeated one. */
+	sdp_relay_catch_up(ssk, conn, 0);
+	if (READ_ONCE(tcp_sk(ssk->sk)->urg_data) &&
+	    !READ_ONCE(conn->view.fenced))
+		ret = sdp_recv_plain(ssk, msg, flags);
+	else
+		ret = sdp_call_recv_urgent(conn, msg, flags);
 	sdp_conn_put(conn);
 	return ret;
 }

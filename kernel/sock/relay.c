@@ -46,6 +46,15 @@ static int sdp_relay_copy(read_descriptor_t *desc, struct sk_buff *skb,
 	return len;
 }
 
+/* An urgent byte that is repeated has had its mark already. */
+static void sdp_relay_unmark(struct sock *sk, u32 len)
+{
+	struct tcp_sock *tp = tcp_sk(sk);
+
+	if (tp->urg_data && tp->urg_seq - tp->copied_seq < len)
+		WRITE_ONCE(tp->urg_data, 0);
+}
+
 /* Move up to @want bytes. Return: 1 if some have moved, 0, or -ENOMEM. */
 static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 			   u32 want)
@@ -54,8 +63,12 @@ static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 	struct sdp_buf *buf = NULL;
 	read_descriptor_t desc;
 	bool ended;
+	u32 seq;
 
 	lock_sock(sk);
+	seq = tcp_sk(sk)->copied_seq;
+	if (READ_ONCE(conn->view.repeating))
+		sdp_relay_unmark(sk, want);
 	want = min3(want, sdp_tcp_inq(sk), (u32)SDP_BUF_SIZE);
 	ended = sock_flag(sk, SOCK_DONE) || sk->sk_state == TCP_CLOSE;
 	if (want)
@@ -72,7 +85,8 @@ static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 	if (want && !buf)
 		return -ENOMEM;
 	if (buf && buf->end) {
-		sdp_sock_moved(ssk, SDP_STAT_TCP_RX, sdp_conn_input(conn, buf));
+		sdp_sock_moved(ssk, SDP_STAT_TCP_RX,
+			       sdp_conn_input(conn, seq, buf));
 		return 1;
 	}
 	if (buf) {
@@ -89,6 +103,7 @@ static int sdp_relay_fetch(struct sdp_sock *ssk, struct sdp_conn *conn,
 static bool sdp_relay_has_two_marks(const struct sdp_conn *conn)
 {
 	return READ_ONCE(tcp_sk(conn->sk)->urg_data) &&
+	       !READ_ONCE(conn->view.fenced) &&
 	       READ_ONCE(conn->view.to_mark) != SDP_NO_MARK;
 }
 
@@ -104,12 +119,12 @@ static int sdp_relay_input(struct sdp_sock *ssk, struct sdp_conn *conn,
 	u32 want;
 	int ret;
 
-	if (sdp_relay_has_two_marks(conn))
-		sdp_conn_drop_mark(conn);
 	do {
 		want = sdp_conn_wants(conn, READ_ONCE(tp->copied_seq), more);
 		ret = want ? sdp_relay_fetch(ssk, conn, want) : 0;
 	} while (ret > 0);
+	if (sdp_relay_has_two_marks(conn))
+		sdp_conn_drop_mark(conn);
 	/* Pairs with sdp_poll(). */
 	smp_store_release(&ssk->fetching, false);
 	return ret;
@@ -264,9 +279,11 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 		    READ_ONCE(sk->sk_state) == TCP_CLOSE_WAIT)
 			error = EPIPE;
 		tcp_abort(sk, error);
-	} else if ((needs & SDP_NEED_FIN) && !ssk->orphan &&
-		   !(READ_ONCE(sk->sk_shutdown) & SEND_SHUTDOWN)) {
-		ssk->tcp->shutdown(ssk->sock, SHUT_WR);
+	} else if (!ssk->orphan || !(needs & SDP_NEED_SHUT_RD)) {
+		u8 how = sdp_needs_shutdown(needs) & ~READ_ONCE(sk->sk_shutdown);
+
+		if (how)
+			ssk->tcp->shutdown(ssk->sock, how - 1);
 	}
 }
 

@@ -32,8 +32,7 @@ static void sdp_work_give_up(struct sdp_sock *ssk, struct sdp_conn *conn)
 
 	if (!sdp_sock_awaits_link(ssk)) {
 		if (error && conn && (sdp_conn_needs(conn) & SDP_NEED_LINK))
-			sdp_conn_fail(conn, error == -ETIMEDOUT ? error :
-								  -ECONNRESET);
+			sdp_conn_fail(conn, error);
 	} else if (error || READ_ONCE(ssk->sk->sk_state) == TCP_CLOSE) {
 		if (ssk->client)
 			sdp_connect_conclude(ssk);

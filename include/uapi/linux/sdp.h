@@ -72,6 +72,17 @@ enum sdp_fallback {
 	SDP_FALLBACK_LINK_LOST,		/* its link has failed */
 	SDP_FALLBACK_URGENT,		/* it has sent urgent data */
 	SDP_FALLBACK_OPTION,		/* an option needs TCP, at either end */
+	SDP_FALLBACK_BLOCKED,		/* TCP's own packets do not pass */
+};
+
+/* Why a connection has lost a link. */
+enum sdp_loss {
+	SDP_LOSS_NONE,
+	SDP_LOSS_ERROR,			/* the queue pair has failed */
+	SDP_LOSS_PEER,			/* the other end has given it up */
+	SDP_LOSS_DEVICE,		/* the device, port or address went */
+	SDP_LOSS_SILENCE,		/* the peer did not answer */
+	SDP_LOSS_STALL,			/* a call could wait no longer */
 };
 
 #define SDP_DEVICE_NAME_MAX	64
@@ -92,6 +103,10 @@ enum sdp_fallback {
  * @zcopy_write_rx_bytes: stream bytes received by RDMA Write
  * @tcp_tx_bytes: stream bytes sent by TCP
  * @tcp_rx_bytes: stream bytes received by TCP
+ * @losses: times that it has lost a link
+ * @returns: times that it has got another after that
+ * @last_loss: enum sdp_loss
+ * @reserved: zeros
  *
  * getsockopt() fills as much as the caller has room for and returns that
  * length, so a program built with a shorter or longer struct keeps working.
@@ -111,6 +126,10 @@ struct sdp_info {
 	__aligned_u64 zcopy_write_rx_bytes;
 	__aligned_u64 tcp_tx_bytes;
 	__aligned_u64 tcp_rx_bytes;
+	__u32	losses;
+	__u32	returns;
+	__u8	last_loss;
+	__u8	reserved[7];
 };
 
 #endif /* _UAPI_LINUX_SDP_H */
