@@ -8,6 +8,7 @@
 #define FED	7		/* bytes that come behind the fence */
 
 #define THEIRS(...)	(&(struct sdp_attach) { __VA_ARGS__ })
+#define RESUME(...)	(&(struct sdp_resume) { __VA_ARGS__ })
 
 /* Start afresh, as a server without a link. */
 static void start(struct sdp_script *s, bool strict)
@@ -70,7 +71,7 @@ static int input(struct sdp_script *s, const void *bytes, u32 len)
 	enum sdp_fault fault;
 	u32 ours;
 
-	fault = sdp_anchor_input(&s->a, bytes, len, &ours);
+	fault = sdp_anchor_input(&s->a, SEQ, bytes, len, &ours);
 	if (!fault)
 		return ours;
 	KUNIT_EXPECT_EQ(s->test, fault, SDP_FAULT_RECORD);
@@ -82,7 +83,7 @@ static int resume(struct sdp_script *s, u8 mark, u64 offset)
 {
 	u8 record[SDP_RECORD_LEN];
 
-	sdp_resume_encode(mark, offset, record);
+	sdp_resume_encode(RESUME(.mark = mark, .offset = offset), record);
 	return input(s, record, sizeof(record));
 }
 
@@ -210,7 +211,7 @@ static void strict_sender_needs_ready_on_every_link(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, s->a.tx.state, SDP_SENDER_WAITING);
 		PEER_SENDS(s, READY);
 		KUNIT_EXPECT_EQ(test, s->a.tx.state, SDP_SENDER_LINK);
-		sdp_anchor_detached(&s->a);
+		sdp_anchor_detached(&s->a, &s->e, 0);
 	}
 }
 
@@ -265,7 +266,7 @@ static void sender_goes_to_the_link_and_back(struct kunit *test)
 	we_switch(s);
 	PEER_SENDS(s, READY, .answer = 1);
 	KUNIT_EXPECT_EQ(test, s->a.tx.state, SDP_SENDER_LINK);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	KUNIT_EXPECT_EQ(test, s->a.tx.state, SDP_SENDER_WAITING);
 	sdp_sender_resume(&s->a.tx);
 	KUNIT_EXPECT_TRUE(test, s->a.tx.resume_due);
@@ -283,7 +284,7 @@ static void sender_without_ready_returns_without_a_record(struct kunit *test)
 
 	start_lenient(s);
 	we_switch(s);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	KUNIT_EXPECT_EQ(test, s->a.tx.state, SDP_SENDER_RETURNING);
 	KUNIT_EXPECT_FALSE(test, s->a.tx.resume_due);
 }
@@ -346,7 +347,7 @@ static void switch_goes_with_its_link(struct kunit *test)
 
 	start_lenient(s);
 	PEER_SENDS(s, SWITCH, .seq = SEQ);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	KUNIT_EXPECT_EQ(test, wants(s, SEQ), 0);
 }
 
@@ -355,7 +356,7 @@ static void fence_outlasts_its_link(struct kunit *test)
 	struct sdp_script *s = test->priv;
 
 	start_fenced(s, FED);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	s->full = true;
 	serve(s, THEIRS());
 	s->full = false;
@@ -371,7 +372,7 @@ static void switch_waits_for_the_old_fence_to_fall(struct kunit *test)
 	struct sdp_script *s = test->priv;
 
 	start_fenced(s, FED);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	s->full = true;
 	ask(s, THEIRS());
 	PEER_SENDS(s, SWITCH, .seq = 100, .mark = 'n');
@@ -393,7 +394,7 @@ static void record_may_come_byte_by_byte(struct kunit *test)
 	u32 i;
 
 	start_fenced(s, FED);
-	sdp_resume_encode(MARK, FED, record);
+	sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
 	for (i = 0; i < SDP_RECORD_LEN; i++) {
 		KUNIT_EXPECT_EQ(test, wants(s, SEQ + i), SDP_RECORD_LEN - i);
 		KUNIT_EXPECT_EQ(test, input(s, record + i, 1), 1);
@@ -422,7 +423,7 @@ static void fin_lowers_the_fence_for_good(struct kunit *test)
 	start_fenced(s, FED);
 	KUNIT_EXPECT_EQ(test, sdp_receiver_end(&s->a.rx), SDP_FAULT_NONE);
 	KUNIT_EXPECT_FALSE(test, s->a.rx.fenced);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	ask(s, THEIRS());
 	PEER_SENDS(s, SWITCH, .seq = SEQ);
 	KUNIT_EXPECT_EQ(test, wants(s, SEQ), 0);
@@ -493,7 +494,7 @@ static void fault_bytes_for_a_fence_that_was_left(struct kunit *test)
 	PEER_FAULTS(s, STATE, DATA, .payload = 1);
 
 	start_fenced(s, FED);
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	ask(s, THEIRS());
 	PEER_SENDS(s, SWITCH);
 	PEER_FAULTS(s, STATE, DATA, .payload = 1);
@@ -513,7 +514,7 @@ static void fault_switch_out_of_turn(struct kunit *test)
 	/* A peer that has been strict stays so. */
 	start(s, false);
 	ask(s, THEIRS(.strict = true));
-	sdp_anchor_detached(&s->a);
+	sdp_anchor_detached(&s->a, &s->e, 0);
 	ask(s, THEIRS());
 	PEER_FAULTS(s, STATE, SWITCH);
 }
@@ -547,7 +548,7 @@ static void fault_bad_record(struct kunit *test)
 
 	for (i = 0; i < SDP_RECORD_LEN; i++) {
 		start_fenced(s, FED);
-		sdp_resume_encode(MARK, FED, record);
+		sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
 		record[i] ^= 0x02;
 		KUNIT_EXPECT_EQ(test, input(s, record, SDP_RECORD_LEN), -1);
 		KUNIT_EXPECT_EQ(test, wants(s, SEQ), 0);
@@ -555,7 +556,7 @@ static void fault_bad_record(struct kunit *test)
 	}
 
 	start_fenced(s, FED);
-	sdp_resume_encode(MARK, FED, record);
+	sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
 	KUNIT_EXPECT_EQ(test, input(s, record, sizeof(record)), -1);
 }
 

@@ -174,7 +174,7 @@ static void sdp_sim_let_go(struct sdp_sim_end *end)
 	end->rx.read_count = 0;
 	end->rx.signalled = false;
 	end->sim->activity++;
-	sdp_anchor_detached(&end->anchor);
+	sdp_anchor_detached(&end->anchor, &end->engine, 0);
 }
 
 /* Would bytes be in doubt if the link were lost? By the simulator's books. */

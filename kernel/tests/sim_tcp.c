@@ -44,7 +44,9 @@ static void sdp_sim_tcp_return(struct sdp_sim_end *end)
 
 	end->sim->saw[SDP_SAW_RETURNING_BESIDE_LINK] += !!end->port;
 	if (s->resume_due) {
-		sdp_resume_encode(s->mark, tx->carried, record);
+		struct sdp_resume resume = sdp_anchor_record(&end->anchor);
+
+		sdp_resume_encode(&resume, record);
 		len = sizeof(record) - tx->record_sent;
 		len = sdp_sim_tcp_put(end, record + tx->record_sent, len);
 		tx->record_sent += len;
@@ -178,7 +180,7 @@ static void sdp_sim_input(struct sdp_sim_end *end, u32 most)
 
 	len = sdp_sim_tcp_get(end, bytes, most, &urgent);
 	fault = urgent ? sdp_anchor_unmarked(&end->anchor) :
-			 sdp_anchor_input(&end->anchor, bytes, len, &ours);
+			 sdp_anchor_input(&end->anchor, 0, bytes, len, &ours);
 	sdp_sim_require(end->sim, !fault, "a good record was refused");
 	sdp_sim_deliver(end, bytes + ours, len - ours, SDP_SAW_PULL);
 	end->rx.unread += len - ours;

@@ -71,8 +71,9 @@ static const struct vector vectors[] = {
 	  { BSDH(0x13, 0, 28), 0, 0, 1, 2, 0x00, 8, 0, 0, 0, 0, 0, 0 } },
 	{ MSG(SWITCH, .seq = 0xe1626364, .mark = 0x9e),
 	  { BSDH(0x14, 0, 24), 0xe1, 0x62, 0x63, 0x64, 0x9e, 0, 0, 0 } },
-	{ MSG(READY, .answer = 1),
-	  { BSDH(0x15, 0, 20), 0, 0, 0, 1 } },
+	{ MSG(READY, .answer = 1, .offset = 0xf172737475767778),
+	  { BSDH(0x15, 0, 28), 0, 0, 0, 1,
+	    0xf1, 0x72, 0x73, 0x74, 0x75, 0x76, 0x77, 0x78 } },
 	{ MSG(DETACH, .refusal = SDP_REFUSAL_IDLE, .flags = SDP_FLAG_ACK_REQ),
 	  { BSDH(0x16, 0x08, 20), 0, 0, 0, 12 } },
 	{ MSG(SINK_AVAIL, .advert = ADVERT, .non_discards = 0xd1525354),
@@ -124,7 +125,7 @@ static const struct sdp_hello ack_fields = {
 };
 
 static const u8 resume_bytes[SDP_RECORD_LEN] = {
-	0x9e, 0x01, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00,
+	0x9e, 0x01, 0x00, 0x00, 0xc1, 0x42, 0x43, 0x44,
 	0x81, 0x02, 0x03, 0x04, 0x05, 0x06, 0x07, 0x08,
 };
 
@@ -185,7 +186,8 @@ static bool same_msg(const struct sdp_msg *a, const struct sdp_msg *b)
 	return a->mid == b->mid && a->flags == b->flags && a->bufs == b->bufs &&
 	       a->mseq == b->mseq && a->mseq_ack == b->mseq_ack &&
 	       a->payload == b->payload && a->count == b->count &&
-	       a->mark == b->mark && same_attach(&a->attach, &b->attach) &&
+	       a->offset == b->offset && a->mark == b->mark &&
+	       same_attach(&a->attach, &b->attach) &&
 	       !memcmp(&a->advert, &b->advert, sizeof(a->advert));
 }
 
@@ -437,27 +439,31 @@ static void name_from_the_other_end(struct kunit *test)
 static void resume_record(struct kunit *test)
 {
 	const u8 *copy = exactly(test, resume_bytes, SDP_RECORD_LEN);
+	struct sdp_resume got, fields = {
+		.mark = 0x9e, .lost = 0xc1424344, .offset = 0x8102030405060708,
+	};
 	u8 wire[WIRE_MAX];
-	u64 offset;
 
 	memset(wire, POISON, sizeof(wire));
-	sdp_resume_encode(0x9e, 0x8102030405060708, wire);
+	sdp_resume_encode(&fields, wire);
 	expect_written(test, wire, resume_bytes, SDP_RECORD_LEN);
-	KUNIT_EXPECT_EQ(test, sdp_resume_decode(copy, &offset), SDP_FAULT_NONE);
-	KUNIT_EXPECT_EQ(test, offset, 0x8102030405060708);
+	KUNIT_EXPECT_EQ(test, sdp_resume_decode(&got, copy), SDP_FAULT_NONE);
+	KUNIT_EXPECT_EQ(test, got.mark, fields.mark);
+	KUNIT_EXPECT_EQ(test, got.lost, fields.lost);
+	KUNIT_EXPECT_EQ(test, got.offset, fields.offset);
 }
 
 /* Each bit of the type and of the zeros. */
 static void malformed_records(struct kunit *test)
 {
 	u8 wire[SDP_RECORD_LEN];
-	u64 offset;
+	struct sdp_resume got;
 	u32 bit;
 
-	for (bit = 8; bit < 64; bit++) {
+	for (bit = 8; bit < 32; bit++) {
 		memcpy(wire, resume_bytes, sizeof(wire));
 		wire[bit / 8] ^= BIT(bit % 8);
-		KUNIT_EXPECT_EQ_MSG(test, sdp_resume_decode(wire, &offset),
+		KUNIT_EXPECT_EQ_MSG(test, sdp_resume_decode(&got, wire),
 				    SDP_FAULT_RECORD, "bit %u", bit);
 	}
 }
@@ -486,6 +492,7 @@ static void refusals(struct kunit *test)
 		[SDP_REFUSAL_IPSEC]		= "SDP\x0a",
 		[SDP_REFUSAL_OPTION]		= "SDP\x0b",
 		[SDP_REFUSAL_IDLE]		= "SDP\x0c",
+		[SDP_REFUSAL_BLOCKED]		= "SDP\x0d",
 	};
 	u8 wire[WIRE_MAX];
 	u32 why;

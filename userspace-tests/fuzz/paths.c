@@ -46,7 +46,7 @@ void borrow(const struct sdp_attach *theirs, bool ours)
 
 void let_go(void)
 {
-	sdp_anchor_detached(&s.m.anchor);
+	sdp_anchor_detached(&s.m.anchor, &s.m.engine, 0);
 	s.at = (struct attachment) {};
 	s.attached = false;
 	s.heard_count = 0;
@@ -189,14 +189,15 @@ static enum sdp_fault input(u32 most)
 	struct connection *c = &s.conn;
 	u8 good[SDP_RECORD_LEN], bytes[SDP_RECORD_LEN];
 	u32 len = take_part(MIN(most, SDP_RECORD_LEN));
+	struct sdp_resume resume = { .mark = c->mark, .offset = c->fed };
 	enum sdp_fault fault;
 	u32 ours;
 
-	sdp_resume_encode(c->mark, c->fed, good);
+	sdp_resume_encode(&resume, good);
 	memcpy(bytes, good + c->record_len, len);
 	bytes[take_byte() % len] ^= take_byte();
 	c->tcp_seq += len;
-	fault = sdp_anchor_input(&s.m.anchor, bytes, len, &ours);
+	fault = sdp_anchor_input(&s.m.anchor, c->tcp_seq - len, bytes, len, &ours);
 	if (fault)
 		return fault;
 

@@ -84,15 +84,15 @@ static void try_dial_ack(const u8 *data, size_t size)
 static void try_record(const u8 *data, size_t size)
 {
 	u8 wire[SDP_RECORD_LEN];
-	u64 offset;
+	struct sdp_resume resume;
 
 	/* From the end, so that a read beyond the record is caught. */
 	if (size < sizeof(wire))
 		return;
 	data += size - sizeof(wire);
-	if (sdp_resume_decode(data, &offset))
+	if (sdp_resume_decode(&resume, data))
 		return;
-	sdp_resume_encode(data[0], offset, wire);
+	sdp_resume_encode(&resume, wire);
 	assert(!memcmp(wire, data, sizeof(wire)));
 }
 
