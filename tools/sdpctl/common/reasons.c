@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Why the module used TCP, copied or failed, put into words. */
+/* Why the module used TCP, copied, lost a link or failed, put into words. */
 #include <errno.h>
 #include <string.h>
 
@@ -40,11 +40,27 @@ static const struct reason fallbacks[] = {
 	{ "ipsec", "IPsec covers it",
 	  "exempt it from IPsec, if its bytes may go in clear" },
 	{ "link_lost", "its RDMA link has failed",
-	  "see dmesg, and run \"sdpctl check HOST\"" },
+	  "a busy one gets another by itself; link_loss_* has the cause" },
 	{ "urgent", "it has sent urgent data",
 	  "use the policy sdp, which sends urgent data by RDMA" },
 	{ "option", "a socket option needs TCP",
 	  "do without TCP-MD5 and TCP-AO, and lend it to no kernel driver" },
+	{ "blocked", "its TCP packets no longer pass",
+	  "look for a firewall rule that drops them, at both ends" },
+	{ 0 }
+};
+
+static const struct reason losses[] = {
+	{ "error", "the queue pair failed",
+	  "see dmesg and the adapter's error counters, on both hosts" },
+	{ "peer", "the other end gave the link up",
+	  "see \"sdpctl stats\" there for the cause" },
+	{ "device", "the device, port or address went away",
+	  "run \"sdpctl check\"" },
+	{ "silence", "the peer fell silent over RDMA",
+	  "run \"sdpctl check HOST\"" },
+	{ "stall", "a call could wait no longer for the peer",
+	  "if the peer is only slow, raise net.sdp.read_wait_ms" },
 	{ 0 }
 };
 
@@ -87,6 +103,11 @@ struct reason reason_for_number(enum sdp_fallback number)
 struct reason reason_for_copy(const char *name)
 {
 	return find(copies, name);
+}
+
+struct reason reason_for_loss(const char *name)
+{
+	return find(losses, name);
 }
 
 static struct reason because(const char *cause, const char *cure)

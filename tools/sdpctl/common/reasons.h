@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Why the module used TCP, copied or failed, put into words. */
+/* Why the module used TCP, copied, lost a link or failed, put into words. */
 #ifndef SDPCTL_REASONS_H
 #define SDPCTL_REASONS_H
 
@@ -18,6 +18,7 @@ struct reason {
 /* A name that only a newer module knows serves as its own cause. */
 struct reason reason_for_fallback(const char *name);
 struct reason reason_for_copy(const char *name);
+struct reason reason_for_loss(const char *name);
 /* For the reason in SDP_INFO. */
 struct reason reason_for_number(enum sdp_fallback number);
 /* For the errno of a benchmark's call. It always has a cure. */

@@ -86,6 +86,9 @@ static void parse_sdp(struct fields *fields, struct socket_row *row)
 	row->zcopy_rx = take_number(fields, 10);
 	row->tcp_tx = take_number(fields, 10);
 	row->tcp_rx = take_number(fields, 10);
+	row->losses = take_number(fields, 10);
+	row->returns = take_number(fields, 10);
+	take_word(fields, row->last_loss, sizeof(row->last_loss));
 }
 
 static void parse_tcp(struct fields *fields, struct socket_row *row)

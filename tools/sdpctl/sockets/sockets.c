@@ -25,7 +25,8 @@ static const struct cli cli = {
 	"  -H, --no-header         leave out the titles\n"
 	CLI_HELP
 	"\n"
-	"BCopy, ZCopy and TCP count the bytes of both directions.\n",
+	"BCopy, ZCopy and TCP count the bytes of both directions. Lost links\n"
+	"has the losses, the returns to RDMA, and the last loss's cause.\n",
 	/* Fingers that know ss type -anp, which is what happens anyway. */
 	.letters = "lfHanp",
 	.options = {
@@ -41,10 +42,16 @@ struct view {
 	bool no_header;
 };
 
+/* Under the policy sdp, a connection without a link is carried by nothing. */
+static bool awaits_link(const struct socket_row *row)
+{
+	return *row->fallback && !*row->transport;
+}
+
 static bool is_shown(const struct view *view, const struct socket_row *row)
 {
 	return (!view->only_listeners || row->state == TCP_LISTEN) &&
-	       (!view->only_fallbacks || *row->fallback);
+	       (!view->only_fallbacks || (*row->fallback && !awaits_link(row)));
 }
 
 static const char *or_null(const char *word)
@@ -55,6 +62,11 @@ static const char *or_null(const char *word)
 static const char *fallback_cause(const struct socket_row *row)
 {
 	return *row->fallback ? reason_for_fallback(row->fallback).cause : "";
+}
+
+static const char *loss_cause(const struct socket_row *row)
+{
+	return *row->last_loss ? reason_for_loss(row->last_loss).cause : "";
 }
 
 static void add_json(json_object *array, const struct socket_row *row)
@@ -79,6 +91,10 @@ static void add_json(json_object *array, const struct socket_row *row)
 	json_add_count(item, "zcopy_rx_bytes", row->zcopy_rx);
 	json_add_count(item, "tcp_tx_bytes", row->tcp_tx);
 	json_add_count(item, "tcp_rx_bytes", row->tcp_rx);
+	json_add_count(item, "losses", row->losses);
+	json_add_count(item, "returns", row->returns);
+	json_add_string(item, "last_loss", or_null(row->last_loss));
+	json_add_string(item, "last_loss_cause", or_null(loss_cause(row)));
 	json_add_count(item, "uid", row->uid);
 	json_add_count(item, "inode", row->inode);
 
@@ -122,6 +138,8 @@ static void add_transport(struct table *table, const struct socket_row *row)
 		table_cell(table, tcp_style(row), "TCP");
 	else if (*row->transport)
 		table_cell(table, GREEN, "%s", fabric_title(row->transport));
+	else if (awaits_link(row))
+		table_cell(table, YELLOW, "waiting");
 	else
 		table_cell(table, PLAIN, "%s",
 			   strcmp(row->policy, "both") ? "RDMA" : "RDMA,TCP");
@@ -145,6 +163,16 @@ static void add_process(struct table *table, const struct socket_row *row)
 			   count > 1 ? text_format("+%zu", count - 1).s : "");
 }
 
+static void add_losses(struct table *table, const struct socket_row *row)
+{
+	if (!row->losses)
+		table_cell(table, PLAIN, "%s", "");
+	else
+		table_cell(table, row->returns < row->losses ? YELLOW : PLAIN,
+			   "%" PRIu64 " lost, %" PRIu64 " regained: %s",
+			   row->losses, row->returns, loss_cause(row));
+}
+
 static void add_row(struct table *table, const struct socket_row *row)
 {
 	table_cell(table, PLAIN, "%s", show_state(row).ss);
@@ -161,6 +189,7 @@ static void add_row(struct table *table, const struct socket_row *row)
 		  row->tcp_tx + row->tcp_rx);
 	add_process(table, row);
 	table_cell(table, tcp_style(row), "%s", fallback_cause(row));
+	add_losses(table, row);
 }
 
 static void print_table(const struct view *view, const struct socket_list *list)
@@ -168,8 +197,9 @@ static void print_table(const struct view *view, const struct socket_list *list)
 	static const char *const titles[] = {
 		"State", "Recv-Q", "Send-Q", "Local", "Peer", "Transport",
 		"Device", "BCopy", "ZCopy", "TCP", "Process", "Why TCP",
+		"Lost links",
 	};
-	struct table table = { .layout = "lrrllllrrrll" };
+	struct table table = { .layout = "lrrllllrrrlll" };
 
 	if (!view->no_header)
 		table_titles(&table, titles);

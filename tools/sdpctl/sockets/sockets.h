@@ -32,6 +32,8 @@ struct socket_row {
 	char device[SDP_DEVICE_NAME_MAX];
 	char fallback[32];
 	uint64_t bcopy_tx, bcopy_rx, zcopy_tx, zcopy_rx, tcp_tx, tcp_rx;
+	uint64_t losses, returns;
+	char last_loss[32];
 
 	struct owner *owners;
 	size_t nr_owners;

@@ -34,6 +34,8 @@ static const struct {
 	{ "switches", "moves of a sender from TCP to a link" },
 	{ "links_made", "links that were set up" },
 	{ "dial_backs", "requests for a link that were called back" },
+	{ "link_returns", "links that connections got after losing one" },
+	{ "recalled_bytes", "stream bytes in doubt when their link was lost" },
 	{ "connect_failures", "attempts to connect that failed" },
 	{ "listen_overflows", "times that a listener's backlog was full" },
 	{ "limit_refusals", "times that net.sdp.max_* was reached" },
@@ -74,6 +76,9 @@ static void classify(struct counter *counter)
 	} else if (text_starts_with(name, MISS_PREFIX)) {
 		counter->kind = COUNTER_MISS;
 		counter->reason = name + strlen(MISS_PREFIX);
+	} else if (text_starts_with(name, LOSS_PREFIX)) {
+		counter->kind = COUNTER_LOSS;
+		counter->reason = name + strlen(LOSS_PREFIX);
 	} else if (text_starts_with(name, "host_")) {
 		counter->kind = COUNTER_GAUGE;
 	} else if (!fnmatch(RDMA_BYTES, name, 0)) {

@@ -8,6 +8,7 @@
 
 #define FALLBACK_PREFIX	"fallback_"
 #define MISS_PREFIX	"zcopy_miss_"
+#define LOSS_PREFIX	"link_loss_"
 #define RDMA_BYTES	"?copy_*[tr]x_bytes"
 #define TCP_BYTES	"tcp_[tr]x_bytes"
 
@@ -17,6 +18,7 @@ enum counter_kind {
 	COUNTER_EVENT,
 	COUNTER_MISS,
 	COUNTER_FALLBACK,
+	COUNTER_LOSS,
 	COUNTER_GAUGE,
 };
 
@@ -24,7 +26,7 @@ struct counter {
 	char name[64];
 	uint64_t value;
 	enum counter_kind kind;
-	const char *reason;	/* of a miss or a fallback: the name's end */
+	const char *reason;	/* of a miss, a fallback or a loss */
 };
 
 struct counters {

@@ -56,6 +56,8 @@ void prometheus_print(const struct counters *counters)
 		      "times that BCopy stood in for ZCopy");
 	print_reasons(counters, COUNTER_FALLBACK, "fallbacks_total",
 		      "connections that used TCP");
+	print_reasons(counters, COUNTER_LOSS, "link_losses_total",
+		      "links that connections lost");
 	for (size_t i = 0; i < counters->count; i++)
 		if (counters->items[i].kind == COUNTER_TCP_BYTES ||
 		    counters->items[i].kind == COUNTER_EVENT ||

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The counters as rates, a line for each interval. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,15 +29,20 @@ static const struct column {
 	{ "By TCP", TCP_BYTES, true },
 };
 
-static double rate(const struct counters *before, const struct counters *after,
-		   const char *pattern)
+static uint64_t growth(const struct counters *before,
+		       const struct counters *after, const char *pattern)
 {
 	uint64_t first = counters_sum(before, pattern);
 	uint64_t last = counters_sum(after, pattern);
 
 	/* A module that was loaded anew has started from zero. */
-	return (last < first ? last : last - first) /
-	       (after->time - before->time);
+	return last < first ? last : last - first;
+}
+
+static double rate(const struct counters *before, const struct counters *after,
+		   const char *pattern)
+{
+	return growth(before, after, pattern) / (after->time - before->time);
 }
 
 static void print_json(const struct counters *before,
@@ -62,6 +68,27 @@ static void print_header(void)
 	putchar('\n');
 }
 
+/* These are too rare for a column, or for a rate. */
+static void print_losses(const struct counters *before,
+			 const struct counters *after)
+{
+	uint64_t returns = growth(before, after, "link_returns");
+
+	for (size_t i = 0; i < after->count; i++) {
+		const struct counter *counter = &after->items[i];
+		uint64_t losses;
+
+		if (counter->kind != COUNTER_LOSS)
+			continue;
+		losses = growth(before, after, counter->name);
+		if (losses)
+			text_print(YELLOW, "  %" PRIu64 " lost (%s)", losses,
+				   counter->reason);
+	}
+	if (returns)
+		text_print(GREEN, "  %" PRIu64 " regained", returns);
+}
+
 static void print_line(const struct counters *before,
 		       const struct counters *after)
 {
@@ -75,6 +102,7 @@ static void print_line(const struct counters *before,
 		else
 			printf(" %*.1f", WIDTH, value);
 	}
+	print_losses(before, after);
 	putchar('\n');
 }
 

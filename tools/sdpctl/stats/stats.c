@@ -20,7 +20,8 @@ static const struct cli cli = {
 	.help =
 	"Usage: sdpctl stats [OPTION...]\n"
 	"\n"
-	"Shows what SDP has carried, and why it copied or used TCP.\n"
+	"Shows what SDP has carried, and why it copied, used TCP or lost\n"
+	"links.\n"
 	"\n"
 	"  -i, --interval SECONDS  show rates instead, a line an interval\n"
 	"  -c, --count N           stop after N lines of rates\n"
@@ -36,9 +37,11 @@ static const struct cli cli = {
 
 static struct reason explain(const struct counter *counter)
 {
-	return counter->kind == COUNTER_MISS ?
-	       reason_for_copy(counter->reason) :
-	       reason_for_fallback(counter->reason);
+	if (counter->kind == COUNTER_MISS)
+		return reason_for_copy(counter->reason);
+	if (counter->kind == COUNTER_LOSS)
+		return reason_for_loss(counter->reason);
+	return reason_for_fallback(counter->reason);
 }
 
 static void add_reasons(json_object *array, const struct counters *counters,
@@ -71,6 +74,8 @@ static void print_json(const struct counters *counters)
 		    COUNTER_MISS);
 	add_reasons(json_add_array(root, "fallbacks"), counters,
 		    COUNTER_FALLBACK);
+	add_reasons(json_add_array(root, "link_losses"), counters,
+		    COUNTER_LOSS);
 	json_flush(root);
 }
 
@@ -173,6 +178,10 @@ static void print_report(const struct counters *counters)
 	if (counters_sum(counters, FALLBACK_PREFIX "*")) {
 		text_print(BOLD, "\nWhy connections used TCP\n");
 		print_reasons(counters, COUNTER_FALLBACK);
+	}
+	if (counters_sum(counters, LOSS_PREFIX "*")) {
+		text_print(BOLD, "\nWhy links were lost\n");
+		print_reasons(counters, COUNTER_LOSS);
 	}
 }
 

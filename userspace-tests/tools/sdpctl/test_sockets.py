@@ -4,6 +4,7 @@
 import json
 import socket
 import sys
+import time
 
 import pytest
 
@@ -13,6 +14,7 @@ from support.transfers import PEER, PORT
 
 SDPNETSTAT = SDPCTL.with_name("sdpnetstat")
 LISTEN = 10
+BUSY = 256 << 10
 
 setup_module = build
 
@@ -25,9 +27,9 @@ def end(address, port):
 
 
 def row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000), state=1,
-        ours="sdp ib mlx5_0 - 1000 24 3145728 0 2000 48"):
+        ours="sdp ib mlx5_0 - 1000 24 3145728 0 2000 48", lost="0 0 -"):
     return (f"   0: {end(*local)} {end(*peer)}     0 {inode} "
-            f"00000003:00000010 {state:02X} {ours}")
+            f"00000003:00000010 {state:02X} {ours} {lost}")
 
 
 def tcp_row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000),
@@ -68,7 +70,7 @@ def words(text):
 def test_table(tree):
     assert words(tree.run("sockets").stdout) == [
         "State Recv-Q Send-Q Local Peer Transport Device BCopy ZCopy TCP "
-        "Process Why TCP",
+        "Process Why TCP Lost links",
         "LISTEN 3 16 [::]:5432 [::]:* RDMA,TCP - - - - postgres[100]",
         "ESTAB 3 16 192.0.2.1:5432 192.0.2.2:40000 InfiniBand mlx5_0 1.00 KiB "
         "3.00 MiB 2.00 KiB psql[99]+1",
@@ -92,9 +94,34 @@ def test_json(tree):
         "device": "mlx5_0", "fallback": None, "fallback_cause": None,
         "bcopy_tx_bytes": 1000, "bcopy_rx_bytes": 24,
         "zcopy_tx_bytes": 3145728, "zcopy_rx_bytes": 0,
-        "tcp_tx_bytes": 2000, "tcp_rx_bytes": 48, "uid": 0, "inode": 2,
+        "tcp_tx_bytes": 2000, "tcp_rx_bytes": 48,
+        "losses": 0, "returns": 0, "last_loss": None, "last_loss_cause": None,
+        "uid": 0, "inode": 2,
         "processes": [{"pid": 99, "name": "psql"},
                       {"pid": 100, "name": "postgres"}]}
+
+
+def test_lost_links(tree: Tree) -> None:
+    set_table(
+        tree, row(4, lost="2 2 device"),
+        row(5, ours="both tcp - link_lost 9 0 0 0 5 0", lost="3 2 silence"),
+        row(6, ours="sdp - - link_lost 9 0 0 0 0 0", lost="1 0 error"),
+        row(7, ours="both tcp - blocked 9 0 0 0 5 0"))
+    assert [line.partition(":40000 ")[2]
+            for line in words(tree.run("sockets -H").stdout)] == [
+        "InfiniBand mlx5_0 1.00 KiB 3.00 MiB 2.00 KiB - "
+        "2 lost, 2 regained: the device, port or address went away",
+        "TCP - 9 B - 5 B - its RDMA link has failed "
+        "3 lost, 2 regained: the peer fell silent over RDMA",
+        "waiting - 9 B - - - its RDMA link has failed "
+        "1 lost, 0 regained: the queue pair failed",
+        "TCP - 9 B - 5 B - its TCP packets no longer pass"]
+
+    on_tcp, blocked = tree.json("sockets --fallback")["sockets"]
+    assert on_tcp.items() >= {
+        "inode": 5, "losses": 3, "returns": 2, "last_loss": "silence",
+        "last_loss_cause": "the peer fell silent over RDMA"}.items()
+    assert (blocked["fallback"], blocked["losses"]) == ("blocked", 0)
 
 
 @pytest.mark.parametrize("name, shown", [
@@ -129,12 +156,15 @@ def test_ten_thousand_sockets(tree):
 
 
 def test_newer_module(tree):
-    set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 0 0 new words"))
-    assert tree.run("sockets").stdout.endswith(" sunspots\n")
+    set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 0 0",
+                        lost="1 0 mice new words"))
+    assert words(tree.run("sockets").stdout)[1].endswith(
+        " sunspots 1 lost, 0 regained: mice")
 
 
 @pytest.mark.parametrize("line", [
-    row(2, ours="sdp"), row("two"), "0: 123:0 123:0", ""])
+    row(2, ours="sdp"), row("two"), row(2, lost="1 0"),
+    row(2, lost="x 0 -"), "0: 123:0 123:0", ""])
 def test_unknown_format(tree, line):
     set_table(tree, row(1), line)
     assert "sdp:3: unknown format" in tree.run("sockets", 1).stderr
@@ -164,43 +194,78 @@ def test_sdpnetstat_shows_tcp_without_the_module(tree):
         f"tcp {CONNECTION}"] * 2
 
 
-@with_module
-@pytest.mark.slow
-def test_connection_that_moves_to_a_link(guest):
-    def server():
+class Stream:
+    """A connection under `both` that carries bytes only when it is told to."""
+
+    def __init__(self, guest):
+        self.guest, self.sent = guest, 0
+        guest.set_sysctl("net.sdp.fallback_timeout_ms", 10000)
+        guest.set_sysctl("net.sdp.idle_ms", 600000)
+        guest.run("rm -f /tmp/feed; mkfifo /tmp/feed")
+        guest.start(f"{SDPCTL} run socat -u TCP-LISTEN:{PORT},reuseaddr - "
+                    ">/tmp/fed")
+        guest.wait_for_listener(PORT)
+        guest.start(f"{SDPCTL} run socat -u - TCP:{guest.address}:{PORT} "
+                    "<>/tmp/feed")
+
+    def send(self, size):
+        self.sent += size
+        self.guest.run(f"head -c {size} /dev/zero >/tmp/feed")
+        self.guest.wait_for(f"[ $(stat -c %s /tmp/fed) = {self.sent} ]")
+
+    def get_link(self):
+        self.send(BUSY)
+        self.guest.wait_for("[ $(grep -c roce /proc/net/sdp) = 2 ]")
+
+    def server(self):
         row, = (each for each in json.loads(
-            guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
+            self.guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
             if each["local_port"] == PORT and each["state"] == "ESTABLISHED")
         return row
 
-    def send(size):
-        nonlocal sent
-        sent += size
-        guest.run(f"head -c {size} /dev/zero >/tmp/feed")
-        guest.wait_for(f"[ $(stat -c %s /tmp/fed) = {sent} ]")
 
-    sent, busy = 0, 256 << 10
-    guest.set_sysctl("net.sdp.fallback_timeout_ms", 10000)
-    guest.set_sysctl("net.sdp.idle_ms", 600000)
-    guest.run("rm -f /tmp/feed; mkfifo /tmp/feed")
-    guest.start(f"{SDPCTL} run socat -u TCP-LISTEN:{PORT},reuseaddr - "
-                ">/tmp/fed")
-    guest.wait_for_listener(PORT)
-    guest.start(f"{SDPCTL} run socat -u - TCP:{guest.address}:{PORT} "
-                "<>/tmp/feed")
-    send(5)
-    assert server().items() >= {
+@with_module
+@pytest.mark.slow
+def test_connection_that_moves_to_a_link(guest):
+    stream = Stream(guest)
+    stream.send(5)
+    assert stream.server().items() >= {
         "transport": "tcp", "fallback": "idle", "tcp_rx_bytes": 5,
         "fallback_cause": "it is not busy enough for RDMA"}.items()
 
-    send(busy)
-    guest.wait_for("[ $(grep -c roce /proc/net/sdp) = 2 ]")
-    before = server()
-    send(1000)
-    assert server() == before | {
+    stream.get_link()
+    before = stream.server()
+    stream.send(1000)
+    assert stream.server() == before | {
         "transport": "roce", "device": "rxe0", "fallback": None,
         "bcopy_rx_bytes": before["bcopy_rx_bytes"] + 1000}
-    assert before["tcp_rx_bytes"] + before["bcopy_rx_bytes"] == 5 + busy
+    assert before["tcp_rx_bytes"] + before["bcopy_rx_bytes"] == 5 + BUSY
+
+
+@with_module
+@pytest.mark.slow
+def test_connection_that_loses_its_link_and_returns(guest):
+    guest.set_sysctl("net.sdp.fallback_cache_ms", 0)
+    stream = Stream(guest)
+    stream.get_link()
+    stream.send(1000)
+
+    guest.remove_device()
+    stream.send(1000)
+    lost = stream.server()
+    guest.add_device()
+    assert lost.items() >= {
+        "transport": "tcp", "losses": 1, "returns": 0}.items()
+    # The client's end of the link may be the first to hear of the removal.
+    assert lost["last_loss"] in ("device", "peer")
+
+    deadline = time.monotonic() + 60
+    while not stream.server()["returns"] and time.monotonic() < deadline:
+        stream.send(BUSY)
+    assert (f"1 lost, 1 regained: {lost['last_loss_cause']}"
+            in guest.run(f"{SDPCTL} sockets").stdout)
+    stats = json.loads(guest.run(f"{SDPCTL} stats --json").stdout)
+    assert "device" in [each["reason"] for each in stats["link_losses"]]
 
 
 @with_module

@@ -20,6 +20,8 @@ COUNTERS = {
     "active_opens": 12, "new_thing": 2 ** 64 - 1,
     "zcopy_miss_memlock": 5, "zcopy_miss_pin": 0,
     "fallback_no_listener": 7, "fallback_policy": 0,
+    "link_returns": 3, "recalled_bytes": 2048,
+    "link_loss_silence": 4, "link_loss_device": 0,
     "host_buffer_bytes": 1 << 20,
 }
 
@@ -46,9 +48,13 @@ def test_report(tree):
                  "active_opens 12 connections made", f"new_thing {2**64 - 1}",
                  "host_buffer_bytes 1.00 MiB", "less than 64K are copied",
                  "5 a limit on locked memory", 'Fix: raise "ulimit -l"',
-                 "7 the server does not listen for SDP"):
+                 "7 the server does not listen for SDP",
+                 "link_returns 3 links that", "recalled_bytes 2.00 KiB stream",
+                 "Why links were lost 4 the peer fell silent over RDMA "
+                 '(link_loss_silence) Fix: run "sdpctl check HOST"'):
         assert part in text
     assert "zcopy_miss_pin" not in text and "fallback_policy" not in text
+    assert "link_loss_device" not in text
 
 
 def test_zcopy_is_off(tree):
@@ -58,7 +64,8 @@ def test_zcopy_is_off(tree):
 
 def test_nothing_carried(tree):
     tree.write("proc/net", sdpstats=table(dict.fromkeys(COUNTERS, 0)))
-    assert tree.run("stats").stdout.startswith("RDMA has carried nothing")
+    text = tree.run("stats").stdout
+    assert text.startswith("RDMA has carried nothing") and "Why" not in text
 
 
 def test_json(tree):
@@ -69,6 +76,10 @@ def test_json(tree):
         "reason": "no_listener", "count": 7,
         "cause": "the server does not listen for SDP",
         "fix": 'start the server with "sdpctl run"'}]
+    assert stats["link_losses"] == [{
+        "reason": "silence", "count": 4,
+        "cause": "the peer fell silent over RDMA",
+        "fix": 'run "sdpctl check HOST"'}]
 
 
 def metrics(text):
@@ -85,6 +96,9 @@ def test_prometheus(tree):
         ("sdp_tcp_tx_bytes_total",): ("counter", 3 << 30),
         ("sdp_zcopy_misses_total", "memlock"): ("counter", 5),
         ("sdp_fallbacks_total", "policy"): ("counter", 0),
+        ("sdp_link_losses_total", "silence"): ("counter", 4),
+        ("sdp_link_returns_total",): ("counter", 3),
+        ("sdp_recalled_bytes_total",): ("counter", 2048),
         ("sdp_active_opens_total",): ("counter", 12),
         ("sdp_host_buffer_bytes",): ("gauge", 1 << 20)}.items()
 
@@ -95,6 +109,16 @@ def test_reasons_are_in_the_order_of_the_header():
     source = (ROOT / "tools/sdpctl/common/reasons.c").read_text()
     assert ["none", *re.findall(r'{ "(\w+)"', source.partition("{ 0 }")[0])
             ] == re.findall(r"\tsdp_fallback_(\w+),", header.lower())
+
+
+def test_every_cause_of_a_loss_has_words(tree: Tree) -> None:
+    header = (ROOT / "include/uapi/linux/sdp.h").read_text()
+    _, *causes = re.findall(r"\tsdp_loss_(\w+),", header.lower())
+    tree.write("proc/net", sdpstats=table(
+        {f"link_loss_{cause}": 1 for cause in causes}))
+    assert causes and causes == [
+        each["reason"] for each in tree.json("stats")["link_losses"]
+        if each["fix"]]
 
 
 def test_rates_add_up(tree):
@@ -112,6 +136,21 @@ def test_rates_add_up(tree):
     assert {name: round(rate * line["seconds"])
             for name, rate in line["rates"].items() if rate} == {
                 "bcopy_rx_bytes": 5000, "active_opens": 2}
+
+
+def test_rates_tell_of_losses_and_returns(tree: Tree) -> None:
+    tree.write("proc/net", later=table(COUNTERS | {
+        "link_loss_silence": 6, "link_loss_device": 1, "link_returns": 4}))
+    with subprocess.Popen([SDPCTL, "stats", "-i", "0.01", "-c", "3000"],
+                          env=tree.environment, text=True,
+                          stdout=subprocess.PIPE) as program:
+        program.stdout.readline()
+        (tree.root / "proc/net/later").rename(tree.root / "proc/net/sdpstats")
+        line = next(each for each in program.stdout if "lost" in each)
+        after = program.stdout.readline()
+        program.terminate()
+    assert line.endswith("0  2 lost (silence)  1 lost (device)  1 regained\n")
+    assert after.split() == ["0"] * 8
 
 
 def test_count_of_lines(tree):
@@ -143,7 +182,8 @@ def test_every_counter_of_the_module_has_words(guest, tmp_path):
     tree = Tree(tmp_path)
     tree.write("proc/net", sdpstats=table(dict.fromkeys(names, 1)))
     stats = tree.json("stats")
-    for each in stats["zcopy_misses"] + stats["fallbacks"]:
+    for each in (stats["zcopy_misses"] + stats["fallbacks"]
+                 + stats["link_losses"]):
         assert each["cause"] != each["reason"]
     assert [each["reason"] for each in stats["fallbacks"]
             if not each["fix"]] == ["loopback"]
