@@ -12,7 +12,8 @@ NAMED = set(re.findall(r"``(\w+)``", PAGE))
 
 @with_module
 def test_counters_and_columns(guest):
-    names = {name.removeprefix("fallback_") for name in guest.stats()}
+    names = {re.sub("^(fallback|link_loss)_", "", name)
+             for name in guest.stats()}
     names.update(guest.run("head -n 1 /proc/net/sdp").stdout.split())
     assert names - NAMED == set()
 
