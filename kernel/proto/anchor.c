@@ -42,7 +42,9 @@ void sdp_anchor_ask(struct sdp_anchor *a, bool room, struct sdp_attach *ours)
 {
 	a->clients = a->client;
 	a->asked_ready = room && !a->rx.offset;
-	ours->number = ++a->number;
+	/* In a record, 0 stands for no link. */
+	a->number = a->number + 1 ?: 1;
+	ours->number = a->number;
 	ours->refusal = SDP_REFUSAL_NONE;
 	ours->strict = a->strict;
 	ours->ready = a->asked_ready;
