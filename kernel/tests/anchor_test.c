@@ -1,91 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Attach numbers, and each direction's way between TCP and a link. */
 
-#include "script.h"
-
-#define SEQ	0xfffffffeU	/* of TCP, where the peer switches */
-#define MARK	0x5a
-#define FED	7		/* bytes that come behind the fence */
-
-#define THEIRS(...)	(&(struct sdp_attach) { __VA_ARGS__ })
-#define RESUME(...)	(&(struct sdp_resume) { __VA_ARGS__ })
-
-/* Start afresh, as a server without a link. */
-static void start(struct sdp_script *s, bool strict)
-{
-	sdp_script_restart(s);
-	s->layer = SCRIPT_ANCHOR;
-	sdp_anchor_init(&s->a, false, strict);
-}
-
-/* We ask, and the peer accepts. */
-static void ask(struct sdp_script *s, const struct sdp_attach *reply)
-{
-	struct sdp_attach ours;
-
-	sdp_anchor_ask(&s->a, !s->full, &ours);
-	sdp_script_attach(s, 1);
-	sdp_anchor_attached(&s->a, reply, true);
-}
-
-/* The peer asks, and we accept. */
-static void serve(struct sdp_script *s, const struct sdp_attach *theirs)
-{
-	sdp_script_attach(s, 1);
-	sdp_anchor_attached(&s->a, theirs, false);
-	WE_SEND(s, ATTACH_REPLY);
-}
-
-static void start_lenient(struct sdp_script *s)
-{
-	start(s, false);
-	ask(s, THEIRS());
-}
-
-static void we_switch(struct sdp_script *s)
-{
-	sdp_sender_switch(&s->a.tx, 1000);
-	sdp_sender_first_byte(&s->a.tx, 'a');
-	WE_SEND(s, SWITCH);
-}
-
-static u32 wants(struct sdp_script *s, u32 seq)
-{
-	return sdp_receiver_wants(&s->a.rx, seq);
-}
-
-/* Start afresh, behind a fence, and with @fed bytes from the link. */
-static void start_fenced(struct sdp_script *s, u32 fed)
-{
-	start_lenient(s);
-	PEER_SENDS(s, SWITCH, .seq = SEQ, .mark = MARK);
-	KUNIT_ASSERT_EQ(s->test, wants(s, SEQ), SDP_RECORD_LEN);
-	WE_SEND(s, READY);
-	PEER_SENDS(s, DATA, .payload = fed);
-	sdp_receiver_fed(&s->a.rx, fed);
-}
-
-/* Return: how many of the bytes are ours, or -1 for a fault. */
-static int input(struct sdp_script *s, const void *bytes, u32 len)
-{
-	enum sdp_fault fault;
-	u32 ours;
-
-	fault = sdp_anchor_input(&s->a, SEQ, bytes, len, &ours);
-	if (!fault)
-		return ours;
-	KUNIT_EXPECT_EQ(s->test, fault, SDP_FAULT_RECORD);
-	KUNIT_EXPECT_TRUE(s->test, s->a.rx.broken);
-	return -1;
-}
-
-static int resume(struct sdp_script *s, u8 mark, u64 offset)
-{
-	u8 record[SDP_RECORD_LEN];
-
-	sdp_resume_encode(RESUME(.mark = mark, .offset = offset), record);
-	return input(s, record, sizeof(record));
-}
+#include "fence.h"
 
 static bool wins(struct sdp_anchor *a, u32 number)
 {
@@ -122,6 +38,19 @@ static void higher_number_wins_once(struct kunit *test)
 		KUNIT_EXPECT_FALSE(test, wins(&a, U32_MAX));
 		KUNIT_EXPECT_TRUE(test, wins(&a, 2));
 	}
+}
+
+/* A record could not name that link. */
+static void attach_number_skips_zero(struct kunit *test)
+{
+	struct sdp_attach ours;
+	struct sdp_anchor a;
+
+	sdp_anchor_init(&a, true, false);
+	a.number = U32_MAX;
+	sdp_anchor_ask(&a, true, &ours);
+	KUNIT_EXPECT_EQ(test, ours.number, 1);
+	KUNIT_EXPECT_TRUE(test, sdp_anchor_is_current(&a, &ours));
 }
 
 static void client_wins_a_tie(struct kunit *test)
@@ -364,7 +293,8 @@ static void fence_outlasts_its_link(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, s->out.answer, 0);
 	PEER_SENDS(s, DATA, .payload = 2);
 	sdp_receiver_fed(&s->a.rx, 2);
-	KUNIT_EXPECT_EQ(test, resume(s, MARK, FED + 2), SDP_RECORD_LEN);
+	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = MARK, .offset = FED + 2),
+			SDP_RECORD_LEN);
 }
 
 static void switch_waits_for_the_old_fence_to_fall(struct kunit *test)
@@ -379,28 +309,14 @@ static void switch_waits_for_the_old_fence_to_fall(struct kunit *test)
 	s->full = false;
 	KUNIT_EXPECT_EQ(test, wants(s, 80), SDP_RECORD_LEN);
 	WE_ARE_SILENT(s);
-	KUNIT_EXPECT_EQ(test, resume(s, MARK, FED), SDP_RECORD_LEN);
+	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = MARK, .offset = FED),
+			SDP_RECORD_LEN);
 	KUNIT_EXPECT_EQ(test, wants(s, 96), 4);
 	KUNIT_EXPECT_EQ(test, wants(s, 100), SDP_RECORD_LEN);
 	WE_SEND(s, READY);
 	KUNIT_EXPECT_EQ(test, s->out.answer, 1);
-	KUNIT_EXPECT_EQ(test, resume(s, 'n', FED), SDP_RECORD_LEN);
-}
-
-static void record_may_come_byte_by_byte(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-	u8 record[SDP_RECORD_LEN];
-	u32 i;
-
-	start_fenced(s, FED);
-	sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
-	for (i = 0; i < SDP_RECORD_LEN; i++) {
-		KUNIT_EXPECT_EQ(test, wants(s, SEQ + i), SDP_RECORD_LEN - i);
-		KUNIT_EXPECT_EQ(test, input(s, record + i, 1), 1);
-	}
-	KUNIT_EXPECT_EQ(test, wants(s, SEQ + i), 0);
-	KUNIT_EXPECT_EQ(test, input(s, record, sizeof(record)), 0);
+	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = 'n', .offset = FED),
+			SDP_RECORD_LEN);
 }
 
 static void unmarked_byte_lowers_an_unused_fence(struct kunit *test)
@@ -486,7 +402,7 @@ static void fault_bytes_for_a_fence_that_was_left(struct kunit *test)
 	struct sdp_script *s = test->priv;
 
 	start_fenced(s, FED);
-	resume(s, MARK, FED);
+	PEER_RESUMES(s, .mark = MARK, .offset = FED);
 	PEER_FAULTS(s, STATE, DATA, .payload = 1);
 
 	start_fenced(s, FED);
@@ -540,56 +456,24 @@ static void fault_ready_out_of_turn(struct kunit *test)
 	PEER_FAULTS(s, STATE, READY, .answer = 1);
 }
 
-static void fault_bad_record(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-	u8 record[SDP_RECORD_LEN + 1] = {};
-	u32 i;
-
-	for (i = 0; i < SDP_RECORD_LEN; i++) {
-		start_fenced(s, FED);
-		sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
-		record[i] ^= 0x02;
-		KUNIT_EXPECT_EQ(test, input(s, record, SDP_RECORD_LEN), -1);
-		KUNIT_EXPECT_EQ(test, wants(s, SEQ), 0);
-		KUNIT_EXPECT_EQ(test, resume(s, MARK, FED), -1);
-	}
-
-	start_fenced(s, FED);
-	sdp_resume_encode(RESUME(.mark = MARK, .offset = FED), record);
-	KUNIT_EXPECT_EQ(test, input(s, record, sizeof(record)), -1);
-}
-
-static void fault_record_cut_short(struct kunit *test)
-{
-	struct sdp_script *s = test->priv;
-	u8 mark = MARK;
-
-	start_fenced(s, 0);
-	input(s, &mark, 1);
-	KUNIT_EXPECT_EQ(test, sdp_receiver_end(&s->a.rx), SDP_FAULT_RECORD);
-
-	start_fenced(s, 0);
-	input(s, &mark, 1);
-	KUNIT_EXPECT_EQ(test, sdp_anchor_unmarked(&s->a), SDP_FAULT_RECORD);
-}
-
 static void fault_strict_peer_writes_to_tcp(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
 
 	start(s, false);
 	ask(s, THEIRS(.strict = true));
-	KUNIT_EXPECT_EQ(test, input(s, "a", 1), -1);
+	KUNIT_EXPECT_EQ(test, input(s, "a", 1), -SDP_FAULT_RECORD);
 
 	start(s, false);
 	ask(s, THEIRS(.strict = true));
-	KUNIT_EXPECT_EQ(test, resume(s, s->a.rx.mark, 0), -1);
+	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = s->a.rx.mark, .offset = 0),
+			-SDP_FAULT_RECORD);
 }
 
 static struct kunit_case sdp_anchor_cases[] = {
 	KUNIT_CASE(attach_describes_this_end),
 	KUNIT_CASE(higher_number_wins_once),
+	KUNIT_CASE(attach_number_skips_zero),
 	KUNIT_CASE(client_wins_a_tie),
 	KUNIT_CASE(refusal_tells_the_number_to_beat),
 	KUNIT_CASE(later_attach_makes_an_acceptance_stale),
@@ -607,7 +491,6 @@ static struct kunit_case sdp_anchor_cases[] = {
 	KUNIT_CASE(switch_goes_with_its_link),
 	KUNIT_CASE(fence_outlasts_its_link),
 	KUNIT_CASE(switch_waits_for_the_old_fence_to_fall),
-	KUNIT_CASE(record_may_come_byte_by_byte),
 	KUNIT_CASE(unmarked_byte_lowers_an_unused_fence),
 	KUNIT_CASE(fin_lowers_the_fence_for_good),
 	KUNIT_CASE(fin_may_overtake_a_dropped_src_avail),
@@ -615,8 +498,6 @@ static struct kunit_case sdp_anchor_cases[] = {
 	KUNIT_CASE(fault_bytes_for_a_fence_that_was_left),
 	KUNIT_CASE(fault_switch_out_of_turn),
 	KUNIT_CASE(fault_ready_out_of_turn),
-	KUNIT_CASE(fault_bad_record),
-	KUNIT_CASE(fault_record_cut_short),
 	KUNIT_CASE(fault_strict_peer_writes_to_tcp),
 	{}
 };

@@ -34,6 +34,7 @@ struct sdp_script {
 	struct sdp_msg out;	/* the last message sent */
 	u32 seq;		/* the peer's last MSeq */
 	u32 ack;		/* the peer's last MSeqAck */
+	u32 tcp_read;		/* bytes that have come by TCP */
 	u16 bufs;		/* Bufs of the peer's next messages */
 	bool crossing;		/* the peer's MSeqAck stands still */
 	bool full;		/* the receive queue has no room */

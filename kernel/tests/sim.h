@@ -16,10 +16,14 @@
 #define SDP_SIM_OP_BYTES	160	/* bounds every buffer and piece */
 #define SDP_SIM_OPS		64
 #define SDP_SIM_PIECES		(SDP_MAX_ADVERTS + 2)
+#define SDP_SIM_HELD		(2 * SDP_SIM_PIECES)	/* with those retained */
 #define SDP_SIM_READS		3
 #define SDP_SIM_TCP_BYTES	128
 #define SDP_SIM_LINKS		3
 #define SDP_SIM_ENDS		4	/* of two connections at a time */
+
+/* What is in flight is lost or lands, and both ends are told or only one is. */
+#define SDP_SIM_FAILURES	6
 
 /* What the runs must be seen to have gone through. */
 enum sdp_sim_sight {
@@ -75,8 +79,22 @@ enum sdp_sim_sight {
 	SDP_SAW_DETACH_AWAITS_ACK,
 	SDP_SAW_LEFTOVER,
 	SDP_SAW_LINK_REUSED,
-	SDP_SAW_HARMLESS_LOSS,
-	SDP_SAW_RESET,
+
+	/* Around the loss of a link. */
+	SDP_SAW_LOSS_IN_DATA,
+	SDP_SAW_LOSS_IN_READ,
+	SDP_SAW_LOSS_IN_WRITE,
+	SDP_SAW_LOSS_IN_SWITCH,
+	SDP_SAW_LOSS_IN_DETACH,
+	SDP_SAW_LOSS_AFTER_SHUTDOWN,
+	SDP_SAW_LOSS_BEFORE_READY,
+	SDP_SAW_LOSS_BEFORE_RETURN,
+	SDP_SAW_RECORD_TELLS_OF_LOSS,
+	SDP_SAW_REPEAT,
+	SDP_SAW_URGENT_BYTE_REPEATED,
+	SDP_SAW_SWITCH_MEETS_REPEAT,
+	SDP_SAW_PIECE_SKIPPED,
+	SDP_SAW_PART_SKIPPED,
 	SDP_SIM_SIGHTS
 };
 
@@ -84,6 +102,8 @@ struct sdp_sim_plan {
 	u32 ring_min, ring_max;
 	u32 adverts_min, adverts_max;
 	u32 wrap;		/* if set, counters start just below this + 1 */
+	u32 stream_max;		/* bytes in each direction */
+	bool sweep;		/* a link is failed after every step */
 	bool restless;		/* links come and go all the time */
 	u64 unseen;		/* the sights that need not come up */
 };
@@ -91,6 +111,7 @@ struct sdp_sim_plan {
 /* A Send or an RDMA Write. */
 struct sdp_sim_op {
 	struct sdp_advert to;	/* for a Send, any key is to be invalidated */
+	u32 pos;		/* of a Write's bytes in the stream */
 	bool write;
 	u8 bytes[SDP_SIM_OP_BYTES];
 };
@@ -121,6 +142,7 @@ struct sdp_sim_port {
 	u32 last_conn;			/* the number of its last user's */
 	bool alive;
 	bool slow;			/* a storm does not poll it */
+	bool deaf;			/* its user gets no news of a failure */
 };
 
 struct sdp_sim_link {
@@ -148,19 +170,24 @@ struct sdp_sim_piece {
 	u32 mr_pos;
 	u32 pos;
 	u32 left;
+	u32 unacked;		/* bytes before @pos that are retained */
 	bool copy;
 	bool urgent;
 };
 
 struct sdp_sim_tx {
-	struct sdp_sim_piece pieces[SDP_SIM_PIECES];
+	struct sdp_sim_piece pieces[SDP_SIM_HELD];
+	struct sdp_sim_piece retained[SDP_SIM_HELD];	/* wholly sent */
+	u8 data_len[SDP_SIM_OPS];	/* retained, by the MSeq of its Data */
+	u8 record[SDP_RECORD_LEN];
 	u32 count;
+	u32 retained_count;
+	u32 other_bytes;	/* retained, but written or in a SrcAvail */
 	u32 advertised;		/* how many pieces, from the first */
 	u32 pos;		/* the end of what is queued */
 	u32 end;
 	u32 marks;		/* the sum of the urgent bytes' positions */
-	u64 carried;		/* by links */
-	u32 record_sent;	/* bytes of the record that is due */
+	u32 record_left;	/* bytes of @record that TCP has to take */
 	u32 data_seq;		/* the MSeq that is @unacked */
 	bool unacked;
 	bool writing;		/* an RdmaWrCompl has yet to be sent */
@@ -195,7 +222,7 @@ struct sdp_sim_end {
 	struct sdp_sim_rx rx;
 	u32 conn;			/* its number, which is its name */
 	u8 host;
-	bool reset;
+	bool dying;			/* its @port counts for nothing */
 };
 
 struct sdp_sim {
@@ -270,18 +297,30 @@ static inline u32 sdp_sim_write_max(const struct sdp_sim *sim)
 
 static inline bool sdp_sim_is_closed(const struct sdp_sim_end *end)
 {
-	return end->reset || (end->tcp.fin && end->rx.eof);
+	return end->tcp.fin && end->rx.eof;
+}
+
+static inline bool sdp_sim_is_live(const struct sdp_sim_end *end)
+{
+	return end->port && !end->dying;
 }
 
 /* Is a link attached, whose messages are still the engine's? */
 static inline bool sdp_sim_is_running(const struct sdp_sim_end *end)
 {
-	return end->port && !sdp_engine_finished(&end->engine);
+	return sdp_sim_is_live(end) && !sdp_engine_finished(&end->engine);
 }
 
 static inline bool sdp_sim_queue_has_room(const struct sdp_sim_end *end)
 {
 	return end->rx.unread < end->rx.budget;
+}
+
+static inline bool sdp_sim_retains(const struct sdp_sim_end *end)
+{
+	const struct sdp_sim_tx *tx = &end->tx;
+
+	return tx->retained_count || (tx->count && tx->pieces->unacked);
 }
 
 /* sim_conn.c */
@@ -292,8 +331,6 @@ void sdp_sim_attach(struct sdp_sim_port *port, const struct sdp_attach *theirs,
 bool sdp_sim_answered(struct sdp_sim_end *end, struct sdp_sim_port *port,
 		      const struct sdp_attach *reply);
 void sdp_sim_detach(struct sdp_sim_end *end);
-void sdp_sim_lost(struct sdp_sim_end *end);
-void sdp_sim_reset(struct sdp_sim_end *end);
 void sdp_sim_flush(struct sdp_sim_end *end);
 
 /* sim_link.c */
@@ -309,12 +346,27 @@ void sdp_sim_land(struct sdp_sim_port *port);
 void sdp_sim_fetch(struct sdp_sim_end *end, const struct sdp_advert *from,
 		   u8 *bytes);
 
+/* sim_loss.c */
+void sdp_sim_fail(struct sdp_sim_link *link, u32 how);
+void sdp_sim_stop(struct sdp_sim_end *end);
+void sdp_sim_lost(struct sdp_sim_end *end);
+void sdp_sim_time_out(struct sdp_sim_end *end);
+
 /* sim_pool.c */
 void sdp_sim_ask(struct sdp_sim_end *end);
 void sdp_sim_destroy(struct sdp_sim_port *port);
 void sdp_sim_expire(struct sdp_sim_port *port);
 void sdp_sim_take(struct sdp_sim_port *port, u32 batch);
 void sdp_sim_poll(struct sdp_sim_port *port);
+
+/* sim_retain.c */
+void sdp_sim_retain(struct sdp_sim_end *end, u32 len,
+		    const struct sdp_msg *msg);
+u32 sdp_sim_oldest(const struct sdp_sim_end *end);
+void sdp_sim_acknowledged(struct sdp_sim_end *end, u32 seq);
+bool sdp_sim_taken(struct sdp_sim_end *end, u32 len);
+u32 sdp_sim_recall(struct sdp_sim_end *end);
+void sdp_sim_skip(struct sdp_sim_end *end, u32 len);
 
 /* sim_rx.c */
 void sdp_sim_refill(struct sdp_sim_end *end);
@@ -336,6 +388,7 @@ void sdp_sim_pull(struct sdp_sim_end *end);
 /* sim_tx.c */
 void sdp_sim_write(struct sdp_sim_end *end);
 void sdp_sim_cancel(struct sdp_sim_end *end);
+void sdp_sim_unpin(struct sdp_sim_end *end);
 bool sdp_sim_moved(struct sdp_sim_end *end, u32 len);
 void sdp_sim_source_event(struct sdp_sim_end *end,
 			  const struct sdp_event *event);
@@ -343,5 +396,6 @@ void sdp_sim_transmit(struct sdp_sim_end *end);
 
 /* sim_watch.c */
 void sdp_sim_watch(struct sdp_sim_end *end, const struct sdp_msg *msg);
+void sdp_sim_watch_loss(struct sdp_sim_end *end);
 
 #endif /* _SDP_TESTS_SIM_H */

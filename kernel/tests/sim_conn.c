@@ -3,8 +3,6 @@
 
 #include "sim.h"
 
-#define SDP_SIM_STREAM_BYTES	2500
-
 /* Set up @end, and the direction from it to its peer. */
 static void sdp_sim_aim(struct sdp_sim_end *end, bool client, u32 most)
 {
@@ -15,6 +13,10 @@ static void sdp_sim_aim(struct sdp_sim_end *end, bool client, u32 most)
 	sdp_anchor_init(&end->anchor, client, sdp_sim_one_in(sim, 3));
 	end->tx.pos = prandom_u32_state(&sim->random);
 	end->tx.end = end->tx.pos + sdp_sim_between(sim, 0, most);
+
+	/* As if the connection were old, so that offsets outgrow 32 bits. */
+	if (sdp_sim_one_in(sim, 2))
+		end->anchor.tx.offset = sdp_sim_counter(sim, most);
 
 	tcp->window = sdp_sim_some(sim, SDP_SIM_TCP_BYTES);
 	tcp->written = sdp_sim_counter(sim, 100);
@@ -32,23 +34,24 @@ void sdp_sim_connect(struct sdp_sim_end *ends)
 {
 	struct sdp_sim *sim = ends->sim;
 	/* When both streams are all but empty, the two closes meet. */
-	u32 most = sdp_sim_one_in(sim, 4) ? 1 : sim->plan->restless ?
-		   SDP_SIM_STREAM_BYTES / 10 : SDP_SIM_STREAM_BYTES;
+	u32 most = sdp_sim_one_in(sim, 4) ? 1 : sim->plan->stream_max;
 	u32 number = sdp_sim_counter(sim, 2);
 	bool client = sdp_sim_one_in(sim, 2);
 	int host;
 
 	sim->last_conn++;
-	for (host = 0; host < 2; host++)
-		ends[host] = (struct sdp_sim_end) {
-			.sim = sim,
-			.peer = &ends[!host],
-			.conn = sim->last_conn,
-			.host = host,
-		};
+	memset(ends, 0, 2 * sizeof(*ends));
 	for (host = 0; host < 2; host++) {
+		ends[host].sim = sim;
+		ends[host].peer = &ends[!host];
+		ends[host].conn = sim->last_conn;
+		ends[host].host = host;
 		sdp_sim_aim(&ends[host], host == client, most);
+	}
+	for (host = 0; host < 2; host++) {
 		ends[host].anchor.number = number;
+		ends[host].anchor.rx.offset = ends[!host].anchor.tx.offset;
+		ends[host].anchor.rx.base = ends[!host].anchor.tx.offset;
 	}
 }
 
@@ -86,8 +89,8 @@ static enum sdp_refusal sdp_sim_judge(struct sdp_sim_end *end,
 
 	if (sdp_sim_is_closed(end))
 		return SDP_REFUSAL_CLOSED;
-	if (end->port && end->engine.detach == SDP_STEP_SENT) {
-		sim->saw[SDP_SAW_ATTACH_MEETS_DETACH]++;
+	if (end->port && (end->dying || end->engine.detach)) {
+		sim->saw[SDP_SAW_ATTACH_MEETS_DETACH] += !end->dying;
 		return SDP_REFUSAL_LATER;
 	}
 	if (sdp_sim_mishap(sim, 16))
@@ -103,9 +106,8 @@ static enum sdp_refusal sdp_sim_judge(struct sdp_sim_end *end,
 				"an Attach has ousted a link that works");
 		sim->saw[SDP_SAW_ATTACH_REPLACES_LINK]++;
 		sdp_sim_lost(end);
+		return SDP_REFUSAL_LATER;
 	}
-	if (end->reset)
-		return SDP_REFUSAL_CLOSED;
 	return sdp_sim_mishap(sim, 16) ? SDP_REFUSAL_RESOURCES :
 					 SDP_REFUSAL_NONE;
 }
@@ -138,7 +140,8 @@ bool sdp_sim_answered(struct sdp_sim_end *end, struct sdp_sim_port *port,
 	struct sdp_sim *sim = end->sim;
 
 	if (reply->refusal) {
-		sdp_anchor_refused(&end->anchor, reply);
+		if (reply->refusal == SDP_REFUSAL_SUPERSEDED)
+			sdp_anchor_refused(&end->anchor, reply);
 		return true;
 	}
 	if (!sdp_anchor_is_current(&end->anchor, reply)) {
@@ -148,8 +151,6 @@ bool sdp_sim_answered(struct sdp_sim_end *end, struct sdp_sim_port *port,
 		return false;
 	}
 	sdp_sim_require(sim, !end->port, "two links for one connection");
-	if (end->reset)
-		return false;
 	sdp_sim_borrow(end, port, reply, true);
 	return true;
 }
@@ -157,7 +158,7 @@ bool sdp_sim_answered(struct sdp_sim_end *end, struct sdp_sim_port *port,
 /* Begin to give the link back. */
 void sdp_sim_detach(struct sdp_sim_end *end)
 {
-	if (!end->port || end->engine.detach)
+	if (!sdp_sim_is_live(end) || end->engine.detach)
 		return;
 	sdp_engine_detach(&end->engine, SDP_REFUSAL_IDLE);
 	sdp_source_cancel(&end->engine.source);
@@ -168,13 +169,17 @@ void sdp_sim_detach(struct sdp_sim_end *end)
 
 static void sdp_sim_let_go(struct sdp_sim_end *end)
 {
+	u32 doubt = sdp_sim_recall(end);
+
+	sdp_sim_unpin(end);
 	end->port->user = NULL;
 	end->port = NULL;
+	end->dying = false;
 	end->rx.advert = (struct sdp_advert) {};
 	end->rx.read_count = 0;
 	end->rx.signalled = false;
 	end->sim->activity++;
-	sdp_anchor_detached(&end->anchor, &end->engine, 0);
+	sdp_anchor_detached(&end->anchor, &end->engine, doubt);
 }
 
 /* Would bytes be in doubt if the link were lost? By the simulator's books. */
@@ -185,6 +190,8 @@ static bool sdp_sim_in_doubt(const struct sdp_sim_end *end)
 
 	sdp_sim_require(end->sim, doubt == sdp_engine_in_flight(&end->engine),
 			"the engine is wrong about bytes in flight");
+	sdp_sim_require(end->sim, doubt || !sdp_sim_retains(end),
+			"bytes are retained, though none is in doubt");
 	return doubt;
 }
 
@@ -197,41 +204,41 @@ static void sdp_sim_return(struct sdp_sim_end *end)
 	sdp_sim_let_go(end);
 }
 
-void sdp_sim_reset(struct sdp_sim_end *end)
+static void sdp_sim_bury(struct sdp_sim_end *end)
 {
-	end->reset = true;
-	end->sim->activity++;
-	if (end->port) {
-		sdp_sim_destroy(end->port);
-		sdp_sim_let_go(end);
-	}
+	bool doubt = sdp_sim_in_doubt(end);
+
+	sdp_sim_require(end->sim, !doubt || end->port->link->lost,
+			"bytes are in doubt, though no link was lost");
+	sdp_sim_watch_loss(end);
+	sdp_sim_destroy(end->port);
+	sdp_sim_let_go(end);
 }
 
-/* The attached link is down. Only an accident may cost the last messages. */
-void sdp_sim_lost(struct sdp_sim_end *end)
+/*
+ * A program that has all that was written may close, and TCP would answer
+ * anything more by a reset. So its end has to know when more may come.
+ */
+static void sdp_sim_check_close(const struct sdp_sim_end *end)
 {
-	struct sdp_sim_port *port = end->port;
-	struct sdp_sim *sim = end->sim;
+	const struct sdp_sim_end *peer = end->peer;
 
-	if (!port->link->lost || sdp_sim_one_in(sim, 2))
-		sdp_sim_take(port, SDP_SIM_OPS);
-	if (sdp_sim_in_doubt(end)) {
-		sdp_sim_require(sim, port->link->lost || end->peer->reset,
-				"a reset, though no link was lost");
-		sim->saw[SDP_SAW_RESET]++;
-		sdp_sim_reset(end);
+	if (peer->anchor.strict || end->rx.pos != peer->tx.pos ||
+	    (sdp_sim_oldest(peer) == peer->tx.pos &&
+	     peer->tcp.read == peer->tcp.written))
 		return;
-	}
-	sim->saw[SDP_SAW_HARMLESS_LOSS] += end->tx.carried && !end->tcp.fin;
-	sdp_sim_destroy(port);
-	sdp_sim_let_go(end);
+	sdp_sim_require(end->sim,
+			sdp_anchor_may_repeat(&end->anchor,
+					      end->port ? &end->engine : NULL),
+			"a repeat could come unexpected");
 }
 
 /* Do what needs neither the program nor the peer. */
 void sdp_sim_flush(struct sdp_sim_end *end)
 {
-	if (end->reset)
-		return;
+	/* A device takes its time to let go. */
+	if (end->dying && !sdp_sim_mishap(end->sim, 2))
+		sdp_sim_bury(end);
 	sdp_sim_tcp_transmit(end);
 	if (sdp_sim_is_closed(end))
 		sdp_sim_detach(end);
@@ -240,7 +247,8 @@ void sdp_sim_flush(struct sdp_sim_end *end)
 		sdp_sim_transmit(end);
 	}
 	/* A real link may have to wait for its last completions. */
-	if (end->port && sdp_engine_finished(&end->engine) &&
+	if (sdp_sim_is_live(end) && sdp_engine_finished(&end->engine) &&
 	    !sdp_sim_mishap(end->sim, 2))
 		sdp_sim_return(end);
+	sdp_sim_check_close(end);
 }

@@ -79,7 +79,7 @@ void sdp_sim_post_write(struct sdp_sim_port *port, const struct sdp_advert *to,
 	struct sdp_sim_op *op = sdp_sim_post(port, true);
 
 	op->to = *to;
-	sdp_sim_fill(op->bytes, pos, to->len);
+	op->pos = pos;
 }
 
 /* Return: where in @mr the range @at begins. */
@@ -130,8 +130,12 @@ void sdp_sim_land(struct sdp_sim_port *port)
 	op = &wire->ops[wire->landed++ % SDP_SIM_OPS];
 	sdp_sim_require(sim, to || !op->to.rkey, "use of a key on a free link");
 	if (op->write) {
+		sdp_sim_require(sim, port->user &&
+				!sdp_seq_before(op->pos,
+						sdp_sim_oldest(port->user)),
+				"a Write from a buffer that was given back");
 		offset = sdp_sim_access(sim, &to->rx.advert, &op->to);
-		memcpy(to->rx.sink_bytes + offset, op->bytes, op->to.len);
+		sdp_sim_fill(to->rx.sink_bytes + offset, op->pos, op->to.len);
 		to->rx.sink_written += op->to.len;
 		return;
 	}

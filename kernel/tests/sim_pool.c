@@ -189,7 +189,8 @@ void sdp_sim_poll(struct sdp_sim_port *port)
 
 	if (!port->alive || (port->slow && sim->storm))
 		return;
-	if (port->link->down && (!sim->storm || sdp_sim_one_in(sim, 4))) {
+	if (port->link->down && !(port->deaf && port->user) &&
+	    (!sim->storm || sdp_sim_one_in(sim, 4))) {
 		if (port->user)
 			sdp_sim_lost(port->user);
 		else

@@ -73,6 +73,8 @@ static void sdp_sim_urgent(struct sdp_sim_end *end, bool signal, bool here)
 void sdp_sim_receive(struct sdp_sim_end *end, const struct sdp_msg *msg,
 		     const u8 *payload)
 {
+	u32 acked = end->port->credit.tx_acked;
+	u64 offset = end->anchor.tx.offset;
 	struct sdp_engine *e = &end->engine;
 	struct sdp_sim *sim = end->sim;
 	struct sdp_event event;
@@ -81,6 +83,9 @@ void sdp_sim_receive(struct sdp_sim_end *end, const struct sdp_msg *msg,
 	sdp_sim_accept(sim, sdp_engine_receive(e, msg, &event), msg);
 	sdp_sim_accept(sim, sdp_anchor_receive(&end->anchor, e, msg), msg);
 
+	if (end->anchor.tx.offset != offset)
+		sdp_sim_skip(end, end->anchor.tx.offset - offset);
+	sdp_sim_acknowledged(end, acked);
 	if (!sdp_seq_before(msg->mseq_ack, end->tx.data_seq))
 		end->tx.unacked = false;
 	if (event.taken || event.declined || event.withdrawn)
@@ -104,16 +109,17 @@ void sdp_sim_read(struct sdp_sim_end *end)
 	struct sdp_sim_rx *rx = &end->rx;
 	struct sdp_advert next;
 
-	if (rx->stalled || end->reset)
+	if (rx->stalled)
 		return;
 	if (rx->unread) {
 		rx->unread -= sdp_sim_some(end->sim, rx->unread);
 		end->sim->progress++;
-	} else if (end->port && rx->read_count < SDP_SIM_READS &&
+	} else if (sdp_sim_is_live(end) && rx->read_count < SDP_SIM_READS &&
 		   sdp_sink_peek(&end->engine.sink, &next)) {
 		next.len = sdp_sim_some(end->sim, next.len);
 		sdp_sink_claim(&end->engine.sink, next.len);
 		rx->reads[rx->read_count++] = next;
+		end->sim->activity++;
 	} else {
 		sdp_sim_tcp_read(end);
 	}
@@ -124,7 +130,7 @@ void sdp_sim_read_done(struct sdp_sim_end *end)
 	struct sdp_advert *read = end->rx.reads;
 	u8 bytes[SDP_SIM_OP_BYTES];
 
-	if (!end->rx.read_count || end->port->link->down)
+	if (!end->rx.read_count || end->dying || end->port->link->down)
 		return;
 	sdp_sim_fetch(end, read, bytes);
 	sdp_sim_feed(end, bytes, read->len, SDP_SAW_READ);
@@ -141,7 +147,7 @@ void sdp_sim_sink_avail(struct sdp_sim_end *end)
 	struct sdp_msg msg;
 
 	if (rx->stalled || rx->unread || !end->anchor.rx.ready ||
-	    !sdp_sim_has_room(end->port) ||
+	    end->dying || !sdp_sim_has_room(end->port) ||
 	    !sdp_engine_may_sink_avail(&end->engine))
 		return;
 

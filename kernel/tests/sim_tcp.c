@@ -35,26 +35,32 @@ u32 sdp_sim_tcp_write(struct sdp_sim_end *end, u32 pos, u32 len, bool urgent)
 	return taken;
 }
 
+/* Return: true once TCP has all of the record. */
+static bool sdp_sim_tcp_record(struct sdp_sim_end *end)
+{
+	struct sdp_resume resume = sdp_anchor_record(&end->anchor);
+	struct sdp_sim_tx *tx = &end->tx;
+	u8 *rest;
+
+	if (!tx->record_left) {
+		sdp_resume_encode(&resume, tx->record);
+		tx->record_left = SDP_RECORD_LEN;
+	}
+	rest = tx->record + SDP_RECORD_LEN - tx->record_left;
+	tx->record_left -= sdp_sim_tcp_put(end, rest, tx->record_left);
+	return !tx->record_left;
+}
+
 static void sdp_sim_tcp_return(struct sdp_sim_end *end)
 {
 	struct sdp_sender *s = &end->anchor.tx;
 	struct sdp_sim_tx *tx = &end->tx;
-	u8 record[SDP_RECORD_LEN];
 	u32 len;
 
 	end->sim->saw[SDP_SAW_RETURNING_BESIDE_LINK] += !!end->port;
-	if (s->resume_due) {
-		struct sdp_resume resume = sdp_anchor_record(&end->anchor);
-
-		sdp_resume_encode(&resume, record);
-		len = sizeof(record) - tx->record_sent;
-		len = sdp_sim_tcp_put(end, record + tx->record_sent, len);
-		tx->record_sent += len;
-		if (tx->record_sent < sizeof(record))
-			return;
-		tx->record_sent = 0;
-		s->resume_due = false;
-	}
+	if (s->resume_due && !sdp_sim_tcp_record(end))
+		return;
+	s->resume_due = false;
 	while (tx->count) {
 		len = sdp_sim_tcp_write(end, tx->pieces->pos, tx->pieces->left,
 					tx->pieces->urgent);
@@ -72,28 +78,25 @@ void sdp_sim_tcp_transmit(struct sdp_sim_end *end)
 	if (s->state == SDP_SENDER_WAITING && !end->anchor.strict &&
 	    !end->port && end->tx.count && !sdp_sim_mishap(end->sim, 4))
 		sdp_sender_resume(s);
-	if (s->state == SDP_SENDER_RETURNING)
+	if (s->state == SDP_SENDER_RETURNING && !sdp_sim_mishap(end->sim, 4))
 		sdp_sim_tcp_return(end);
 
 	if (end->tcp.fin || !end->tx.shutdown || end->tx.count ||
-	    s->state == SDP_SENDER_RETURNING ||
-	    (end->port && sdp_engine_in_flight(&end->engine)))
+	    s->state == SDP_SENDER_RETURNING || sdp_sim_retains(end))
 		return;
 	end->tcp.fin = true;
 	end->sim->activity++;
 }
 
-/* Some of what @end has written reaches its peer. An RST may overtake that. */
+/* Some of what @end has written reaches its peer. */
 void sdp_sim_tcp_arrive(struct sdp_sim_end *end)
 {
 	struct sdp_sim_tcp *tcp = &end->tcp;
 	struct sdp_sim *sim = end->sim;
 
-	if (end->peer->reset || (tcp->slow && sim->storm))
+	if (tcp->slow && sim->storm)
 		return;
-	if (end->reset && (!sim->storm || sdp_sim_one_in(sim, 8))) {
-		sdp_sim_reset(end->peer);
-	} else if (tcp->arrived != tcp->written) {
+	if (tcp->arrived != tcp->written) {
 		tcp->arrived += sdp_sim_some(sim, tcp->written - tcp->arrived);
 		sim->activity++;
 	} else if (tcp->fin && !tcp->fin_arrived) {
@@ -148,6 +151,20 @@ void sdp_sim_tcp_read(struct sdp_sim_end *end)
 		end->rx.marks += end->rx.pos;
 }
 
+static void sdp_sim_input_done(struct sdp_sim_end *end)
+{
+	if (!sdp_sim_is_live(end))
+		return;
+	if (end->anchor.lost) {
+		sdp_sim_require(end->sim, end->port->link->down,
+				"a record has stopped a link that works");
+		end->sim->saw[SDP_SAW_RECORD_TELLS_OF_LOSS]++;
+		sdp_sim_stop(end);
+	} else if (!end->anchor.rx.fenced) {
+		sdp_sink_cancel(&end->engine.sink);
+	}
+}
+
 static void sdp_sim_eof(struct sdp_sim_end *end)
 {
 	const struct sdp_sim_tx *tx = &end->peer->tx;
@@ -162,9 +179,9 @@ static void sdp_sim_eof(struct sdp_sim_end *end)
 	sdp_sim_require(sim, rx->pos == tx->end, "the stream ended short");
 	sdp_sim_require(sim, rx->marks == tx->marks && !waits,
 			"an urgent byte is missing");
-	sdp_sim_require(sim, !rx->read_count, "a Read outlasts the stream");
-	if (end->port)
-		sdp_sink_cancel(&end->engine.sink);
+	sdp_sim_require(sim, !rx->read_count || end->dying,
+			"a Read outlasts the stream");
+	sdp_sim_input_done(end);
 	rx->eof = true;
 	sim->activity++;
 }
@@ -172,22 +189,29 @@ static void sdp_sim_eof(struct sdp_sim_end *end)
 static void sdp_sim_input(struct sdp_sim_end *end, u32 most)
 {
 	const struct sdp_receiver *r = &end->anchor.rx;
-	bool fenced = r->fenced, urgent;
+	bool fenced = r->fenced, repeating = r->repeating, urgent;
+	u32 seq = end->peer->tcp.read;
 	u8 bytes[SDP_SIM_TCP_BYTES];
 	u32 *saw = end->sim->saw;
 	enum sdp_fault fault;
 	u32 len, ours = 0;
 
 	len = sdp_sim_tcp_get(end, bytes, most, &urgent);
+	/* One that is repeated has had its mark already. */
+	saw[SDP_SAW_URGENT_BYTE_REPEATED] += urgent && repeating;
+	urgent &= !repeating;
 	fault = urgent ? sdp_anchor_unmarked(&end->anchor) :
-			 sdp_anchor_input(&end->anchor, 0, bytes, len, &ours);
+			 sdp_anchor_input(&end->anchor, seq, bytes, len, &ours);
 	sdp_sim_require(end->sim, !fault, "a good record was refused");
 	sdp_sim_deliver(end, bytes + ours, len - ours, SDP_SAW_PULL);
 	end->rx.unread += len - ours;
 	if (urgent)
 		end->rx.marks += end->rx.pos;
+	sdp_sim_input_done(end);
 
-	if (ours)
+	if (repeating)
+		saw[SDP_SAW_REPEAT]++;
+	else if (ours)
 		saw[r->fenced ? SDP_SAW_RECORD_IN_PARTS : SDP_SAW_RECORD]++;
 	else if (fenced)
 		saw[urgent ? SDP_SAW_URGENT_BYTE_AT_FENCE :
@@ -198,15 +222,12 @@ static void sdp_sim_input(struct sdp_sim_end *end, u32 most)
 void sdp_sim_pull(struct sdp_sim_end *end)
 {
 	const struct sdp_sim_tcp *tcp = &end->peer->tcp;
-	u32 most;
+	u32 most = sdp_sim_wants(end);
 
-	if (end->reset)
-		return;
-	most = sdp_sim_wants(end);
 	if (tcp->read == tcp->arrived) {
 		if (tcp->fin_arrived && !end->rx.eof)
 			sdp_sim_eof(end);
-	} else if (most && (end->anchor.rx.fenced ||
+	} else if (most && (sdp_receiver_guards(&end->anchor.rx) ||
 			    sdp_sim_queue_has_room(end))) {
 		sdp_sim_input(end, most);
 	}

@@ -17,12 +17,13 @@ static void sdp_sim_queue(struct sdp_sim_end *end, u32 len)
 			sdp_sim_one_in(sim, sim->plan->restless ? 2 : 4),
 	};
 	end->tx.pos += len;
+	sim->activity++;
 	if (sdp_sender_needs_byte(s)) {
 		sdp_sim_fill(&byte, piece->pos, 1);
 		sdp_sender_first_byte(s, byte);
 	}
 
-	if (!piece->copy && end->port) {
+	if (!piece->copy && sdp_sim_is_live(end)) {
 		sdp_engine_pipeline(&end->engine);
 	} else if (piece->copy && sdp_sim_one_in(sim, len == 1 ? 2 : 4)) {
 		piece->urgent = true;
@@ -41,11 +42,12 @@ void sdp_sim_write(struct sdp_sim_end *end)
 	u32 most;
 
 	tx->shutdown = tx->pos == tx->end;
-	if (tx->shutdown || end->reset || tx->count == SDP_SIM_PIECES ||
+	if (tx->shutdown || tx->count >= SDP_SIM_PIECES ||
+	    tx->count + tx->retained_count == SDP_SIM_HELD ||
 	    s->state == SDP_SENDER_RETURNING)
 		return;
 
-	if (s->state == SDP_SENDER_PLAIN && end->port &&
+	if (s->state == SDP_SENDER_PLAIN && sdp_sim_is_live(end) &&
 	    !sdp_sim_mishap(sim, 4)) {
 		sdp_sender_switch(s, end->tcp.written);
 		/* The call may fail before it has queued a byte. */
@@ -88,6 +90,17 @@ void sdp_sim_cancel(struct sdp_sim_end *end)
 		sdp_source_cancel(&end->engine.source);
 }
 
+/* The link is gone. A call may leave all that was not in doubt unsent. */
+void sdp_sim_unpin(struct sdp_sim_end *end)
+{
+	u32 i;
+
+	if (sdp_sim_mishap(end->sim, 16))
+		sdp_sim_give_up(&end->tx);
+	for (i = 0; i < end->tx.count; i++)
+		end->tx.pieces[i].copy = true;
+}
+
 /* Return: true if those were the oldest piece's last bytes, and it is gone. */
 bool sdp_sim_moved(struct sdp_sim_end *end, u32 len)
 {
@@ -103,12 +116,6 @@ bool sdp_sim_moved(struct sdp_sim_end *end, u32 len)
 	return true;
 }
 
-static bool sdp_sim_carried(struct sdp_sim_end *end, u32 len)
-{
-	end->tx.carried += len;
-	return sdp_sim_moved(end, len);
-}
-
 /* Buffers are taken away at the first moment that the engine allows. */
 void sdp_sim_source_event(struct sdp_sim_end *end,
 			  const struct sdp_event *event)
@@ -120,7 +127,7 @@ void sdp_sim_source_event(struct sdp_sim_end *end,
 	sdp_sim_require(end->sim, tx->advertised, "an answer to no SrcAvail");
 	if (event->taken) {
 		invalidated = !tx->pieces[0].mr.rkey;
-		gone = sdp_sim_carried(end, event->taken);
+		gone = sdp_sim_taken(end, event->taken);
 		sdp_sim_require(end->sim, event->finished == gone,
 				"the engine has lost count of a SrcAvail");
 		sdp_sim_require(end->sim, invalidated || !gone,
@@ -148,7 +155,7 @@ static void sdp_sim_send(struct sdp_sim_end *end, const struct sdp_msg *msg,
 
 	sdp_sim_post_send(end->port, msg, pos);
 	if (msg->payload)
-		sdp_sim_carried(end, msg->payload);
+		sdp_sim_retain(end, msg->payload, msg);
 	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL) {
 		tx->data_seq = msg->mseq;
 		tx->unacked = true;
@@ -174,7 +181,7 @@ static void sdp_sim_rdma_write(struct sdp_sim_end *end,
 	target->len = min(target->len, piece->left);
 	sdp_sim_post_write(end->port, target, piece->pos);
 	sdp_source_wrote(&end->engine.source, target->len);
-	sdp_sim_carried(end, target->len);
+	sdp_sim_retain(end, target->len, NULL);
 	end->tx.writing = true;
 }
 
@@ -241,7 +248,8 @@ void sdp_sim_transmit(struct sdp_sim_end *end)
 		    !sdp_engine_next_control(e, &msg)) {
 			if (sdp_sim_stream(end))
 				continue;
-			if (end->tx.shutdown && !end->tx.count)
+			if ((end->tx.shutdown && !end->tx.count) ||
+			    end->tx.retained_count >= SDP_SIM_PIECES)
 				sdp_engine_want_ack(e);
 			if (!sdp_engine_next_idle(e, &msg))
 				break;

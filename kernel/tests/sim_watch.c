@@ -73,6 +73,7 @@ static void sdp_sim_watch_anchor(struct sdp_sim_end *end,
 
 	if (msg->mid == SDP_MID_SWITCH) {
 		saw[SDP_SAW_SWITCH_MEETS_FENCE] += a->rx.fenced;
+		saw[SDP_SAW_SWITCH_MEETS_REPEAT] += a->rx.repeating;
 		saw[SDP_SAW_SWITCH_CROSSES_DETACH] +=
 			end->engine.detach == SDP_STEP_SENT;
 	} else if (msg->mid == SDP_MID_READY && !msg->answer) {
@@ -89,4 +90,29 @@ void sdp_sim_watch(struct sdp_sim_end *end, const struct sdp_msg *msg)
 	sdp_sim_watch_sink(end, msg);
 	sdp_sim_watch_source(end, msg);
 	sdp_sim_watch_anchor(end, msg);
+}
+
+/* Count what the loss of its link interrupts at @end. */
+void sdp_sim_watch_loss(struct sdp_sim_end *end)
+{
+	/* The hard case: the peer has bytes, and this end does not know. */
+	bool ahead = sdp_seq_before(sdp_sim_oldest(end), end->peer->rx.pos);
+	const struct sdp_sender *s = &end->anchor.tx;
+	const struct sdp_sim_tx *tx = &end->tx;
+	u32 *saw = end->sim->saw;
+
+	if (ahead && s->state == SDP_SENDER_LINK) {
+		if (end->engine.wrote && tx->other_bytes)
+			saw[SDP_SAW_LOSS_IN_WRITE]++;
+		else if (sdp_sim_retains(end))
+			saw[SDP_SAW_LOSS_IN_DATA]++;
+		else
+			saw[SDP_SAW_LOSS_IN_READ]++;
+		saw[SDP_SAW_LOSS_AFTER_SHUTDOWN] += tx->shutdown;
+		saw[SDP_SAW_LOSS_IN_DETACH] += !!end->engine.detach;
+	}
+	saw[SDP_SAW_LOSS_IN_SWITCH] += s->state == SDP_SENDER_ASKING &&
+				       end->peer->anchor.rx.ready;
+	saw[SDP_SAW_LOSS_BEFORE_READY] += !!s->doubt;
+	saw[SDP_SAW_LOSS_BEFORE_RETURN] += s->state == SDP_SENDER_RETURNING;
 }

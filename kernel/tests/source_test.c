@@ -239,6 +239,24 @@ static void written_target_is_closed_before_data(struct kunit *test)
 	sdp_source_close_target(&s->e.source);
 	WE_SEND(s, RDMA_WR_COMPL);
 	KUNIT_EXPECT_EQ(test, s->out.count, 300);
+	PEER_SENDS(s, DATA);
+	KUNIT_EXPECT_TRUE(test, sdp_engine_may_send_data(&s->e));
+}
+
+static void data_waits_until_a_write_is_acknowledged(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	pipeline(s);
+	peer_sink_avail(s, 7, 0);
+	sdp_script_cross(s);
+	sdp_source_wrote(&s->e.source, 1000);
+	WE_SEND(s, RDMA_WR_COMPL);
+	KUNIT_EXPECT_TRUE(test, s->out.flags & SDP_FLAG_ACK_REQ);
+	PEER_SENDS(s, DATA);
+	KUNIT_EXPECT_FALSE(test, sdp_engine_may_send_data(&s->e));
+	PEER_SENDS(s, DATA, .mseq_ack = s->out.mseq);
+	sdp_script_send_data(s, false);
 	KUNIT_EXPECT_TRUE(test, sdp_engine_may_send_data(&s->e));
 }
 
@@ -338,6 +356,7 @@ static void several_targets_are_used_in_order(struct kunit *test)
 	sdp_source_wrote(&s->e.source, 1000);
 	WE_SEND(s, RDMA_WR_COMPL);
 	KUNIT_EXPECT_EQ(test, target(s), 8);
+	PEER_SENDS(s, DATA, .mseq_ack = s->out.mseq);
 	sdp_script_send_data(s, false);
 	KUNIT_EXPECT_EQ(test, target(s), 9);
 }
@@ -465,6 +484,7 @@ static struct kunit_case sdp_source_cases[] = {
 	KUNIT_CASE(fault_report_of_nothing_or_too_much),
 	KUNIT_CASE(full_target_is_completed),
 	KUNIT_CASE(written_target_is_closed_before_data),
+	KUNIT_CASE(data_waits_until_a_write_is_acknowledged),
 	KUNIT_CASE(data_uses_up_a_target_and_is_not_counted),
 	KUNIT_CASE(two_data_cross_one_sink_avail),
 	KUNIT_CASE(inline_byte_counts_as_payload),
