@@ -15,7 +15,7 @@ all: $(addprefix $(OUT)/,wire engine conf)
 
 $(OUT)/wire $(OUT)/engine: FLAGS += -include shim.h
 $(OUT)/wire $(OUT)/engine: shim.h $(PROTO)/wire.c $(wildcard $(PROTO)/*.h)
-$(OUT)/engine: books.h paths.c $(wildcard $(PROTO)/*.c)
+$(OUT)/engine: books.h paths.c tcp.c $(wildcard $(PROTO)/*.c)
 $(OUT)/conf: $(addprefix $(LIBSDP)/,address.c address.h conf.c conf.h)
 
 $(OUT)/%: %.c fuzz.h Makefile

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the two halves of the target "engine" share. */
+/* What the parts of the target "engine" share. */
 #ifndef FUZZ_BOOKS_H
 #define FUZZ_BOOKS_H
 
@@ -29,6 +29,7 @@ struct attachment {
 	u64 unreported;
 	u32 sink_len;			/* of our SinkAvail; 0 without one */
 	u32 written;
+	u64 retained;			/* bytes sent or written, in doubt */
 	u32 data_seq;			/* the MSeq that is @unacked */
 	bool unacked;
 	bool reply_due;
@@ -44,7 +45,11 @@ struct attachment {
 /* The books of the connection. */
 struct connection {
 	u64 fed;			/* bytes that links have brought */
-	u64 fed_at_fence;
+	u64 fed_at_fence;		/* when the last one came down */
+	u64 acked;			/* our bytes that the peer has */
+	u64 doubt;			/* and those that it may have */
+	u32 repeats;			/* bytes that TCP is to bring again */
+	u32 number;			/* of the last link's Attach */
 	u32 tcp_seq;			/* of its first unread byte */
 	u8 record[SDP_RECORD_LEN];
 	u32 record_len;
@@ -99,6 +104,7 @@ static inline u32 take_part(u32 most)
 /* engine.c */
 void sent(const struct sdp_msg *msg);
 void make_link(void);
+void replace_link(void);
 
 /* paths.c */
 void make_connection(void);
@@ -107,9 +113,13 @@ void received_on_free_link(const struct sdp_msg *msg);
 void received_about_paths(const struct sdp_msg *msg);
 void sent_about_paths(const struct sdp_msg *msg);
 void fed(u32 len);
+void acked(u64 len);
 void let_go(void);
 void ask(void);
 void move_sender(void);
+
+/* tcp.c */
+void raise_fence(u8 mark);
 void pull(void);
 
 #endif /* FUZZ_BOOKS_H */

@@ -3,7 +3,8 @@
  * One end of a link between a user that keeps the rules and a peer that need
  * not. The input says who does what next. Separate books are kept of all that
  * conn/ takes on trust: whatever the peer sends, the state machines must agree
- * with them or report a fault. The lease's and the anchor's are in paths.c.
+ * with them or report a fault. The lease's and the anchor's are in paths.c,
+ * and those of what comes by TCP in tcp.c.
  */
 #include <string.h>
 #include <sys/param.h>
@@ -54,6 +55,7 @@ void sent(const struct sdp_msg *msg)
 	assert(msg->bufs == s.posted);
 	assert(!bulk || (s.at.welcome && !s.at.detached));
 	sent_about_paths(msg);
+	s.at.retained += msg->payload;
 	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL) {
 		s.at.data_seq = msg->mseq;
 		s.at.unacked = true;
@@ -78,6 +80,7 @@ static void answered(const struct sdp_event *event)
 	if (event->taken) {
 		assert(s.at.advert_count && event->taken <= s.at.adverts[0]);
 		s.at.adverts[0] -= event->taken;
+		acked(event->taken);
 		assert(event->finished == !s.at.adverts[0]);
 		if (event->finished)
 			shift(s.at.adverts, &s.at.advert_count);
@@ -109,6 +112,10 @@ static void received(const struct sdp_msg *msg, const struct sdp_event *event)
 {
 	if (!sdp_seq_before(msg->mseq_ack, s.at.data_seq))
 		s.at.unacked = false;
+	if (!s.at.unacked && !s.at.written) {
+		acked(s.at.retained);
+		s.at.retained = 0;
+	}
 	if (msg->advert.len)
 		heard[s.heard_count++] = *msg;
 
@@ -184,6 +191,8 @@ static void take_message(struct sdp_msg *msg)
 		msg->seq += s.conn.tcp_seq;
 		msg->mark = take_byte();
 	}
+	if (msg->mid == SDP_MID_READY)
+		msg->offset = s.conn.acked + (s32)take_number();
 	if (msg->mid == SDP_MID_SINK_AVAIL)
 		msg->non_discards += s.m.engine.source.non_discards;
 	if (msg->mid == SDP_MID_SINK_AVAIL || msg->mid == SDP_MID_SRC_AVAIL) {
@@ -307,6 +316,19 @@ static void peer_switches(void)
 		send_one();
 }
 
+/* Likewise a Ready at an edge of what is in doubt. */
+static void peer_is_ready(void)
+{
+	u8 choice = take_byte();
+
+	peer_sends((struct sdp_msg) {
+		.mid = SDP_MID_READY,
+		.answer = s.m.anchor.tx.state == SDP_SENDER_ASKING,
+		.offset = s.conn.acked + (choice & 1 ? s.conn.doubt : 0) +
+			  (choice >> 1 & 1) - (choice >> 2 & 1),
+	});
+}
+
 /* Likewise an advertisement that fits the mode. */
 static void peer_advertises(void)
 {
@@ -372,6 +394,7 @@ static void write_some(void)
 	len = take_part(range.len);
 	sdp_source_wrote(&s.m.engine.source, len);
 	s.at.written += len;
+	s.at.retained += len;
 }
 
 static void start_read(void)
@@ -486,6 +509,7 @@ static void attach_at_once(void)
 	struct sdp_attach theirs = {
 		.strict = !(choice & 1),
 		.ready = !(choice & 2),
+		.number = s.conn.number + 1,
 	};
 
 	if (choice >> 6 == 3)
@@ -497,22 +521,27 @@ static void attach_at_once(void)
 		send_one();
 }
 
-/* The link may be lost, and another made. */
+void replace_link(void)
+{
+	if (s.attached)
+		let_go();
+	make_link();
+	attach_at_once();
+}
+
+/* The link may be lost, and now and then the connection with it. */
 static void lose(void)
 {
 	u8 choice = take_byte();
 
 	if (choice < 0x80)
 		return;
-	if (s.attached) {
-		if (in_flight())
-			choice = 0;
-		let_go();
-	}
-	if (choice % 8 == 0)
+	if (choice % 8 == 0) {
+		if (s.attached)
+			let_go();
 		make_connection();
-	make_link();
-	attach_at_once();
+	}
+	replace_link();
 }
 
 /* Each time from the same input, which is how tables come to overflow. */
@@ -534,7 +563,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		receive, receive, receive, receive, post_buffers, send_one,
 		flush, flush, send_data, src_avail, write_some, start_read,
 		finish_read, sink_avail, wish, give_up, ask, move_sender, pull,
-		pull, peer_switches, peer_advertises, lose,
+		pull, peer_switches, peer_is_ready, peer_advertises, lose,
 	};
 
 	s = (struct state){ .input = data, .input_left = size };

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The half of the target "engine" that attaches links, and reads from TCP. */
-#include <string.h>
-#include <sys/param.h>
+/* The part of the target "engine" that attaches links, and moves the sender. */
 
 #include "books.h"
 
@@ -16,20 +14,6 @@ void make_connection(void)
 	sdp_anchor_init(&s.m.anchor, choice & 2, s.conn.strict);
 }
 
-static void raise_fence(u8 mark)
-{
-	s.conn.fenced = true;
-	s.conn.fed_at_fence = s.conn.fed;
-	s.conn.mark = mark;
-}
-
-static void lower_fence(void)
-{
-	s.conn.fenced = false;
-	s.conn.record_len = 0;
-	s.at.invited = false;
-}
-
 void borrow(const struct sdp_attach *theirs, bool ours)
 {
 	sdp_engine_init(&s.m.engine, &s.m.credit, BUF_SIZE, &s.theirs);
@@ -38,15 +22,28 @@ void borrow(const struct sdp_attach *theirs, bool ours)
 	    !s.conn.ended)
 		raise_fence(1);
 	s.conn.peer_strict |= theirs->strict;
+	s.conn.number = theirs->number;
 	s.attached = true;
 	s.at.reply_due = !ours;
 	s.at.invited = ours && s.asked_ready;
-	s.at.welcome = theirs->ready;
+	s.at.welcome = theirs->ready && !s.conn.acked &&
+		       s.m.anchor.tx.state == SDP_SENDER_LINK;
+	if (s.at.welcome)
+		s.conn.doubt = 0;
 }
 
 void let_go(void)
 {
-	sdp_anchor_detached(&s.m.anchor, &s.m.engine, 0);
+	const struct sdp_sender *tx = &s.m.anchor.tx;
+	u64 doubt = s.at.retained;
+
+	for (u32 i = 0; i < s.at.advert_count; i++)
+		doubt += s.at.adverts[i];
+	sdp_anchor_detached(&s.m.anchor, &s.m.engine, doubt);
+	if (s.conn.strict)
+		s.conn.doubt += doubt;
+	else if (doubt)
+		assert(tx->state == SDP_SENDER_RETURNING && tx->resume_due);
 	s.at = (struct attachment) {};
 	s.attached = false;
 	s.heard_count = 0;
@@ -61,8 +58,9 @@ void ask(void)
 		return;
 	assert(s.owner && !s.asked);
 	s.asked = true;
-	s.asked_ready = take_byte() < 0xc0;
-	sdp_anchor_ask(&s.m.anchor, s.asked_ready, &ours);
+	sdp_anchor_ask(&s.m.anchor, take_byte() < 0xc0, &ours);
+	assert(ours.number && !(ours.ready && s.conn.fed));
+	s.asked_ready = ours.ready;
 	sdp_lease_attach(&s.m.lease, &ours, &msg);
 	sent(&msg);
 }
@@ -100,12 +98,23 @@ void received_on_free_link(const struct sdp_msg *msg)
 	}
 }
 
+/* A sender goes on from a byte that it still has, and skips no new one. */
+static void welcomed(u64 offset)
+{
+	if (s.at.welcome || s.m.anchor.tx.state != SDP_SENDER_LINK)
+		return;
+	assert(offset >= s.conn.acked && offset <= s.conn.acked + s.conn.doubt);
+	s.conn.acked = offset;
+	s.conn.doubt = 0;
+	s.at.welcome = true;
+}
+
 void received_about_paths(const struct sdp_msg *msg)
 {
 	assert(msg->mid != SDP_MID_ATTACH && msg->mid != SDP_MID_ATTACH_REPLY);
 	if (msg->mid == SDP_MID_READY) {
 		assert(!msg->answer || s.at.switched);
-		s.at.welcome = true;
+		welcomed(msg->offset);
 	} else if (msg->mid == SDP_MID_SWITCH) {
 		assert(!s.conn.peer_strict && !s.at.peer_switched);
 		s.at.peer_switched = true;
@@ -113,6 +122,7 @@ void received_about_paths(const struct sdp_msg *msg)
 		s.at.switch_mark = msg->mark;
 		s.at.invited = false;
 	}
+	assert(s.m.anchor.tx.offset == s.conn.acked);
 }
 
 void sent_about_paths(const struct sdp_msg *msg)
@@ -123,6 +133,7 @@ void sent_about_paths(const struct sdp_msg *msg)
 	s.at.reply_due = false;
 	if (msg->mid == SDP_MID_READY || msg->attach.ready) {
 		assert(s.conn.fenced && !s.at.detached);
+		assert(msg->offset == s.conn.fed);
 		s.at.invited = true;
 	} else if (msg->mid == SDP_MID_SWITCH) {
 		assert(!s.conn.strict && !s.at.switched && !s.at.detached);
@@ -134,6 +145,14 @@ void fed(u32 len)
 {
 	sdp_receiver_fed(&s.m.anchor.rx, len);
 	s.conn.fed += len;
+}
+
+void acked(u64 len)
+{
+	s.conn.acked += len;
+	for (; len > UINT32_MAX; len -= UINT32_MAX)
+		sdp_sender_acked(&s.m.anchor.tx, UINT32_MAX);
+	sdp_sender_acked(&s.m.anchor.tx, len);
 }
 
 /* The sender takes the one step that is open to it. */
@@ -151,97 +170,11 @@ void move_sender(void)
 	} else if (tx->state == SDP_SENDER_WAITING && !s.attached) {
 		sdp_sender_resume(tx);
 	} else if (tx->state == SDP_SENDER_RETURNING) {
+		struct sdp_resume record = sdp_anchor_record(&s.m.anchor);
+
+		assert(record.offset == s.conn.acked);
+		assert(!record.lost || record.lost == s.conn.number);
 		tx->resume_due = false;
 		sdp_sender_returned(tx);
 	}
-}
-
-/* A fence rises only at the byte that the peer has named. */
-static u32 wants(void)
-{
-	u32 len = sdp_receiver_wants(&s.m.anchor.rx, s.conn.tcp_seq);
-
-	if (s.m.anchor.rx.fenced && !s.conn.fenced) {
-		assert(s.at.peer_switched && !s.conn.ended);
-		assert(s.at.switch_seq == s.conn.tcp_seq);
-		raise_fence(s.at.switch_mark);
-	}
-	if (s.conn.fenced)
-		assert(len == SDP_RECORD_LEN - s.conn.record_len);
-	else
-		assert(!len || len == s.at.switch_seq - s.conn.tcp_seq);
-	return len;
-}
-
-/* TCP's next byte has been taken for the stream's. */
-static void unmarked(void)
-{
-	if (!s.conn.fenced)
-		return;
-	assert(!s.conn.peer_strict && !s.conn.record_len);
-	assert(s.conn.fed == s.conn.fed_at_fence);
-	lower_fence();
-}
-
-/* The bytes are those of a good record, but for one that the input picks. */
-static enum sdp_fault input(u32 most)
-{
-	struct connection *c = &s.conn;
-	u8 good[SDP_RECORD_LEN], bytes[SDP_RECORD_LEN];
-	u32 len = take_part(MIN(most, SDP_RECORD_LEN));
-	struct sdp_resume resume = { .mark = c->mark, .offset = c->fed };
-	enum sdp_fault fault;
-	u32 ours;
-
-	sdp_resume_encode(&resume, good);
-	memcpy(bytes, good + c->record_len, len);
-	bytes[take_byte() % len] ^= take_byte();
-	c->tcp_seq += len;
-	fault = sdp_anchor_input(&s.m.anchor, c->tcp_seq - len, bytes, len, &ours);
-	if (fault)
-		return fault;
-
-	assert(ours == (c->fenced && (c->record_len || bytes[0] == c->mark) ?
-			len : 0));
-	if (!ours)
-		unmarked();
-	memcpy(c->record + c->record_len, bytes, ours);
-	c->record_len += ours;
-	if (c->record_len == SDP_RECORD_LEN) {
-		assert(!c->peer_strict);
-		assert(!memcmp(c->record, good, sizeof(good)));
-		lower_fence();
-	}
-	return SDP_FAULT_NONE;
-}
-
-/* TCP brings bytes, an urgent byte, its FIN, or nothing. */
-void pull(void)
-{
-	enum sdp_fault fault = SDP_FAULT_NONE;
-	u8 choice = take_byte() % 8;
-	u32 most = wants();
-
-	if (s.conn.ended || choice < 2)
-		return;
-	if (choice == 7) {
-		fault = sdp_receiver_end(&s.m.anchor.rx);
-		assert(!fault == !s.conn.record_len);
-		s.conn.ended = true;
-		lower_fence();
-	} else if (choice == 6) {
-		s.conn.tcp_seq++;
-		fault = sdp_anchor_unmarked(&s.m.anchor);
-		if (!fault)
-			unmarked();
-	} else {
-		fault = input(most ?: SDP_RECORD_LEN);
-	}
-
-	if (fault)
-		assert(!sdp_receiver_wants(&s.m.anchor.rx, s.conn.tcp_seq) &&
-		       s.m.anchor.rx.fenced);
-	else
-		assert(s.conn.fenced == s.m.anchor.rx.fenced);
-	s.over |= fault;
 }
