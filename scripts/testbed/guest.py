@@ -245,9 +245,13 @@ class Guest:
 
     def load_module(self, parameters: str = "") -> None:
         """Load it. On siw that includes enabling iWARP."""
-        self.run(f"insmod /share/ib_sdp.ko {parameters}"
-                 + ("\necho 1 >/proc/sys/net/sdp/iwarp"
-                    if self.device == "siw" else ""))
+        commands = [f"insmod /share/ib_sdp.ko {parameters}"]
+        if self.device == "siw":
+            commands.append("echo 1 >/proc/sys/net/sdp/iwarp")
+        # By the host's clock, an emulated Read can outlast the default.
+        if not self._machine.icount:
+            commands.append("echo 10000 >/proc/sys/net/sdp/read_wait_ms")
+        self.run("\n".join(commands))
 
     def stats(self) -> Counters:
         """Read /proc/net/sdpstats."""

@@ -11,6 +11,7 @@
 /* With a low threshold, many calls go by ZCopy for few bytes. */
 #define ROUGH_CALL	(80 * KIB)
 #define ROUGH_THRESHOLD	(16 * KIB)
+#define STORM_PACKETS	400
 #define WIRE_PORT	4100
 
 static const struct weather calm = { .max_call = MAX_CALL };
@@ -177,6 +178,60 @@ TEST(wild)
 WRITE_TEST(wild_by_write)
 {
 	blow_in_mode(SDP_ZCOPY_WRITE, &wild);
+}
+
+/* Kills link after link, until told to stop. */
+static long keep_killing(const struct job *job)
+{
+	const atomic_bool *stop = job->data;
+
+	while (!*stop) {
+		arm_kill(STORM_PACKETS);
+		while (kill_is_armed() && !*stop)
+			usleep(2000);
+		disarm_kill();
+	}
+	return 0;
+}
+
+/* It goes on until @path has carried bytes after a loss, too. */
+static void blow_through_losses(struct policies policies, enum path path)
+{
+	struct sdp_info first, last;
+	atomic_bool stop = false;
+	struct job *killer;
+	struct pair p;
+
+	prepare_for_losses();
+	set_sysctl("zcopy_threshold", path == PATH_BCOPY ? 0 : ROUGH_THRESHOLD);
+	p = linked_pair(policies, path == PATH_WRITE ? SDP_ZCOPY_WRITE :
+						       SDP_ZCOPY_READ);
+	killer = START(keep_killing, .data = &stop);
+	first = sdp_info(p.a);
+	do {
+		if (!first.losses)
+			first = sdp_info(p.a);
+		gust(p, chance_below(2) ? &wild : &calm, MIB / 2);
+		last = sdp_info(p.a);
+	} while (!killed_enough() || !first.losses ||
+		 bytes_on_path(&last, path) == bytes_on_path(&first, path));
+	stop = true;
+	finish(killer);
+}
+
+LOSS_TEST(losses_in_bcopy)
+{
+	blow_through_losses(policies, PATH_BCOPY);
+}
+
+LOSS_TEST(losses_in_read)
+{
+	blow_through_losses(policies, PATH_READ);
+}
+
+LOSS_TEST(losses_in_write)
+{
+	blow_through_losses(policies, PATH_WRITE);
 }
 
 /* A connection for each mode. @listener is -1 in the guest that calls. */

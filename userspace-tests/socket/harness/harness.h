@@ -24,6 +24,7 @@
 #include "check.h"
 #include "data.h"
 #include "job.h"
+#include "loss.h"
 #include "module.h"
 #include "net.h"
 #include "notice.h"

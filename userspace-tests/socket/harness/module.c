@@ -13,6 +13,7 @@
 static const char * const sysctls[] = {
 	"zcopy_threshold",
 	"zcopy_grace_ms",
+	"read_wait_ms",
 	"connect_timeout_ms",
 	"fallback_timeout_ms",
 	"fallback_cache_ms",
@@ -346,6 +347,16 @@ void set_sysctl(const char *name, long value)
 		return;
 	OK(snprintf(text, sizeof(text), "%ld", value));
 	OK(try_sysctl(name, text));
+}
+
+void write_number(const char *path, long value)
+{
+	int fd = open(path, O_WRONLY);
+
+	if (fd < 0)
+		FAIL("this needs another guest: %s: %m", path);
+	OK(dprintf(fd, "%ld\n", value));
+	OK(close(fd));
 }
 
 void save_sysctls(void)

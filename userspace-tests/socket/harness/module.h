@@ -79,6 +79,9 @@ enum column {
 	COLUMN_ZCOPY_RX,
 	COLUMN_TCP_TX,
 	COLUMN_TCP_RX,
+	COLUMN_LOSSES,
+	COLUMN_RETURNS,
+	COLUMN_LAST_LOSS,
 	COLUMNS
 };
 
@@ -102,6 +105,9 @@ long get_sysctl(const char *name);
 int try_sysctl(const char *name, const char *text);
 /* Leaves net.sdp alone in a mode that does not use the module. */
 void set_sysctl(const char *name, long value);
+
+/* For a file in sysfs or debugfs. */
+void write_number(const char *path, long value);
 
 void save_sysctls(void);
 void prepare_sysctls(void);

@@ -45,6 +45,10 @@ static const struct mode modes[] = {
 	  SUITE_POLICY, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_AT_ONCE },
 	{ "md5", "the cases about TCP-MD5 keys (stock kernels)",
 	  SUITE_MD5, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_AT_ONCE },
+	{ "loss", "the cases that kill links (ib, or the debug kernel)",
+	  SUITE_LOSS, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
+	{ "bound", "the cases that time calls (ib, counting instructions)",
+	  SUITE_BOUND, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
 	{ "wire", "halves of cases, one for each of two guests",
 	  SUITE_WIRE, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_WHEN_BUSY },
 };
@@ -105,6 +109,7 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 {
 	struct sigaction action = { .sa_handler = on_alarm };
 	long by_rdma = rdma_bytes_received(), by_tcp = counter("tcp_rx_bytes");
+	long faults = counter("protocol_errors");
 
 	OK(setpgid(0, 0));
 	OK(dup2(log, STDOUT_FILENO));
@@ -121,6 +126,10 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 		CHECK_GE(by_rdma, bytes_verified());
 	else if (settings.mode->suites & (SUITE_WRITE | SUITE_BOTH))
 		CHECK_GE(by_rdma + by_tcp, bytes_verified());
+	if (test->suite == SUITE_LOSS) {
+		CHECK_GT(by_rdma, 0);
+		CHECK_EQ(counter("protocol_errors"), faults);
+	}
 	_exit(EXIT_SUCCESS);
 }
 
@@ -179,6 +188,8 @@ static bool run_test(const struct test *test, int number)
 	status = end_case(pid);
 	if (at_random())
 		switch_by_seed(0);
+	if (test->suite & (SUITE_LOSS | SUITE_BOUND))
+		end_losses();
 	restore_sysctls();
 
 	print_diagnostics(log);

@@ -18,6 +18,8 @@ enum suite {
 	SUITE_POLICY	= 1 << 6,
 	SUITE_MD5	= 1 << 7,
 	SUITE_WIRE	= 1 << 8,
+	SUITE_LOSS	= 1 << 9,
+	SUITE_BOUND	= 1 << 10,
 };
 
 enum device {

@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <err.h>
 #include <limits.h>
 #include <linux/sockios.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
 #include "harness.h"
 
-#define KNOBS		"/sys/kernel/debug/ib_sdp"
+#define KNOBS		"/sys/kernel/debug/ib_sdp/"
 #define USUAL_CALLS	8
 #define USUAL_MS	50
 #define RANDOM_MS	400
@@ -38,27 +36,15 @@ struct switches switches_since(struct switches before)
 				  now.by_link - before.by_link };
 }
 
-static void set_knob(const char *name, unsigned int value)
-{
-	int folder = open(KNOBS, O_DIRECTORY), fd;
-
-	if (folder < 0)
-		err(EXIT_FAILURE, "this needs the debug kernel: %s", KNOBS);
-	fd = OK(openat(folder, name, O_WRONLY));
-	OK(dprintf(fd, "%u\n", value));
-	OK(close(fd));
-	OK(close(folder));
-}
-
 /*
  * Under emulation a switch takes many calls' time. At the module's own pace
  * nearly every link would be gone again before it had carried a byte.
  */
 void switch_by_seed(unsigned int seed)
 {
-	set_knob("switch_calls", seed ? 64 << seed % 3 : USUAL_CALLS);
-	set_knob("switch_ms", seed ? RANDOM_MS : USUAL_MS);
-	set_knob("switch_seed", seed);
+	write_number(KNOBS "switch_calls", seed ? 64 << seed % 3 : USUAL_CALLS);
+	write_number(KNOBS "switch_ms", seed ? RANDOM_MS : USUAL_MS);
+	write_number(KNOBS "switch_seed", seed);
 }
 
 void seed_chance(unsigned int seed)

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Breaking links, on the emulated InfiniBand or on the debug kernel. */
+#ifndef LOSS_H
+#define LOSS_H
+
+#include <stdbool.h>
+
+#include "net.h"
+#include "runner.h"
+
+struct policies {
+	enum sdp_policy client;
+	enum sdp_policy server;
+};
+
+/* The body gets @policies. There is a case for each, and one for a mixture. */
+#define LOSS_TEST(id)	POLICIES_TEST(id, SUITE_LOSS, ON_RDMA)
+/* Likewise. It times calls, so its guest has to count instructions. */
+#define BOUND_TEST(id)	POLICIES_TEST(id, SUITE_BOUND, ON_IB)
+
+#define POLICIES_TEST(id, suite, on)					\
+	static void under_##id(struct policies policies);		\
+	DEFINE_TEST(id##_both, suite, on)				\
+	{								\
+		under_##id((struct policies){ SDP_POLICY_BOTH,		\
+					      SDP_POLICY_BOTH });	\
+	}								\
+	DEFINE_TEST(id##_sdp, suite, on)				\
+	{								\
+		under_##id((struct policies){ SDP_POLICY_SDP,		\
+					      SDP_POLICY_SDP });	\
+	}								\
+	DEFINE_TEST(id##_mixed, suite, on)				\
+	{								\
+		under_##id((struct policies){ SDP_POLICY_SDP,		\
+					      SDP_POLICY_BOTH });	\
+	}								\
+	static void under_##id(struct policies policies)
+
+/* A lost link is replaced at once, and ZCopy is not left to luck. */
+void prepare_for_losses(void);
+/* Both ends have a link, and have sent a byte on it. */
+struct pair linked_pair(struct policies policies, enum sdp_zcopy_mode mode);
+
+/* A queue pair fails at one of its next @most packets or requests. */
+void arm_kill(long most);
+bool kill_is_armed(void);
+/* Returns true if the kill has happened, which is then counted. */
+bool disarm_kill(void);
+/* Has the case killed as many links as each one should? */
+bool killed_enough(void);
+
+/* On the emulated InfiniBand, links then bring nothing. TCP still passes. */
+void set_deaf(bool deaf);
+/* For the runner: undoes what a failed case has left. */
+void end_losses(void);
+
+#endif /* LOSS_H */
