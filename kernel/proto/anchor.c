@@ -9,7 +9,7 @@
 #define SDP_STRICT_MARK		1
 
 /* TCP's sequence numbers cannot compare over much more. */
-#define SDP_REPEAT_MAX		(1U << 30)
+#define SDP_REPEAT_MAX		0x40000000
 
 /**
  * sdp_anchor_init() - Set up the state of a connection that has had no link

@@ -120,6 +120,7 @@ struct sdp_msg {
 	u32 payload;			/* bytes behind the headers */
 	struct sdp_advert advert;	/* SrcAvail, SinkAvail */
 	struct sdp_attach attach;	/* Attach, AttachReply */
+	u64 offset;			/* Ready: the bytes that the sink has */
 	union {
 		u32 count;		/* RdmaRdCompl, RdmaWrCompl */
 		u32 size;		/* ChRcvBuf, ChRcvBufAck */
@@ -129,7 +130,6 @@ struct sdp_msg {
 		u32 answer;		/* Ready: 1 if it answers a Switch */
 		u32 refusal;		/* Detach */
 	};
-	u64 offset;			/* Ready: the bytes that the sink has */
 	u8 mark;			/* Switch */
 	/* Not encoded: the Send may invalidate @advert.rkey at the peer. */
 	bool invalidate;
@@ -159,7 +159,7 @@ struct sdp_dial {
 /* The record that takes a direction back to TCP. */
 struct sdp_resume {
 	u64 offset;			/* of the byte that follows it */
-	u32 lost;			/* a failed link's attach number, or 0 */
+	u32 lost;			/* a lost link's attach number, or 0 */
 	u8 mark;
 };
 
