@@ -466,7 +466,7 @@ static void fault_strict_peer_writes_to_tcp(struct kunit *test)
 
 	start(s, false);
 	ask(s, THEIRS(.strict = true));
-	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = s->a.rx.mark, .offset = 0),
+	KUNIT_EXPECT_EQ(test, PEER_RESUMES(s, .mark = s->a.rx.mark),
 			-SDP_FAULT_RECORD);
 }
 

@@ -16,7 +16,7 @@
 #define SDP_SIM_OP_BYTES	160	/* bounds every buffer and piece */
 #define SDP_SIM_OPS		64
 #define SDP_SIM_PIECES		(SDP_MAX_ADVERTS + 2)
-#define SDP_SIM_HELD		(2 * SDP_SIM_PIECES)	/* with those retained */
+#define SDP_SIM_HELD		(2 * SDP_SIM_PIECES)	/* and retained ones */
 #define SDP_SIM_READS		3
 #define SDP_SIM_TCP_BYTES	128
 #define SDP_SIM_LINKS		3

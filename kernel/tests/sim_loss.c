@@ -28,10 +28,14 @@ void sdp_sim_fail(struct sdp_sim_link *link, u32 how)
  */
 void sdp_sim_stop(struct sdp_sim_end *end)
 {
+	struct sdp_sim_port *port = end->port;
+
 	if (!sdp_sim_is_live(end))
 		return;
 	end->dying = true;
-	end->port->link->lost |= !end->port->link->down;
+	/* Leaving messages unread is an accident too. */
+	port->link->lost |= !port->link->down ||
+			    port->peer->wire.polled != port->peer->wire.landed;
 	end->sim->activity++;
 }
 

@@ -32,6 +32,7 @@ struct attachment {
 	u64 retained;			/* bytes sent or written, in doubt */
 	u32 data_seq;			/* the MSeq that is @unacked */
 	bool unacked;
+	bool wrote;			/* it is that of an RdmaWrCompl */
 	bool reply_due;
 	bool invited;			/* we have told the peer "ready" */
 	bool welcome;			/* the peer has told us */

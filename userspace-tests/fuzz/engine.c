@@ -59,6 +59,7 @@ void sent(const struct sdp_msg *msg)
 	if (msg->payload || msg->mid == SDP_MID_RDMA_WR_COMPL) {
 		s.at.data_seq = msg->mseq;
 		s.at.unacked = true;
+		s.at.wrote = !msg->payload;
 	}
 
 	if (msg->mid == SDP_MID_RDMA_RD_COMPL) {
@@ -364,6 +365,7 @@ static void send_data(void)
 	if (!may_stream() || !sdp_engine_may_send_data(&s.m.engine))
 		return;
 	assert(!s.at.advert_count && !s.at.written);
+	assert(!s.at.wrote || !s.at.unacked);
 	len = take_part(s.m.engine.source.max_payload);
 	sdp_engine_send_data(&s.m.engine, len, len & 1, &msg);
 	sent(&msg);

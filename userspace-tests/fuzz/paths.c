@@ -12,6 +12,15 @@ void make_connection(void)
 		.strict = !(choice & 1),
 	};
 	sdp_anchor_init(&s.m.anchor, choice & 2, s.conn.strict);
+	if (choice >> 6 != 3)
+		return;
+
+	/* As if the connection were old, and earlier links had been used. */
+	s.m.anchor.number = take_number();
+	acked(take_number());
+	fed(take_number());
+	s.conn.fed_at_fence = s.conn.fed;
+	s.m.anchor.rx.base = s.conn.fed;
 }
 
 void borrow(const struct sdp_attach *theirs, bool ours)

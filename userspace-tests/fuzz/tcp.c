@@ -160,6 +160,7 @@ void pull(void)
 		return;
 	}
 	assert(s.conn.fenced == s.m.anchor.rx.fenced);
+	assert(s.conn.fed == s.m.anchor.rx.offset);
 	if (s.attached && s.m.anchor.lost)
 		replace_link();
 }
