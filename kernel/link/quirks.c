@@ -25,7 +25,7 @@ u32 sdp_quirks_of(const struct ib_device *device)
 		 * is left to resend.
 		 */
 		return SDP_QUIRK_ONE_NETNS | SDP_QUIRK_INFINITE_RETRY |
-		       SDP_QUIRK_REPLAYS_REG_MR;
+		       SDP_QUIRK_REPLAYS_REG_MR | SDP_QUIRK_LATE_PACKETS;
 	case RDMA_DRIVER_SIW:
 		/*
 		 * siw is a kernel TCP socket. It answers a request before it

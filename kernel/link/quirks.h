@@ -21,6 +21,8 @@
  * @SDP_QUIRK_REPLAYS_REG_MR: A resend runs later registrations again.
  * @SDP_QUIRK_NO_REMOTE_INV: A peer's Send with Invalidate cannot be trusted.
  * @SDP_QUIRK_NO_FAST_REG: A region cannot have an address of our choosing.
+ * @SDP_QUIRK_LATE_PACKETS: A packet that arrives while its queue pair is being
+ *	destroyed can use it after it is freed.
  */
 enum sdp_quirk {
 	SDP_QUIRK_ONE_NETNS		= BIT(0),
@@ -33,6 +35,7 @@ enum sdp_quirk {
 	SDP_QUIRK_REPLAYS_REG_MR	= BIT(7),
 	SDP_QUIRK_NO_REMOTE_INV		= BIT(8),
 	SDP_QUIRK_NO_FAST_REG		= BIT(9),
+	SDP_QUIRK_LATE_PACKETS		= BIT(10),
 };
 
 #endif /* _SDP_LINK_QUIRKS_H */

@@ -151,14 +151,14 @@ void sdp_relay_catch_up(struct sdp_sock *ssk, struct sdp_conn *conn,
 
 /* Return: how many bytes of @buf TCP has taken, or an error. */
 static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
-			   bool record)
+			   bool record, u32 unsent)
 {
 	struct msghdr msg = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct kvec vec = { sdp_buf_data(buf) + buf->start, sdp_buf_len(buf) };
 	int ret;
 
 	/* Or Nagle's rule would hold back the bytes that follow. */
-	if (record)
+	if (unsent > vec.iov_len)
 		msg.msg_flags |= MSG_MORE;
 	/* TCP marks the last byte that it takes, so that one goes alone. */
 	if (buf->urgent && vec.iov_len > 1) {
@@ -186,7 +186,8 @@ static int __sdp_relay_output(struct sdp_sock *ssk, struct sdp_conn *conn)
 	while ((buf = sdp_conn_output(conn, written, &record))) {
 		if (IS_ERR(buf))
 			return PTR_ERR(buf);
-		written = sdp_relay_write(ssk, buf, record);
+		written = sdp_relay_write(ssk, buf, record,
+					  READ_ONCE(conn->view.unsent));
 		if (written < 0)
 			return written;
 	}
@@ -280,8 +281,9 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 			error = EPIPE;
 		tcp_abort(sk, error);
 	} else if (!ssk->orphan || !(needs & SDP_NEED_SHUT_RD)) {
-		u8 how = sdp_needs_shutdown(needs) & ~READ_ONCE(sk->sk_shutdown);
+		u8 how = sdp_needs_shutdown(needs);
 
+		how &= ~READ_ONCE(sk->sk_shutdown);
 		if (how)
 			ssk->tcp->shutdown(ssk->sock, how - 1);
 	}

@@ -30,6 +30,11 @@ class Counters(dict[str, int]):
     def __sub__(self, earlier: "Counters") -> "Counters":
         return Counters({name: self[name] - earlier[name] for name in self})
 
+    def losses(self) -> int:
+        """The ends that have lost a link, by any cause."""
+        return sum(count for name, count in self.items()
+                   if name.startswith("link_loss_"))
+
     def zcopy(self, direction: str) -> int:
         """SDP's bytes by either kind of ZCopy; `direction` is tx or rx."""
         return (self[f"zcopy_read_{direction}_bytes"]

@@ -41,6 +41,13 @@ http {{
 """
 
 SSH_OPTIONS = "-F /run/ssh_config"
+# Each rank reaches its own host's daemon by loopback.
+STRICT_MPI_RULES = """
+use tcp server * 127.0.0.0/8:*
+use tcp client * 127.0.0.0/8:*
+use sdp server * *:*
+use sdp client * *:*
+"""
 
 JAVA = "/usr/lib/jvm/default-java/bin"
 # An emulated guest has no time for the optimising compiler.
@@ -63,11 +70,11 @@ def write(guest: Guest, path: str, text: str) -> None:
     guest.run(f"cat >{path} <<'END'\n{text}\nEND")
 
 
-def start_redis(guest: Guest, launcher: str) -> Job:
+def start_redis(guest: Guest, launcher: str, options: str = "") -> Job:
     """It saves to /tmp/dump.rdb when told to, and loads that as it starts."""
     return guest.start(
         f"exec {launcher} redis-server --protected-mode no --save '' "
-        "--dir /tmp").wait_for_output("Ready to accept connections")
+        f"--dir /tmp {options}").wait_for_output("Ready to accept connections")
 
 
 def redis_benchmark(client: Guest, server: Guest, launcher: str,
@@ -152,3 +159,23 @@ def start_sshd(server: Guest, client: Guest, launcher: str) -> Job:
         "mkdir -p /run/sshd; id sshd || useradd --system sshd\n"
         f"exec {launcher} /usr/sbin/sshd -D -e -f /run/sshd_config"
     ).wait_for_output("Server listening on 0.0.0.0")
+
+
+def start_sshd_for_mpi(guests: Sequence[Guest], policy: str) -> str:
+    """Let the first guest start a rank on the second. Return the launcher."""
+    launcher = f"env LIBSDP_CONFIG_FILE=/tmp/rules {host.BUILD}/sdpctl run"
+    name_hosts(guests)
+    for guest in guests:
+        write(guest, "/tmp/rules", STRICT_MPI_RULES if policy == "sdp" else "")
+    start_sshd(guests[1], guests[0], launcher)
+    return launcher
+
+
+def mpirun(guests: Sequence[Guest], launcher: str, script: str) -> Job:
+    """Start a job of Open MPI's, with a Python rank on each guest."""
+    return guests[0].start(
+        f"{launcher} mpirun.openmpi --allow-run-as-root "
+        f"--host {','.join(guest.address for guest in guests)} "
+        f"--mca plm_rsh_args '{SSH_OPTIONS}' "
+        f"--launch-agent '{launcher} orted' --mca pml ob1 --mca btl tcp,self "
+        f"--mca mpi_yield_when_idle 1 /usr/bin/python3 {script}")

@@ -127,25 +127,12 @@ class Streams:
                                   self.received().values()):
             assert sent.bytes == received.bytes, str(self)
 
-    def lose_their_links(self):
-        """Only the stream of policy `both` may outlive that, and then whole.
-        """
-        self.finish().ended()
-        sent, received = self.sent(), self.received()
-        if sent["both"].ending == received["both"].ending == "eof":
-            assert sent.pop("both").bytes == received.pop("both").bytes
-        assert are_errors(endings(sent) | endings(received)), str(self)
-
     def __str__(self):
         return f"{self.sender}\n{self.receiver}"
 
 
 def endings(ends):
     return {end.ending for end in ends.values()}
-
-
-def are_errors(names):
-    return all(re.fullmatch("E[A-Z]+", name) for name in names)
 
 
 class Rounds:
@@ -168,6 +155,10 @@ class Rounds:
     def ended(self, timeout=TIMEOUT):
         """Return the counts of intact, broken and refused connections."""
         return _tally(self.job, timeout)
+
+
+def check_none_broke(counted):
+    assert counted["intact"] > 0 and counted["broken"] == 0, counted
 
 
 def check_works(guest, **where):

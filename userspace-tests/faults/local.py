@@ -10,7 +10,7 @@ from support.transfers import CHECKED, drop_links
 from testbed.guest import KERNEL_REPORT
 
 from .load import (GRACE_MS, KEEPALIVE, PATHS, TIMEOUT, Rounds, Streams,
-                   check_works, start_switching)
+                   check_none_broke, check_works, start_switching)
 
 DEBUGFS = "/sys/kernel/debug"
 ALLOCATOR_WARNING = re.compile("vmalloc error|page allocation failure")
@@ -118,38 +118,43 @@ def add_interface(guest, name, address):
             f"netdev {name}\n")
 
 
+def _outlive(guest, before, streams, churn, parked):
+    """RDMA is back. Only connects under `sdp` can have failed meanwhile."""
+    streams.finish().intact()
+    check_none_broke(parked.finish().ended())
+    check_none_broke(churn.finish().ended())
+    counted = guest.stats() - before
+    assert min(counted.losses(), counted["link_returns"]) >= 2 * len(PATHS)
+
+
 def device_removed(guest, next_device=None):
-    streams, churn, parked = _everything(guest)
+    streams, churn, parked = loads = _everything(guest)
+    before = guest.stats()
     # Stopped programs cannot be what the removal waits for.
     parked.job.kill("STOP")
     guest.remove_device()
     parked.job.kill("CONT")
-    streams.lose_their_links()
-    assert parked.finish().ended()["broken"] > 0
 
     guest.device = next_device or guest.device
     if next_device:
         guest.set_sysctl("net.sdp.iwarp", 1)
     guest.add_device()
+    _outlive(guest, before, *loads)
     check_works(guest)
-    assert churn.finish().ended()["refused"] > 0
 
 
 def interface_removed(guest):
     add = "ip link add spare type dummy\n"
     add += add_interface(guest, "spare", NEAR)
     guest.run(add)
-    streams, churn, parked = _everything(guest, address=NEAR)
-    # Without its address, TCP would retry for minutes.
-    guest.run(f"ip link delete spare; ip address add {NEAR}/32 dev lo")
-    streams.lose_their_links()
-    assert parked.finish().ended()["broken"] > 0
+    loads = _everything(guest, address=NEAR)
+    before = guest.stats()
+    guest.run("ip link delete spare")
     guest.wait_for(f"[ ! -e /sys/class/infiniband/{guest.device}_spare ]",
                    TIMEOUT)
-
-    guest.run(f"ip address delete {NEAR}/32 dev lo\n{add}")
+    guest.run(add)
+    _outlive(guest, before, *loads)
     check_works(guest, address=NEAR)
-    churn.finish().ended()
     guest.run("ip link delete spare")
 
 
@@ -161,6 +166,7 @@ def namespace_removed(guest):
               f"{add_interface(guest, 'near', NEAR)}"
               f"{inside} sh -ec 'ip link set lo up\n"
               f"sysctl -q net.sdp.zcopy_grace_ms={GRACE_MS} "
+              "net.sdp.read_wait_ms=10000 "
               "net.sdp.keep_ms=1000 net.sdp.fallback_timeout_ms=7000\n"
               f"{add_interface(guest, 'far', FAR)}'")
     doomed = [Rounds(guest, command, address=FAR, prefix=inside).flowing()
@@ -191,16 +197,15 @@ def namespace_without_rdma_removed(guest):
 
 
 def address_removed(guest):
-    """A connection may fail, or outlast the gap as it would on TCP."""
     loads = _everything(guest)
+    before = guest.stats()
     guest.run(f"ip address delete {guest.address}/24 dev eth0; sleep 3\n"
               f"ip address add {guest.address}/24 dev eth0")
-    for load in [load.finish() for load in loads]:
-        load.ended()
     # rxe's management queue pair dies of one packet that has no route.
     if "type GSI state ERR" in guest.run("rdma resource show qp").stdout:
         guest.remove_device()
         guest.add_device()
+    _outlive(guest, before, *loads)
     check_works(guest)
 
 
@@ -291,10 +296,6 @@ def _suffer(guest, failures, enough):
     return streams.finish(), churn.finish().ended()
 
 
-def _many_connections_fail(counted):
-    return counted["connect_failures"] + counted["resets_rx"] >= 20
-
-
 def workers_lack_memory(guest):
     """Any allocation with the module in its stack may fail, rdma_cm's too.
 
@@ -323,11 +324,12 @@ def pins_and_registrations_fail(guest):
 
 
 def mappings_and_posts_fail(guest):
+    """That costs links, and no connection."""
     streams, churn = _suffer(
         guest, _failing(guest, {"ib_sdp/fail_map": 3, "ib_sdp/fail_post": 3}),
-        _many_connections_fail)
-    streams.ended()
-    assert churn["broken"] > 0
+        lambda counted: counted.losses() >= 20)
+    streams.intact()
+    check_none_broke(churn)
 
 
 def lesser_device(guest):

@@ -5,14 +5,14 @@ import re
 import time
 from contextlib import contextmanager
 
-from .load import (ENDS, KEEPALIVE, TIMEOUT, Streams, check_nothing_held,
-                   endings)
+from .load import (ENDS, KEEPALIVE, PATHS, TIMEOUT, Streams,
+                   check_nothing_held, endings)
 
 OUTAGE_SECONDS = 5
 # Leaves a slow guest the time to start more programs.
 PACED = "--pause 3000"
-# A probe after 5 s and 30 s for its answer, with a margin for a busy host.
-SENDER_GIVES_UP = 35 + 25
+# Silence and then tcp_retries2, with a margin for a busy host.
+SENDER_GIVES_UP = 5 + 26 + 29
 
 
 def _set_qdisc(pair, verb, qdisc):
@@ -79,11 +79,13 @@ def peer_loses_device(pair):
     first, second = pair
     both_ways = [Streams(first, second, KEEPALIVE, PACED).flowing(),
                  Streams(second, first, KEEPALIVE).flowing()]
+    before = first.stats()
     second.remove_device()
-    for streams in both_ways:
-        streams.lose_their_links()
+    first.wait_until(lambda: (first.stats() - before).losses() >= len(PATHS),
+                     "the links to be missed", TIMEOUT)
     second.add_device()
-    Streams(first, second).flowing().finish().intact()
+    for streams in both_ways:
+        streams.finish().intact()
 
 
 def buffer_reused_after_failure(pair):
@@ -110,8 +112,8 @@ def buffer_reused_after_failure(pair):
     reader.wait_for_output("read:")
     assert (sink.stats() - before)["zcopy_read_rx_bytes"] > 16384
     _set_qdisc([source], "replace", "pfifo")
-    assert reader.wait().stdout.split()[-2:] == ["intact", "ECONNRESET"]
     source.add_device()
+    assert reader.wait().stdout.split()[-2:] == ["intact", "eof"]
 
 
 def _seconds_until_end(guest, jobs):

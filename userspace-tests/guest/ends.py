@@ -32,7 +32,7 @@ def in_background(function, *arguments):
 def send_and_reuse(address):
     buffer = bytearray(DATA)
     with connected(address) as sock:
-        assert outcome(sock.sendall, buffer) != "success"
+        sock.sendall(buffer)
         buffer[:] = bytes(len(buffer))
 
 
@@ -45,11 +45,7 @@ def read_when_told(address):
     pause("offered")
     data = sock.recv(len(DATA), socket.MSG_WAITALL)
     say("read:", "intact" if data == DATA else "wrong")
-    # The anchor's reset was lost on the wire.
-    for option in socket.TCP_KEEPIDLE, socket.TCP_KEEPINTVL:
-        sock.setsockopt(socket.SOL_TCP, option, 5)
-    sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-    say(outcome(sock.recv, 1))
+    say(sock.recv(1) or "eof")
 
 
 def is_dialling():

@@ -22,7 +22,9 @@ INFO_LAYOUT = struct.Struct("xBB69x8Q")
 TRANSPORTS = ("-", "tcp", "ib", "roce", "iwarp")
 REASONS = """- policy loopback no_device no_route iwarp namespace no_listener
     no_resources timeout cached handshake tcp_peer denied idle nat ipsec
-    link_lost urgent option""".split()
+    link_lost urgent option blocked""".split()
+LOSS_LAYOUT = struct.Struct(f"{INFO_LAYOUT.size}xIIB")
+LOSSES = ("-", "error", "peer", "device", "silence", "stall")
 CLONE_NEWNET = 0x40000000
 CHUNK = 1 << 20
 # accept4, sendto and recvfrom
@@ -86,6 +88,13 @@ def info(sock):
         sock.getsockopt(SOL_SDP, SDP_INFO, INFO_LAYOUT.size))
     return Info(TRANSPORTS[transport], REASONS[reason], sum(counts[0:6:2]),
                 sum(counts[1:6:2]), *counts[6:])
+
+
+def losses(sock):
+    """Return how many links it has lost and regained, and the last cause."""
+    *counts, cause = LOSS_LAYOUT.unpack(
+        sock.getsockopt(SOL_SDP, SDP_INFO, LOSS_LAYOUT.size))
+    return *counts, LOSSES[cause]
 
 
 def await_answer(*socks):
@@ -167,11 +176,6 @@ def block(name, function, *arguments):
         time.sleep(0.01)
 
 
-def flood(sock):
-    while True:
-        sock.sendall(bytes(CHUNK))
-
-
 def await_resets(address, *policies):
     """Print the client's port and path, and how each end's recv() fails."""
     with listening(address, policies[1]) as listener:
@@ -209,28 +213,28 @@ def lose_device(address):
     with listening((address[0], 0), "both") as other:
         lenient = connection(other, "both")
     await_answer(*lenient)
-    # A send by ZCopy returns only when the peer has acknowledged it.
-    reader = block("zcopy", lenient[1].recv, CHUNK, socket.MSG_WAITALL)
-    lenient[0].sendall(bytes(CHUNK))
-    reader.join()
-    acceptor = block("accept", listener.accept)
-    threads = [block("recv", reading[0].recv, CHUNK),
-               block("send", flood, writing[0])]
-    pause("blocked")
-    say("late_send", outcome(flood, reading[1]))
-    for thread in threads:
-        thread.join()
-    for source, sink in lenient, lenient[::-1]:
-        wait_until(lambda: info(source).transport == "tcp")
-        carry(source, sink)
+    data, buffer = os.urandom(8 * CHUNK), bytearray(1000)
     for sock in lenient:
-        say("both", *info(sock))
+        sock.sendall(data[:1000])
+    threads = [block("accept", listener.accept),
+               block("recv", reading[0].recv_into, buffer),
+               block("send", writing[0].sendall, data)]
+    pause("blocked")
+    say("late_send", outcome(reading[1].sendall, data[:1000]))
+    for source, sink in lenient, lenient[::-1]:
+        assert sink.recv(1000, socket.MSG_WAITALL) == data[:1000]
+        carry(source, sink)
+        say("both", *info(sink))
+    assert all(thread.is_alive() for thread in threads)
     pause("holding")
 
     # The service finds the new device in the background.
     while outcome(connected, address) != "success":
         time.sleep(0.1)
-    acceptor.join()
+    assert writing[1].recv(len(data), socket.MSG_WAITALL) == data
+    for thread in threads:
+        thread.join()
+    assert buffer == data[:1000]
     carry(*idle)
     say("idle", *info(idle[1]))
 

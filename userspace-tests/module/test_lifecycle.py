@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from support.transfers import (MIB, PEER, PORT, PYTHON, socket_tests,
+from support.transfers import (PEER, PORT, PYTHON, socket_tests,
                                transfer_both_kinds)
 
 LIMITS = f"exec {PYTHON}/limits.py"
@@ -103,20 +103,17 @@ def test_device_removal_under_open_sockets(guest, asking):
     guest.remove_device()
     program.kill("USR1").wait_for_output("holding")
 
-    outcomes = dict(re.findall(r"^(\w+) (E[A-Z]+)$", program.stdout, re.M))
-    assert set(outcomes) == {"recv", "send", "late_send"}, program.stdout
-    # With no byte in flight, `both` goes on by TCP.
+    # `both` goes on by TCP, and `sdp` waits.
     assert (guest.stats() - before)["fallback_link_lost"] == 2
     # An end that is busy a second later asks again, and finds no device.
-    assert re.findall(r"^both tcp (?:link_lost|no_device) (.*)",
-                      program.stdout, re.M) == [
-        f"{MIB} 0 1000 1000", f"0 {MIB} 1000 1000"]
+    assert len(re.findall("^both tcp (?:link_lost|no_device) ",
+                          program.stdout, re.M)) == 2, program.stdout
 
-    # A listener outlives its device, and so does a connection that kept quiet.
     guest.add_device()
-    accepted, idle = program.kill("USR1").wait().stdout.splitlines()[-2:]
-    assert accepted == "accept success"
-    assert idle.split()[2:] == ["-", "0", "1000", "0", "0"]
+    output = program.kill("USR1").wait().stdout
+    assert set(re.findall(r"^(\w+) success$", output, re.M)) == {
+        "accept", "recv", "send", "late_send"}, output
+    assert output.split()[-5:] == ["-", "0", "1000", "0", "0"]
     transfer_both_kinds(guest, guest, port=PORT + 1)
 
 

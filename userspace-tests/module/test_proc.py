@@ -13,6 +13,7 @@ NEVER_VALID = ("-1", "many", "4096x", str(1 << 40))
 SYSCTLS = {
     "zcopy_threshold": (32768, 4096, ("1", "4095")),
     "zcopy_grace_ms": (20, 10000, ("0", "10001")),
+    "read_wait_ms": (100, 0, ("10001",)),
     "connect_timeout_ms": (7000, 3000, ()),
     "fallback_timeout_ms": (500, 3000, ()),
     "fallback_cache_ms": (60000, 0, ()),
@@ -42,6 +43,7 @@ def test_bad_sysctl_value_changes_nothing(guest, name):
 def test_sysctl_is_per_namespace(guest, name):
     default, good, _ = SYSCTLS[name]
     path = f"/proc/sys/net/sdp/{name}"
+    guest.set_sysctl(f"net.sdp.{name}", default)
     seen = guest.run(f"unshare --net sh -ec 'cat {path}; echo {good} >{path}; "
                      f"cat {path}'; cat {path}").stdout
     assert list(map(int, seen.split())) == [default, good, default]

@@ -41,7 +41,7 @@ def subject_of(case):
     return case.partition(".")[0]
 
 
-def cases(mode, quick, *patterns, device="rxe", swap=False):
+def cases(mode, quick, *patterns, device="rxe", swap=False, **config):
     """A decorator that gives a test each case in turn, on each guest.
 
     `quick` names the guests, and for each the subjects that are not slow.
@@ -58,7 +58,7 @@ def cases(mode, quick, *patterns, device="rxe", swap=False):
     each_case = pytest.mark.parametrize("options, case", [
         pytest.param(options, name, id=name, marks=marks(name))
         for name in names])
-    return lambda test: pytest.mark.configs(*quick)(each_case(test))
+    return lambda test: pytest.mark.configs(*quick, **config)(each_case(test))
 
 
 def batch_of(item):
@@ -177,6 +177,26 @@ def test_switch_on_infiniband(check_case):
 
 @cases("switch", {"debug-siw": ()}, device="siw", swap=True)
 def test_switch_on_iwarp(check_case):
+    check_case()
+
+
+@cases("loss", {"6.12-ib": EVERY}, device="ib")
+def test_loss_on_infiniband(check_case):
+    check_case()
+
+
+@cases("loss", {"debug-rxe": ("loss",)})
+def test_loss_on_roce(check_case):
+    check_case()
+
+
+@cases("loss", {"debug-siw": ()}, device="siw")
+def test_loss_on_iwarp(check_case):
+    check_case()
+
+
+@cases("bound", {"6.12-ib": EVERY}, device="ib", icount=True)
+def test_bounds_of_calls(check_case):
     check_case()
 
 

@@ -10,6 +10,7 @@
 #define STREAM		MIB
 /* A probe after 2 s, 3 s for its answer, and the timers' slack. */
 #define SILENCE_MS	5500
+#define ERROR_MS	30
 
 #define WITHIN(ms, call) ({						\
 	long start_ = now_ms();						\
@@ -103,7 +104,6 @@ BOUND_TEST(recv_timeout)
 
 static long interrupt_in_time(struct job *job)
 {
-	catch_signal(SIGUSR1, 0);
 	wait_blocked(job);
 	return WITHIN(MARGIN_MS, interrupt(job));
 }
@@ -223,14 +223,34 @@ DEFINE_TEST(pause_after_silence, SUITE_BOUND, ON_IB)
 	CHECK_EQ(sdp_info(p.a).losses, 1);
 }
 
+/* No timer has a part in it. */
 DEFINE_TEST(pause_after_error, SUITE_BOUND, ON_IB)
+{
+	for (long len = 1; len <= STREAM; len *= 4) {
+		struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+
+		/* Nagle's rule can cost any large send a delayed ACK. */
+		set_option(p.a, SOL_TCP, TCP_NODELAY, len > LARGE);
+		arm_kill(0);
+		WITHIN(ERROR_MS, (transfer(p.a, p.b, 0, len), 0));
+		CHECK(disarm_kill());
+		CHECK_EQ(sdp_info(p.a).losses, 1);
+	}
+}
+
+DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_BOUND, ON_IB)
 {
 	struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
 
-	arm_kill(0);
-	WITHIN(MARGIN_MS / 5, (transfer(p.a, p.b, 0, STREAM), 0));
-	CHECK(disarm_kill());
-	CHECK_EQ(sdp_info(p.a).losses, 1);
+	for (long ms = 1000; ms <= 16000; ms *= 4) {
+		long pause;
+
+		/* If both ends have asked, the slower has to hear of it. */
+		OK(poll(NULL, 0, QUIET_MS));
+		pause = lose_and_regain(p);
+		CHECK_GE(pause, ms - ms / 100);
+		CHECK_LE(pause, ms + ms / 8 + MARGIN_MS);
+	}
 }
 
 DEFINE_TEST(strict_wait_ends_with_user_timeout, SUITE_BOUND, ON_IB)

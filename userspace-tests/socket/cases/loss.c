@@ -164,19 +164,6 @@ static long losses_counted(void)
 	return counter("link_loss_error") + counter("link_loss_peer");
 }
 
-/* Returns how long it took both ends to have the next link. */
-static long lose_and_regain(struct pair p)
-{
-	unsigned int losses = sdp_info(p.a).losses;
-	long start = now_ms();
-
-	arm_kill(0);
-	WAIT_UNTIL((exchange(p.a, p.b), sdp_info(p.a).returns > losses &&
-					sdp_info(p.b).returns > losses));
-	CHECK(disarm_kill());
-	return now_ms() - start;
-}
-
 LOSS_TEST(is_reported)
 {
 	long losses = losses_counted(), returns = counter("link_returns");
@@ -203,14 +190,4 @@ LOSS_TEST(is_reported)
 	}
 	CHECK_EQ(losses_counted() - losses, 2);
 	CHECK_EQ(counter("link_returns") - returns, 2);
-}
-
-DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_LOSS, ON_RDMA)
-{
-	struct pair p = linked_pair((struct policies){ SDP_POLICY_BOTH,
-						       SDP_POLICY_BOTH },
-				    SDP_ZCOPY_AUTO);
-
-	CHECK_GE(lose_and_regain(p), 1000);
-	CHECK_GE(lose_and_regain(p), 4000);
 }

@@ -87,6 +87,18 @@ bool killed_enough(void)
 	return kills >= repeats(KILLS);
 }
 
+long lose_and_regain(struct pair p)
+{
+	unsigned int losses = sdp_info(p.a).losses;
+	long start = now_ms();
+
+	arm_kill(0);
+	WAIT_UNTIL((exchange(p.a, p.b), sdp_info(p.a).returns > losses &&
+					sdp_info(p.b).returns > losses));
+	CHECK(disarm_kill());
+	return now_ms() - start;
+}
+
 void set_deaf(bool deaf)
 {
 	write_number(ADAPTER "deaf", deaf);

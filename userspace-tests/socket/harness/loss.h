@@ -49,6 +49,8 @@ bool kill_is_armed(void);
 bool disarm_kill(void);
 /* Has the case killed as many links as each one should? */
 bool killed_enough(void);
+/* Returns the milliseconds until both ends have their next link. */
+long lose_and_regain(struct pair p);
 
 /* On the emulated InfiniBand, links then bring nothing. TCP still passes. */
 void set_deaf(bool deaf);
