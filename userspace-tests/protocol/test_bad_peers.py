@@ -21,7 +21,7 @@ MODE_CHANGE, DIAL, DIAL_ACK = 0x07, 0x10, 0x11
 ATTACH, ATTACH_REPLY = 0x12, 0x13
 SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
 ACK_REQ, CAN_INVALIDATE, BACK, STRICT, READY = 0x08, 0x01, 0x02, 0x01, 0x02
-LAST_REFUSAL = 12
+LAST_REFUSAL = 13
 # The largest range that one advertisement covers, and the page it starts in.
 ADDRESS_MAX = (1 << 20) + 4096
 LETTER = b"Z"
@@ -40,9 +40,8 @@ def run_cases(guest, groups, count_cases):
     count_cases(len(passed), job.stdout.count("FAIL "))
     assert job.status == 0, re.sub(r"(?m)^ok .*\n", "", str(job))
     assert set(passed) == set(groups)
-    # No connection waits for the link of silence.after_dial.
-    assert (guest.stats() - before)["timeouts"] == max(
-        passed.count("silence") - 1, 0)
+    # One for each, but none for after_dial and two for beyond_user_timeout.
+    assert (guest.stats() - before)["timeouts"] == passed.count("silence")
 
     wait_for_idle(guest)
     logged = guest.run("dmesg").stdout.count("ib_sdp:")

@@ -57,6 +57,15 @@ void anchor_read(struct anchor *anchor, uint8_t *bytes, size_t len)
 	anchor->rx_seq += len;
 }
 
+/* Sends a bare ACK, as leaving repair mode does, if it is still connected. */
+void anchor_nudge(const struct anchor *anchor)
+{
+	int on = TCP_REPAIR_ON;
+
+	if (!setsockopt(anchor->fd, SOL_TCP, TCP_REPAIR, &on, sizeof(on)))
+		set_option(anchor->fd, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF);
+}
+
 /* TCP brings no further byte, but @error, or with 0 the end of file. */
 void anchor_expect_end(struct anchor *anchor, int error)
 {

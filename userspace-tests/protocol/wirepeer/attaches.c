@@ -134,12 +134,10 @@ static void old_number(struct rig *rig, const void *arg)
 
 static void open_with_two_links(struct rig *rig)
 {
-	rig_open_lenient(rig);
-	rig_switch_both_ways(rig, 100);
+	rig_open_switched(rig);
 	peer_sync(&rig->peer);
 	rig_swap_links(rig);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 }
 
 static void wrong_seq_on_another_link(struct rig *rig, const void *arg)
@@ -179,13 +177,10 @@ static void replaces_a_link(struct rig *rig, const void *arg)
 /* The module's Attach is out on the spare link, and ours has its number. */
 static void prepare_tie(struct rig *rig)
 {
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	rig->number--;
 	rig_swap_links(rig);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 }
 
 static void refuse(struct rig *rig, enum reason reason, uint32_t number)
@@ -232,18 +227,14 @@ static void peer_wins_a_tie(struct rig *rig, const void *arg)
 static void await_first_attach(struct rig *rig)
 {
 	rig_accept(rig, SDP);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 }
 
 static void await_lenient_attach(struct rig *rig)
 {
 	set_sysctl("sdp/attach_bytes", "0");
 	rig_accept(rig, BOTH);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_READY);
+	rig_await_request(rig, IS_READY);
 }
 
 /* It asks on the same link, with a number that beats the refusal's. */

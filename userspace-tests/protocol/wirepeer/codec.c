@@ -57,13 +57,13 @@ static size_t header_bytes(uint8_t mid)
 	case MODE_CHANGE:
 	case CH_RCV_BUF:
 	case CH_RCV_BUF_ACK:
-	case READY:
 	case DETACH:
 		return 20;
 	case SUSP_COMM:
 	case SWITCH:
 		return 24;
 	case ATTACH_REPLY:
+	case READY:
 		return 28;
 	case ATTACH:
 	case SRC_AVAIL:
@@ -94,6 +94,8 @@ size_t encode(const struct message *message, uint8_t *wire)
 		put_name(wire + AT_NAME, &message->name);
 	} else if (message->mid == SWITCH) {
 		wire[AT_MARK] = message->mark;
+	} else if (message->mid == READY) {
+		put_number(wire + AT_OFFSET, 8, message->offset);
 	} else {
 		put_number(wire + AT_KEY, 4, message->key);
 		put_number(wire + AT_ADDRESS, 8, message->address);
@@ -117,9 +119,10 @@ static void check_message(const struct message *message)
 	check_equal(message->terms & ~(IS_STRICT | IS_READY), 0);
 	check(!message->payload || mid >= SINK_AVAIL);
 	check(mid != MODE_CHANGE || message->word == TO_PIPELINED);
+	check(mid != RDMA_WR_COMPL || (message->flags & ACK_REQ));
 	check(mid != READY || message->word <= 1);
-	check(mid != DETACH || message->word <= IDLE);
-	check(message->reason <= IDLE);
+	check(mid != DETACH || message->word <= BLOCKED);
+	check(message->reason <= BLOCKED);
 	check(!message->reason || (!message->terms && !message->name.seq));
 	require(message->address <= UINT32_MAX,
 		"an advertisement gives away the address %#lx",
@@ -140,6 +143,9 @@ static void decode_rest(struct message *message, const uint8_t *wire)
 		break;
 	case SWITCH:
 		message->mark = wire[AT_MARK];
+		break;
+	case READY:
+		message->offset = get_number(wire + AT_OFFSET, 8);
 		break;
 	case SRC_AVAIL:
 	case SINK_AVAIL:
@@ -241,10 +247,11 @@ enum reason decode_refusal(const uint8_t *wire, size_t len)
 	return reason;
 }
 
-void encode_record(uint8_t mark, uint64_t offset, uint8_t *wire)
+void encode_record(uint8_t mark, uint32_t lost, uint64_t offset, uint8_t *wire)
 {
 	memset(wire, 0, RECORD_BYTES);
 	wire[0] = mark;
 	wire[AT_RECORD_TYPE] = RESUME;
+	put_number(wire + AT_RECORD_LOST, 4, lost);
 	put_number(wire + AT_RECORD_OFFSET, 8, offset);
 }

@@ -53,6 +53,7 @@ enum reason {
 	IPSEC,
 	OPTION,
 	IDLE,
+	BLOCKED,
 };
 
 /* A message's flags. */
@@ -96,6 +97,7 @@ enum offset {
 	AT_ADDRESS = 24,
 	AT_NON_DISCARDS = 32,
 
+	AT_OFFSET = 20,
 	AT_MARK = 20,
 	AT_TERMS = 20,
 	AT_REASON = 21,
@@ -114,6 +116,7 @@ enum offset {
 	AT_DIAL_PEER_TOKEN = 36,
 
 	AT_RECORD_TYPE = 1,
+	AT_RECORD_LOST = 4,
 	AT_RECORD_OFFSET = 8,
 };
 
@@ -134,6 +137,7 @@ struct message {
 	uint32_t mseq;
 	uint32_t mseq_ack;
 	uint32_t word;		/* whatever follows the BSDH first */
+	uint64_t offset;	/* of a Ready */
 	uint64_t address;
 	uint32_t key;
 	uint32_t non_discards;
@@ -162,6 +166,6 @@ size_t encode_dial(uint8_t mid, const struct dial *dial, uint8_t *wire);
 struct dial decode_dial(uint8_t mid, const uint8_t *wire, size_t len);
 void encode_refusal(enum reason reason, uint8_t *wire);
 enum reason decode_refusal(const uint8_t *wire, size_t len);
-void encode_record(uint8_t mark, uint64_t offset, uint8_t *wire);
+void encode_record(uint8_t mark, uint32_t lost, uint64_t offset, uint8_t *wire);
 
 #endif /* WIREPEER_CODEC_H */

@@ -4,12 +4,6 @@
 
 #include "offence.h"
 
-static void open_switched(struct rig *rig)
-{
-	rig_open_lenient(rig);
-	rig_switch_both_ways(rig, 100);
-}
-
 static void resume_and_finish(struct rig *rig)
 {
 	rig_resume(rig);
@@ -20,7 +14,7 @@ static void resume_and_finish(struct rig *rig)
 /* The link stays attached, as the module lacks an MSeqAck. */
 static void offend(struct rig *rig, const void *arg)
 {
-	open_switched(rig);
+	rig_open_switched(rig);
 	rig_leave_unacknowledged(rig);
 	peer_send_data(&rig->peer, UNREAD);
 	offence_commit(rig, arg);
@@ -74,7 +68,7 @@ static void there_and_back(struct rig *rig, const void *arg)
 /* Without a record both fences are still up, so neither end has to switch. */
 static void back_without_a_record(struct rig *rig, const void *arg)
 {
-	open_switched(rig);
+	rig_open_switched(rig);
 	rig_detach(rig);
 	rig_attach(rig, IS_READY, IS_READY);
 	rig_bcopy_both_ways(rig, 100);
@@ -84,7 +78,7 @@ static void back_without_a_record(struct rig *rig, const void *arg)
 
 static void fin_at_the_fence(struct rig *rig, const void *arg)
 {
-	open_switched(rig);
+	rig_open_switched(rig);
 	rig_detach(rig);
 	rig_end_streams(rig);
 }
@@ -112,9 +106,9 @@ static void by_an_idle_module(struct rig *rig, const void *arg)
 
 static void link_lost_when_idle(struct rig *rig, const void *arg)
 {
-	open_switched(rig);
+	rig_open_switched(rig);
 	peer_sync(&rig->peer);
-	peer_drop_link(&rig->peer);
+	rig_lose_link(rig);
 	end_await_fallback(&rig->end, SDP_FALLBACK_LINK_LOST);
 	resume_and_finish(rig);
 	rig_expect_count(rig, "fallback_link_lost", 1);
@@ -125,17 +119,9 @@ static void link_lost_before_ready(struct rig *rig, const void *arg)
 {
 	rig_open_lenient(rig);
 	rig_await_switch(rig, 100);
-	peer_drop_link(&rig->peer);
+	rig_lose_link(rig);
 	rig_tcp_receive(rig, 100);
 	rig_finish_by_tcp(rig);
-}
-
-static void link_lost_with_bytes_in_doubt(struct rig *rig, const void *arg)
-{
-	open_switched(rig);
-	rig_leave_unacknowledged(rig);
-	peer_drop_link(&rig->peer);
-	rig_expect_error(rig, ECONNRESET);
 }
 
 /* A strict end asks again, and its stream goes on where it was. */
@@ -144,7 +130,7 @@ static void link_lost_when_strict(struct rig *rig, const void *arg)
 	rig_open(rig);
 	rig_bcopy_both_ways(rig, 100);
 	peer_sync(&rig->peer);
-	peer_drop_link(&rig->peer);
+	rig_lose_link(rig);
 	end_send(&rig->end, 100);
 	rig_serve(rig);
 	peer_await_bytes(&rig->peer, 200);
@@ -160,7 +146,6 @@ const struct test_case detach_cases[] = {
 	{ "by_an_idle_module", by_an_idle_module },
 	{ "link_lost_when_idle", link_lost_when_idle },
 	{ "link_lost_before_ready", link_lost_before_ready },
-	{ "link_lost_with_bytes_in_doubt", link_lost_with_bytes_in_doubt },
 	{ "link_lost_when_strict", link_lost_when_strict },
 
 	{ "cut", offend, SEND(NULL, { DETACH }, .cut = 1) },

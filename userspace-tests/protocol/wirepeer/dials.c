@@ -87,8 +87,7 @@ static void service_lives_on(struct rig *rig, const void *arg)
 	connect_with_token(rig);
 	for (int i = 0; i < 3; i++)
 		send_malformed(rig, arg);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 	use_link(rig);
 }
 
@@ -117,8 +116,7 @@ static void wrong_seq(struct rig *rig, const void *arg)
 	rig->anchor.name.seq += 1000;
 	for (int i = 0; i < MISSES_MAX; i++)
 		rig_learn_token(rig);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 	rig->anchor.name.seq -= 1000;
 	use_link(rig);
 }
@@ -240,8 +238,7 @@ static void token_is_remembered(struct rig *rig, const void *arg)
 	struct token genuine = rig->token;
 
 	connect_with_token(rig);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 	peer_drop_link(&rig->peer);
 	rig->token.bytes[0]++;
 	usleep(DIAL_BACK_GAP_US + JIFFIES_US);
@@ -261,8 +258,7 @@ static void module_is_dialled_back(struct rig *rig, const void *arg)
 	rig_await_dial(rig, 0);
 	rig_swap_links(rig);
 	rig->peer.ours.flags = BACK;
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 	rig_swap_links(rig);
 	rig_refuse_dial(rig, LATER);
 	rig_swap_links(rig);

@@ -41,8 +41,7 @@ static void attach_by_the_other_end(struct rig *rig, const void *arg)
 	rig_connect(rig, BOTH);
 	rig_learn_token(rig);
 	rig->peer.ours.flags = BACK;
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_dial_link(rig);
 	peer_send(&rig->peer, rig_next_attach(rig, IS_READY));
 	expect_link_fault(rig);
 	rig_expect_count(rig, "attaches", 0);

@@ -41,6 +41,13 @@ enum reason rig_dial(struct rig *rig)
 	return rig_send_dial(rig, wire, rig_prepare_dial(rig, wire));
 }
 
+/* Gets a link by a Dial that has the module's token. */
+void rig_dial_link(struct rig *rig)
+{
+	check_equal(rig_dial(rig), NO_REASON);
+	peer_sync(&rig->peer);
+}
+
 /* Takes the module's Dial for this connection, and learns its token. */
 void rig_await_dial(struct rig *rig, uint8_t back)
 {
@@ -117,12 +124,39 @@ struct message rig_next_attach(struct rig *rig, uint8_t terms)
 		       .name = rig->anchor.name);
 }
 
+/* IS_READY stands for the offset 0. Any other takes a Ready. */
+static uint8_t terms_at(uint8_t terms, uint64_t offset)
+{
+	return offset ? terms & ~IS_READY : terms;
+}
+
 static void send_terms(struct rig *rig, struct message message)
 {
+	message.terms = terms_at(message.terms, rig_received_offset(rig));
 	peer_send(&rig->peer, message);
 	rig->peer.ready = rig->fenced && (message.terms & IS_READY);
 	if (message.terms & IS_STRICT)
 		rig->mark = STRICT_MARK;
+}
+
+/* The link is attached. Each end says what its terms could not. */
+static void exchange_readies(struct rig *rig, uint8_t terms)
+{
+	uint64_t offset = rig_received_offset(rig);
+
+	rig->lost = 0;
+	if ((rig->their_terms & IS_READY) && rig_sent_offset(rig))
+		rig_await_ready(rig, false);
+	if ((terms & IS_READY) && offset && rig->fenced) {
+		peer_send(&rig->peer, MESSAGE(READY, .offset = offset));
+		rig->peer.ready = true;
+	}
+}
+
+static void check_terms(struct rig *rig, uint8_t got, uint8_t wanted)
+{
+	check_equal(got, terms_at(wanted, rig_sent_offset(rig)));
+	rig->their_terms = wanted;
 }
 
 void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms)
@@ -134,7 +168,15 @@ void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms)
 	check_equal(reply.reason, NO_REASON);
 	check_equal(reply.word, rig->number);
 	check_equal(reply.name.seq, rig->anchor.their_name.seq);
-	check_equal(reply.terms, their_terms);
+	check_terms(rig, reply.terms, their_terms);
+	exchange_readies(rig, terms);
+}
+
+/* The attached link goes without a Detach. */
+void rig_lose_link(struct rig *rig)
+{
+	peer_drop_link(&rig->peer);
+	rig->lost = rig->number;
 }
 
 /* A strict peer replaces a link that has failed, once the module lets it. */
@@ -142,16 +184,16 @@ void rig_replace_link(struct rig *rig)
 {
 	struct message reply;
 
-	peer_drop_link(&rig->peer);
-	check_equal(rig_dial(rig), NO_REASON);
-	peer_sync(&rig->peer);
+	rig_lose_link(rig);
+	rig_dial_link(rig);
 	do {
 		send_terms(rig, rig_next_attach(rig, IS_STRICT | IS_READY));
 		reply = peer_await(&rig->peer, ATTACH_REPLY);
 	} while (reply.reason == LATER && !usleep(POLL_US) &&
 		 rig->number < MAX_WAIT_MS * 1000 / POLL_US);
 	check_equal(reply.reason, NO_REASON);
-	check_equal(reply.terms, IS_STRICT | IS_READY);
+	check_terms(rig, reply.terms, IS_STRICT | IS_READY);
+	exchange_readies(rig, IS_READY);
 }
 
 void rig_await_attach(struct rig *rig, uint8_t their_terms)
@@ -161,7 +203,15 @@ void rig_await_attach(struct rig *rig, uint8_t their_terms)
 
 	check(!memcmp(&attach.name, &wanted, sizeof(wanted)));
 	check_equal(attach.word, ++rig->number);
-	check_equal(attach.terms, their_terms);
+	check_terms(rig, attach.terms, their_terms);
+}
+
+/* The module dials, and sends its Attach on the new link. */
+void rig_await_request(struct rig *rig, uint8_t their_terms)
+{
+	rig_await_dial(rig, 0);
+	rig_accept_dial(rig);
+	rig_await_attach(rig, their_terms);
 }
 
 struct message rig_acceptance(struct rig *rig, uint8_t terms)
@@ -173,14 +223,13 @@ struct message rig_acceptance(struct rig *rig, uint8_t terms)
 void rig_accept_attach(struct rig *rig, uint8_t terms)
 {
 	send_terms(rig, rig_acceptance(rig, terms));
+	exchange_readies(rig, terms);
 }
 
 /* Gives a strict module the new link that it asks for. */
 void rig_serve(struct rig *rig)
 {
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	rig_accept_attach(rig, IS_STRICT | IS_READY);
 }
 

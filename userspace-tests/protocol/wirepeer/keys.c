@@ -17,8 +17,8 @@ struct misuse {
 };
 
 /*
- * The link has failed. That resets a connection that was sending. Any other
- * goes on with a new link, and a receive that waits gets the proper bytes.
+ * The link has failed. The connection goes on with a new one, which the module
+ * asks for if it was sending, and a call that waits moves the proper bytes.
  */
 static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 {
@@ -28,15 +28,17 @@ static void expect_link_error(struct rig *rig, enum ibv_wr_opcode opcode)
 
 	link_await_end(&rig->peer.link);
 	if (call->running && call->sending) {
-		rig_expect_error(rig, ECONNRESET);
+		rig_lose_link(rig);
+		rig_serve(rig);
+		peer_await_bytes(&rig->peer, rig->end.sent + CALL_BYTES);
 	} else {
 		rig_replace_link(rig);
-		if (call->running) {
+		if (call->running)
 			peer_send_data(&rig->peer, CALL_BYTES);
-			check_equal(end_finish(&rig->end), CALL_BYTES);
-		}
-		rig_close(rig);
 	}
+	if (call->running)
+		check_equal(end_finish(&rig->end), CALL_BYTES);
+	rig_close(rig);
 	if (untold)
 		check(counter_rise(&rig->counters, "link_errors") <= 1);
 	else

@@ -42,6 +42,7 @@ static struct setting {
 	{ "sdp/fallback_timeout_ms", "30000" },
 	{ "sdp/idle_ms", NEVER },
 	{ "sdp/keep_ms", NEVER },
+	{ "sdp/read_wait_ms", "10000" },
 	{ "sdp/service_port", "1021" },
 	{ "sdp/zcopy_grace_ms", "10000" },
 	{ "ipv4/tcp_fin_timeout", "5" },

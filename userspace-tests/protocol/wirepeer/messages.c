@@ -57,6 +57,7 @@ static void acknowledged(struct rig *rig)
 	rig->peer.withholding = true;
 }
 
+/* It is the device that objects, so only the link is lost. */
 static void larger_than_a_buffer(struct rig *rig, const void *arg)
 {
 	struct peer *peer = &rig->peer;
@@ -66,7 +67,11 @@ static void larger_than_a_buffer(struct rig *rig, const void *arg)
 	peer_send_data(peer, UNREAD);
 	peer_send(peer, MESSAGE(DATA, .payload = peer->theirs.size));
 	peer->sent = UNREAD;
-	rig_expect_error(rig, ECONNRESET);
+	link_await_end(&peer->link);
+	rig_lose_link(rig);
+	rig_serve(rig);
+	check_equal(end_recv(&rig->end, UNREAD), UNREAD);
+	rig_close(rig);
 	rig_expect_count(rig, "link_errors", 1);
 }
 

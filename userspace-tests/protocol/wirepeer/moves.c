@@ -2,11 +2,9 @@
 /* The steps by which a rig moves its streams: by TCP, BCopy, Read and Write. */
 #include "rig.h"
 
-#define TCP_STEP_MAX	4096
-
 void rig_tcp_send(struct rig *rig, size_t len)
 {
-	uint8_t bytes[TCP_STEP_MAX];
+	uint8_t bytes[2 * CALL_BYTES];
 
 	check(len <= sizeof(bytes));
 	stream_fill(bytes, rig->peer.sent, len);
@@ -17,7 +15,7 @@ void rig_tcp_send(struct rig *rig, size_t len)
 
 void rig_tcp_receive(struct rig *rig, size_t len)
 {
-	uint8_t bytes[TCP_STEP_MAX];
+	uint8_t bytes[2 * CALL_BYTES];
 
 	check(len <= sizeof(bytes));
 	anchor_read(&rig->anchor, bytes, len);
@@ -53,11 +51,19 @@ struct message rig_next_switch(struct rig *rig)
 	return MESSAGE(SWITCH, .word = rig->anchor.tx_seq, .mark = rig->mark);
 }
 
+void rig_await_ready(struct rig *rig, bool answer)
+{
+	struct message ready = peer_await(&rig->peer, READY);
+
+	check_equal(ready.word, answer);
+	check_equal(ready.offset, rig_sent_offset(rig));
+}
+
 /* The peer's stream leaves TCP. */
 void rig_switch(struct rig *rig)
 {
 	peer_send(&rig->peer, rig_next_switch(rig));
-	check_equal(peer_await(&rig->peer, READY).word, 1);
+	rig_await_ready(rig, true);
 }
 
 /* The program sends @len bytes, which have to wait for Ready. */
@@ -75,7 +81,8 @@ void rig_await_switch(struct rig *rig, size_t len)
 /* Answers a Switch, and takes the bytes that have waited. */
 void rig_send_ready(struct rig *rig)
 {
-	peer_send(&rig->peer, MESSAGE(READY, .word = 1));
+	peer_send(&rig->peer, MESSAGE(READY, .word = 1,
+				      .offset = rig_received_offset(rig)));
 	rig->fenced = true;
 	rig->peer.ready = true;
 	peer_await_bytes(&rig->peer, rig->end.sent);
@@ -90,30 +97,51 @@ void rig_switch_both_ways(struct rig *rig, size_t len)
 	rig_send_ready(rig);
 }
 
+void rig_compose_record(const struct rig *rig, uint8_t *wire)
+{
+	encode_record(rig->mark, rig->lost, rig_sent_offset(rig), wire);
+}
+
 /* The peer's stream goes back to TCP. */
 void rig_resume(struct rig *rig)
 {
 	uint8_t wire[RECORD_BYTES];
 
-	encode_record(rig->mark, rig->peer.sent - rig->tcp_sent, wire);
+	rig_compose_record(rig, wire);
 	anchor_write(&rig->anchor, wire, sizeof(wire), 0);
+}
+
+/* The module's stream goes back to TCP, at the first byte that we lack. */
+void rig_await_record(struct rig *rig)
+{
+	uint8_t wire[RECORD_BYTES], wanted[RECORD_BYTES];
+
+	anchor_read(&rig->anchor, wire, sizeof(wire));
+	encode_record(rig->their_mark, rig->lost, rig_received_offset(rig),
+		      wanted);
+	for (int i = 0; i < RECORD_BYTES; i++)
+		require(wire[i] == wanted[i],
+			"byte %d of the record is %#x, not %#x", i, wire[i],
+			wanted[i]);
+	rig->fenced = false;
 }
 
 /* The program sends @len bytes, which come by TCP behind a record. */
 void rig_await_resume(struct rig *rig, size_t len)
 {
-	uint8_t wire[RECORD_BYTES], wanted[RECORD_BYTES];
-
 	end_send(&rig->end, len);
-	anchor_read(&rig->anchor, wire, sizeof(wire));
-	encode_record(rig->their_mark, rig->peer.received - rig->tcp_received,
-		      wanted);
-	check(!memcmp(wire, wanted, sizeof(wire)));
-	rig->fenced = false;
+	rig_await_record(rig);
 	rig_tcp_receive(rig, len);
 }
 
-/* With a byte in doubt, the link cannot go back, nor be lost harmlessly. */
+/* All that the program has sent and we lack comes, without a further call. */
+void rig_await_repeat(struct rig *rig)
+{
+	rig_await_record(rig);
+	rig_tcp_receive(rig, rig->end.sent - rig->peer.received);
+}
+
+/* With a byte in doubt, the link cannot go back. */
 void rig_leave_unacknowledged(struct rig *rig)
 {
 	uint8_t byte = stream_byte(rig->end.sent++);

@@ -6,12 +6,13 @@
 #include "stream.h"
 
 /* A case may change what @peer->ours says before there is a link. */
-void peer_init(struct peer *peer)
+void peer_init(struct peer *peer, const struct anchor *anchor)
 {
 	*peer = (struct peer){
 		.ours.bufs = LINK_RECVS,
 		.ours.size = LINK_RECV_BYTES,
 		.ours.max_adverts = 8,
+		.anchor = anchor,
 	};
 }
 
@@ -44,6 +45,7 @@ void peer_drop_link(struct peer *peer)
 	link_destroy(&peer->link);
 	*peer = (struct peer){
 		.ours = peer->ours,
+		.anchor = peer->anchor,
 		.sent = peer->sent,
 		.received = peer->received,
 		.may_write = peer->may_write,
@@ -98,6 +100,10 @@ static void account(struct peer *peer, const struct message *message)
 	require(!bulk || peer->ready, "stream bytes came before Ready");
 	require(message->mid != SINK_AVAIL || peer->may_write,
 		"a SinkAvail came without SDP_ZCOPY_WRITE");
+	require(!message->payload || peer->rx_acked >= peer->written_seq,
+		"payload came behind an unacknowledged Write");
+	if (message->mid == RDMA_WR_COMPL)
+		peer->written_seq = message->mseq;
 	peer->rx_seq++;
 	peer->tx_acked = message->mseq_ack;
 	peer->tx_limit = message->mseq_ack + message->bufs;
@@ -113,6 +119,7 @@ static void dispatch(struct peer *peer, const struct message *message)
 		peer->pipelined = true;
 	} else if (message->mid == CH_RCV_BUF) {
 		peer_post(peer, MESSAGE(CH_RCV_BUF_ACK, .word = size), 0);
+		anchor_nudge(peer->anchor);
 	} else if (message->mid != DATA) {
 		if (message->mid == SRC_AVAIL)
 			check_equal(!message->payload, peer->pipelined);

@@ -3,6 +3,7 @@
 #ifndef WIREPEER_PEER_H
 #define WIREPEER_PEER_H
 
+#include "anchor.h"
 #include "codec.h"
 #include "link.h"
 
@@ -22,6 +23,7 @@ struct peer {
 	uint32_t tx_seq, tx_limit, tx_acked;
 	uint32_t rx_seq, rx_limit, rx_acked;
 	bool withholding;	/* our MSeqAck stands still */
+	uint32_t written_seq;	/* of the module's last RdmaWrCompl */
 
 	/* These start afresh with each attachment. */
 	uint32_t non_discards;
@@ -29,6 +31,7 @@ struct peer {
 	bool ready;		/* the module may send payload */
 
 	/* These belong to the connection, whichever path it takes. */
+	const struct anchor *anchor;
 	size_t sent, received;	/* stream bytes */
 	bool may_write;		/* its socket has SDP_ZCOPY_WRITE */
 
@@ -37,7 +40,7 @@ struct peer {
 	unsigned int inbox_head, inbox_tail;
 };
 
-void peer_init(struct peer *peer);
+void peer_init(struct peer *peer, const struct anchor *anchor);
 void peer_post_buffers(struct peer *peer);
 void peer_start(struct peer *peer, uint8_t their_mid);
 void peer_renew(struct peer *peer);

@@ -21,7 +21,7 @@ static void open_fenced(struct rig *rig)
 /* Writes a record, and the stream's next bytes behind it. */
 static void compose(struct rig *rig, uint8_t *wire)
 {
-	encode_record(rig->mark, rig->peer.sent - rig->tcp_sent, wire);
+	rig_compose_record(rig, wire);
 	stream_fill(wire + RECORD_BYTES, rig->peer.sent, BEHIND);
 }
 
@@ -169,7 +169,7 @@ static void overtaken_by_a_switch(struct rig *rig, const void *arg)
 
 	rig_resume(rig);
 	rig_tcp_send(rig, BEHIND);
-	check_equal(peer_await(&rig->peer, READY).word, 1);
+	rig_await_ready(rig, true);
 	peer_send_data(&rig->peer, 100);
 	check_equal(end_recv(&rig->end, rig->peer.sent), rig->peer.sent);
 	rig_close(rig);
@@ -189,8 +189,7 @@ const struct test_case record_cases[] = {
 	{ "no_type", damaged, DAMAGE(AT_RECORD_TYPE, -1) },
 	{ "unknown_type", damaged, DAMAGE(AT_RECORD_TYPE, 1) },
 	{ "first_zero", damaged, DAMAGE(AT_RECORD_TYPE + 1, 1) },
-	{ "last_zero", damaged, DAMAGE(AT_RECORD_OFFSET - 1, 1) },
-	{ "offset_too_low", damaged, DAMAGE(LAST, -1) },
+	{ "last_zero", damaged, DAMAGE(AT_RECORD_LOST - 1, 1) },
 	{ "offset_too_high", damaged, DAMAGE(LAST, 1) },
 	{ "offset_high_bits", damaged, DAMAGE(AT_RECORD_OFFSET, 1) },
 	{ "left_out", left_out },

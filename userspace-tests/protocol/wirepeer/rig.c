@@ -21,8 +21,8 @@ struct rig *rig_create(void)
 	rig->listener = -1;
 	rig->end.fd = -1;
 	rig->anchor.fd = -1;
-	peer_init(&rig->peer);
-	peer_init(&rig->spare);
+	peer_init(&rig->peer, &rig->anchor);
+	peer_init(&rig->spare, &rig->anchor);
 	counters_read(&rig->counters);
 	return rig;
 }
@@ -55,7 +55,9 @@ static void begin(struct rig *rig, int policy)
 	rig->end.received = 0;
 	rig->tcp_sent = 0;
 	rig->tcp_received = 0;
+	rig->repeated = 0;
 	rig->number = 0;
+	rig->lost = 0;
 	rig->fenced = policy == SDP;
 }
 
@@ -103,6 +105,13 @@ void rig_open_lenient(struct rig *rig)
 	rig_connect(rig, BOTH);
 	rig_get_link(rig);
 	rig_attach(rig, IS_READY, 0);
+}
+
+/* As that, and then each stream has had 100 bytes on the link. */
+void rig_open_switched(struct rig *rig)
+{
+	rig_open_lenient(rig);
+	rig_switch_both_ways(rig, 100);
 }
 
 void rig_swap_links(struct rig *rig)

@@ -29,7 +29,10 @@ struct rig {
 	int listener;			/* the socket's, or -1 */
 
 	uint32_t number;		/* the highest attach number */
+	uint32_t lost;			/* that of the last link, if lost */
+	uint8_t their_terms;		/* as the case expects them */
 	size_t tcp_sent, tcp_received;	/* the peer's stream bytes by TCP */
+	size_t repeated;		/* those that it has sent both ways */
 	uint8_t mark, their_mark;
 	bool fenced;			/* the module's stream has left TCP */
 	struct message advert;		/* the module's last */
@@ -38,6 +41,18 @@ struct rig {
 	int faults;			/* that the module has to count */
 };
 
+/* The offset of the peer's stream. */
+static inline uint64_t rig_sent_offset(const struct rig *rig)
+{
+	return rig->peer.sent - rig->tcp_sent - rig->repeated;
+}
+
+/* That of the module's. */
+static inline uint64_t rig_received_offset(const struct rig *rig)
+{
+	return rig->peer.received - rig->tcp_received;
+}
+
 /* rig.c */
 struct rig *rig_create(void);
 void rig_destroy(struct rig *rig);
@@ -45,6 +60,7 @@ void rig_connect(struct rig *rig, int policy);
 void rig_accept(struct rig *rig, int policy);
 void rig_open(struct rig *rig);
 void rig_open_lenient(struct rig *rig);
+void rig_open_switched(struct rig *rig);
 void rig_swap_links(struct rig *rig);
 void rig_end_streams(struct rig *rig);
 void rig_await_link_back(struct rig *rig);
@@ -58,6 +74,7 @@ void rig_expect_fault(struct rig *rig);
 size_t rig_prepare_dial(struct rig *rig, uint8_t *wire);
 enum reason rig_send_dial(struct rig *rig, const uint8_t *wire, size_t len);
 enum reason rig_dial(struct rig *rig);
+void rig_dial_link(struct rig *rig);
 void rig_await_dial(struct rig *rig, uint8_t back);
 void rig_accept_dial(struct rig *rig);
 void rig_refuse_dial(struct rig *rig, enum reason reason);
@@ -65,8 +82,10 @@ void rig_learn_token(struct rig *rig);
 void rig_get_link(struct rig *rig);
 struct message rig_next_attach(struct rig *rig, uint8_t terms);
 void rig_attach(struct rig *rig, uint8_t terms, uint8_t their_terms);
+void rig_lose_link(struct rig *rig);
 void rig_replace_link(struct rig *rig);
 void rig_await_attach(struct rig *rig, uint8_t their_terms);
+void rig_await_request(struct rig *rig, uint8_t their_terms);
 struct message rig_acceptance(struct rig *rig, uint8_t terms);
 void rig_accept_attach(struct rig *rig, uint8_t terms);
 void rig_serve(struct rig *rig);
@@ -78,12 +97,16 @@ void rig_tcp_receive(struct rig *rig, size_t len);
 void rig_tcp_both_ways(struct rig *rig, size_t len);
 void rig_bcopy_both_ways(struct rig *rig, size_t len);
 struct message rig_next_switch(struct rig *rig);
+void rig_await_ready(struct rig *rig, bool answer);
 void rig_switch(struct rig *rig);
 void rig_await_switch(struct rig *rig, size_t len);
 void rig_send_ready(struct rig *rig);
 void rig_switch_both_ways(struct rig *rig, size_t len);
+void rig_compose_record(const struct rig *rig, uint8_t *wire);
 void rig_resume(struct rig *rig);
+void rig_await_record(struct rig *rig);
 void rig_await_resume(struct rig *rig, size_t len);
+void rig_await_repeat(struct rig *rig);
 void rig_leave_unacknowledged(struct rig *rig);
 void rig_pipeline(struct rig *rig);
 void rig_await_src_avail(struct rig *rig);

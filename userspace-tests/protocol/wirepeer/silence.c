@@ -4,6 +4,8 @@
  * These cases mostly wait, so they run beside the others, and leave it to their
  * caller to check the counter of time-outs.
  */
+#include <netinet/tcp.h>
+
 #include "rig.h"
 
 /* A link that never brings a first message is not kept. */
@@ -35,9 +37,7 @@ static void before_dial_ack(struct rig *rig, const void *arg)
 static void before_attach_reply(struct rig *rig, const void *arg)
 {
 	rig_accept(rig, SDP);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	expect_connect_timeout(rig);
 	link_await_end(&rig->peer.link);
 }
@@ -53,12 +53,25 @@ static void before_ready(struct rig *rig, const void *arg)
 	rig_finish_by_tcp(rig);
 }
 
+/* These are lenient, since a new link would count in other cases' counters. */
+static void await_loss(struct rig *rig)
+{
+	link_await_end(&rig->peer.link);
+	rig_lose_link(rig);
+	end_await_fallback(&rig->end, SDP_FALLBACK_LINK_LOST);
+	check_equal(end_info(&rig->end).last_loss, SDP_LOSS_SILENCE);
+	rig_resume(rig);
+}
+
 static void without_credits(struct rig *rig, const void *arg)
 {
-	rig_open(rig);
+	rig_open_switched(rig);
+	peer_sync(&rig->peer);
 	end_send(&rig->end, (LINK_RECVS - 1) * LINK_RECV_BYTES);
 	step_aside();
-	rig_expect_error(rig, ETIMEDOUT);
+	await_loss(rig);
+	rig_await_repeat(rig);
+	rig_finish_by_tcp(rig);
 }
 
 /* The time-out makes the send ask for its buffer back. */
@@ -66,22 +79,38 @@ static void after_src_avail(struct rig *rig, const void *arg)
 {
 	struct timeval timeout = { .tv_sec = 1 };
 
-	rig_open(rig);
+	rig_open_switched(rig);
+	peer_sync(&rig->peer);
 	check_call(!setsockopt(rig->end.fd, SOL_SOCKET, SO_SNDTIMEO, &timeout,
 			       sizeof(timeout)));
 	rig_await_src_avail(rig);
 	step_aside();
 	peer_await(&rig->peer, SRC_AVAIL_CANCEL);
-	rig_expect_error(rig, ETIMEDOUT);
+	await_loss(rig);
+	check_equal(end_finish(&rig->end), CALL_BYTES);
+	rig_await_repeat(rig);
+	rig_finish_by_tcp(rig);
 }
 
 static void after_sink_avail(struct rig *rig, const void *arg)
 {
-	rig_open(rig);
+	rig_open_switched(rig);
 	rig_await_sink_avail(rig);
-	rig_leave_unacknowledged(rig);
 	step_aside();
 	peer_await(&rig->peer, SINK_AVAIL_CANCEL);
+	await_loss(rig);
+	rig_tcp_send(rig, CALL_BYTES);
+	check_equal(end_finish(&rig->end), CALL_BYTES);
+	rig_end_streams(rig);
+}
+
+/* A strict end loses the link, and nobody answers its next Dial. */
+static void beyond_user_timeout(struct rig *rig, const void *arg)
+{
+	rig_open(rig);
+	set_option(rig->end.fd, SOL_TCP, TCP_USER_TIMEOUT, 8000);
+	end_send(&rig->end, 100);
+	step_aside();
 	rig_expect_error(rig, ETIMEDOUT);
 }
 
@@ -103,6 +132,7 @@ const struct test_case silence_cases[] = {
 	{ "without_credits", without_credits },
 	{ "after_src_avail", after_src_avail },
 	{ "after_sink_avail", after_sink_avail },
+	{ "beyond_user_timeout", beyond_user_timeout },
 	{ "after_detach", after_detach },
 	{}
 };

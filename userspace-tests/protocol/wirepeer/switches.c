@@ -94,7 +94,7 @@ static void ahead_of_tcp(struct rig *rig, const void *arg)
 	rig_tcp_send(rig, 199);
 	peer_expect_nothing(&rig->peer);
 	rig_tcp_send(rig, 1);
-	check_equal(peer_await(&rig->peer, READY).word, 1);
+	rig_await_ready(rig, true);
 	peer_send_data(&rig->peer, 100);
 	check_equal(end_finish(&rig->end), 300);
 	rig_close(rig);
@@ -128,9 +128,7 @@ static void bytes_await_the_answer(struct rig *rig, const void *arg)
 static void strict_bytes_await_ready(struct rig *rig, const void *arg)
 {
 	rig_accept(rig, SDP);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	rig_accept_attach(rig, IS_STRICT);
 	check_equal(end_await_connect(&rig->end), 0);
 	end_send(&rig->end, 100);
@@ -146,9 +144,7 @@ static void strict_module_lenient_peer(struct rig *rig, const void *arg)
 {
 	rig_accept(rig, SDP);
 	rig_tcp_send(rig, 100);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	rig_accept_attach(rig, IS_READY);
 	check_equal(end_await_connect(&rig->end), 0);
 	check_equal(end_recv(&rig->end, 50), 50);

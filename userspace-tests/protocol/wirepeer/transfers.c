@@ -29,9 +29,7 @@ static void strict_client(struct rig *rig, const void *arg)
 static void strict_server(struct rig *rig, const void *arg)
 {
 	rig_connect(rig, SDP);
-	rig_await_dial(rig, 0);
-	rig_accept_dial(rig);
-	rig_await_attach(rig, IS_STRICT | IS_READY);
+	rig_await_request(rig, IS_STRICT | IS_READY);
 	check(!is_ready(rig->listener, POLLIN, 0));
 	rig_accept_attach(rig, IS_STRICT | IS_READY);
 	end_accept(&rig->end, rig->listener);
