@@ -13,14 +13,16 @@ from support.wirepeer import WIREPEER, wait_for_idle
 
 # The groups of cases that gain the most from KASAN, and the rest.
 DELICATE = ("record", "key")
-OTHERS = ("transfer", "dial", "attach", "free", "switch", "detach", "message")
+OTHERS = ("transfer", "dial", "attach", "free", "switch", "detach",
+          "repeat", "overlap", "claim", "message")
 # The kernel's rate limit.
 LOG_BURST, LOG_SECONDS = 10, 5
 
 MODE_CHANGE, DIAL, DIAL_ACK = 0x07, 0x10, 0x11
-ATTACH, ATTACH_REPLY = 0x12, 0x13
+ATTACH, ATTACH_REPLY, READY = 0x12, 0x13, 0x15
 SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
-ACK_REQ, CAN_INVALIDATE, BACK, STRICT, READY = 0x08, 0x01, 0x02, 0x01, 0x02
+ACK_REQ, CAN_INVALIDATE, BACK = 0x08, 0x01, 0x02
+IS_STRICT, IS_READY = 0x01, 0x02
 LAST_REFUSAL = 13
 # The largest range that one advertisement covers, and the page it starts in.
 ADDRESS_MAX = (1 << 20) + 4096
@@ -106,9 +108,12 @@ def check_message(message, names, addresses):
     elif mid in (ATTACH, ATTACH_REPLY):
         number, terms, refusal, zero = struct.unpack(">IBBH", rest[:8])
         assert number < 10 and refusal <= LAST_REFUSAL and not zero
-        assert terms == (0 if refusal else STRICT | READY)
+        assert terms == (0 if refusal else IS_STRICT | IS_READY)
         assert rest[8:] in (names if mid == ATTACH else {bytes(4)} if refusal
                             else {name[:4] for name in names})
+    elif mid == READY:
+        answer, offset = struct.unpack(">IQ", rest)
+        assert not answer and offset <= sum(SIZES)
     elif mid in (SRC_AVAIL, SINK_AVAIL):
         size, address = struct.unpack(">I4xQ", rest[:16])
         addresses.append(address)

@@ -15,6 +15,7 @@ from support.wirepeer import wait_for_idle
 
 RDMA_WR_COMPL, RDMA_RD_COMPL, MODE_CHANGE = 0x05, 0x06, 0x07
 SINK_AVAIL_CANCEL, SINK_CANCEL_ACK = 0x09, 0x0A
+CH_RCV_BUF, CH_RCV_BUF_ACK = 0x0B, 0x0C
 ATTACH, ATTACH_REPLY, DETACH = 0x12, 0x13, 0x16
 SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
 BSDH_BYTES, SRC_AVAIL_BYTES, SINK_AVAIL_BYTES = 16, 32, 36
@@ -105,8 +106,9 @@ def check_sequence(sent, received):
 
 
 def specified(sent):
-    """The kinds of message, other than those that attach and detach."""
-    return {message.mid for message in sent} - {ATTACH, ATTACH_REPLY, DETACH}
+    """The kinds of message, other than those that attach, detach and probe."""
+    return {message.mid for message in sent} - {
+        ATTACH, ATTACH_REPLY, DETACH, CH_RCV_BUF, CH_RCV_BUF_ACK}
 
 
 def check_stream(forth, back, counted):

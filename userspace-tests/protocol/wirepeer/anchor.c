@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The peer's end of the TCP connection: a plain socket. */
 #include <netinet/tcp.h>
+#include <unistd.h>
 
 #include "anchor.h"
 #include "check.h"
@@ -74,6 +75,24 @@ void anchor_expect_end(struct anchor *anchor, int error)
 
 	require(got <= 0, "TCP brought the stray byte %#x", byte);
 	check_equal(got ? errno : 0, error);
+}
+
+/* The other end has sent its FIN. It acknowledges ours, and does not reset. */
+void anchor_finish(struct anchor *anchor)
+{
+	socklen_t len = sizeof(struct tcp_info);
+	struct tcp_info info;
+
+	check_call(!shutdown(anchor->fd, SHUT_WR));
+	for (int us = 0; ; us += POLL_US) {
+		check_call(!getsockopt(anchor->fd, SOL_TCP, TCP_INFO, &info,
+				       &len));
+		if (info.tcpi_state == TCP_CLOSE)
+			break;
+		require(us < MAX_WAIT_MS * 1000, "FIN was not acknowledged");
+		usleep(POLL_US);
+	}
+	check_equal(socket_error(anchor->fd), 0);
 }
 
 void anchor_reset(struct anchor *anchor)

@@ -19,6 +19,7 @@ void anchor_write(struct anchor *anchor, const uint8_t *bytes, size_t len,
 void anchor_read(struct anchor *anchor, uint8_t *bytes, size_t len);
 void anchor_nudge(const struct anchor *anchor);
 void anchor_expect_end(struct anchor *anchor, int error);
+void anchor_finish(struct anchor *anchor);
 void anchor_reset(struct anchor *anchor);
 
 #endif /* WIREPEER_ANCHOR_H */

@@ -26,7 +26,8 @@ struct test_case {
 /* Each list ends with an empty entry. */
 extern const struct test_case transfer_cases[], dial_cases[], attach_cases[],
 	free_cases[], switch_cases[], detach_cases[], record_cases[],
-	message_cases[], flood_cases[], key_cases[], silence_cases[];
+	message_cases[], flood_cases[], key_cases[], silence_cases[],
+	repeat_cases[], overlap_cases[], claim_cases[];
 
 /* A case that only waits from here on lets the next one start. */
 void step_aside(void);

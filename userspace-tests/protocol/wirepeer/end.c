@@ -51,6 +51,15 @@ void set_option(int fd, int level, int name, int value)
 	check_call(!setsockopt(fd, level, name, &value, sizeof(value)));
 }
 
+int socket_error(int fd)
+{
+	socklen_t len = sizeof(int);
+	int error;
+
+	check_call(!getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &len));
+	return error;
+}
+
 bool is_ready(int fd, short events, int seconds)
 {
 	struct pollfd entry = { .fd = fd, .events = events };
@@ -79,16 +88,7 @@ void end_connect(struct end *end, int policy, struct in_addr from,
 int end_await_connect(struct end *end)
 {
 	check(is_ready(end->fd, POLLOUT, MAX_WAIT_SECONDS));
-	return end_error(end);
-}
-
-int end_error(struct end *end)
-{
-	socklen_t len = sizeof(int);
-	int error;
-
-	check_call(!getsockopt(end->fd, SOL_SOCKET, SO_ERROR, &error, &len));
-	return error;
+	return socket_error(end->fd);
 }
 
 struct sdp_info end_info(struct end *end)

@@ -37,6 +37,7 @@ struct end {
 int bound_socket(int family, struct sockaddr_in *at);
 void close_socket(int *fd);
 void set_option(int fd, int level, int name, int value);
+int socket_error(int fd);
 bool is_ready(int fd, short events, int seconds);
 
 int end_listen(int policy, struct sockaddr_in *at);
@@ -44,7 +45,6 @@ void end_accept(struct end *end, int listener);
 void end_connect(struct end *end, int policy, struct in_addr from,
 		 const struct sockaddr_in *to);
 int end_await_connect(struct end *end);
-int end_error(struct end *end);
 struct sdp_info end_info(struct end *end);
 void end_await_fallback(struct end *end, enum sdp_fallback why);
 

@@ -200,20 +200,30 @@ static void complete(struct rig *rig, uint8_t mid, uint32_t len,
 		  invalidate ? rig->advert.key : 0);
 }
 
+static void fetch(struct rig *rig, uint32_t at, uint32_t len, bool invalidate)
+{
+	struct peer *peer = &rig->peer;
+
+	check(link_rdma(&peer->link, IBV_WR_RDMA_READ, rig->advert.key,
+			rig->advert.address + at, len));
+	stream_take(&peer->received, peer->link.memory->window, len);
+	complete(rig, RDMA_RD_COMPL, len, invalidate);
+}
+
+/* Fetches the SrcAvail's first @len bytes, and sees the module take note. */
+void rig_read_part(struct rig *rig, uint32_t len)
+{
+	fetch(rig, rig->advert.payload, len, false);
+	peer_sync(&rig->peer);
+}
+
 /* Fetches the SrcAvail in two Reads, and lets the send return. */
 void rig_finish_read(struct rig *rig, bool invalidate)
 {
-	const struct message *advert = &rig->advert;
-	struct peer *peer = &rig->peer;
-	uint32_t at = advert->payload, len = 5000;
+	uint32_t start = rig->advert.payload, middle = start + 5000;
 
-	for (; len; at += len, len = advert->word - at) {
-		check(link_rdma(&peer->link, IBV_WR_RDMA_READ, advert->key,
-				advert->address + at, len));
-		stream_take(&peer->received, peer->link.memory->window, len);
-		complete(rig, RDMA_RD_COMPL, len,
-			 invalidate && at + len == advert->word);
-	}
+	fetch(rig, start, middle - start, false);
+	fetch(rig, middle, rig->advert.word - middle, invalidate);
 	check_equal(end_finish(&rig->end), CALL_BYTES);
 }
 

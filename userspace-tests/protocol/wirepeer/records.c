@@ -53,14 +53,35 @@ static void left_out(struct rig *rig, const void *arg)
 	rig_expect_fault(rig);
 }
 
-/* The program gets no clean end, but TCP's error for a reset after FIN. */
+/* The offset is that of a byte which came behind an earlier fence. */
+static void below_the_fence(struct rig *rig, const void *arg)
+{
+	open_fenced(rig);
+	rig_swap_links(rig);
+	rig_resume(rig);
+	rig_tcp_both_ways(rig, 100);
+	rig_attach(rig, IS_READY, 0);
+	rig_switch(rig);
+	peer_send_data(&rig->peer, UNREAD);
+	peer_sync(&rig->peer);
+	rig->repeated = UNREAD + 1;
+	rig_resume(rig);
+	rig_expect_fault(rig);
+}
+
+/*
+ * @arg is how much comes of a record and the bytes that it says are repeated.
+ * The program gets no clean end, but TCP's error for a reset after FIN.
+ */
 static void cut_by_fin(struct rig *rig, const void *arg)
 {
 	uint8_t wire[RECORD_BYTES + BEHIND];
 
 	open_fenced(rig);
-	compose(rig, wire);
-	anchor_write(&rig->anchor, wire, RECORD_BYTES - 1, 0);
+	rig->repeated = BEHIND;
+	rig_compose_record(rig, wire);
+	stream_fill(wire + RECORD_BYTES, rig->peer.sent - BEHIND, BEHIND);
+	anchor_write(&rig->anchor, wire, *(const int *)arg, 0);
 	check_call(!shutdown(rig->anchor.fd, SHUT_WR));
 	rig->faults++;
 	rig_expect_error(rig, EPIPE);
@@ -192,8 +213,11 @@ const struct test_case record_cases[] = {
 	{ "last_zero", damaged, DAMAGE(AT_RECORD_LOST - 1, 1) },
 	{ "offset_too_high", damaged, DAMAGE(LAST, 1) },
 	{ "offset_high_bits", damaged, DAMAGE(AT_RECORD_OFFSET, 1) },
+	{ "offset_below_the_fence", below_the_fence },
 	{ "left_out", left_out },
-	{ "cut_by_fin", cut_by_fin },
+	{ "fin_after_the_mark", cut_by_fin, &(int){ 1 } },
+	{ "cut_by_fin", cut_by_fin, &(int){ LAST } },
+	{ "repeat_cut_by_fin", cut_by_fin, &(int){ LAST + BEHIND } },
 	{ "urgent_mark", urgent_mark },
 	{ "from_a_strict_end", from_a_strict_end, &(int){ 0 } },
 	{ "bytes_from_a_strict_end", from_a_strict_end,

@@ -131,7 +131,7 @@ void rig_end_streams(struct rig *rig)
 	anchor_expect_end(&rig->anchor, 0);
 	check_call(!shutdown(rig->anchor.fd, SHUT_WR));
 	check_equal(end_recv(&rig->end, 1), 0);
-	check_equal(end_error(&rig->end), 0);
+	check_equal(socket_error(rig->end.fd), 0);
 	check_equal(rig->end.received, rig->peer.sent);
 	check_equal(rig->peer.received, rig->end.sent);
 	check_equal(end_info(&rig->end).tcp_rx_bytes, rig->tcp_sent);
@@ -196,7 +196,7 @@ void rig_expect_error(struct rig *rig, int error)
 	} while (last > 0);
 	check_equal(end->received, rig->peer.sent);
 	check_equal(result < 0 ? -result : -last, error);
-	check_equal(end_error(end), 0);
+	check_equal(socket_error(end->fd), 0);
 	if (rig->anchor.fd >= 0)
 		anchor_expect_end(&rig->anchor, ECONNRESET);
 }

@@ -112,6 +112,7 @@ void rig_pipeline(struct rig *rig);
 void rig_await_src_avail(struct rig *rig);
 void rig_await_sink_avail(struct rig *rig);
 void rig_await_reads(struct rig *rig, uint32_t len);
+void rig_read_part(struct rig *rig, uint32_t len);
 void rig_finish_read(struct rig *rig, bool invalidate);
 void rig_finish_write(struct rig *rig, bool invalidate);
 
