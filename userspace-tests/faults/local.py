@@ -158,6 +158,45 @@ def interface_removed(guest):
     guest.run("ip link delete spare")
 
 
+def _revive(guest, device, interface):
+    """rxe's management queue pair dies of one packet that has no route."""
+    if "type GSI state ERR" in guest.run("rdma resource show qp").stdout:
+        guest.run(f"rdma link delete {device}\n"
+                  f"rdma link add {device} type rxe netdev {interface}")
+
+
+def port_goes_down(guest):
+    guest.run("ip link add spare type dummy\n"
+              + add_interface(guest, "spare", NEAR))
+    loads = _everything(guest, address=NEAR)
+    before = guest.stats()
+    guest.run("ip link set spare down; sleep 3; ip link set spare up")
+    _revive(guest, "rxe_spare", "spare")
+    _outlive(guest, before, *loads)
+    guest.run("ip link delete spare")
+
+
+def bond_fails_over(guest):
+    """It keeps its hardware address, so rdma_cm says nothing."""
+    guest.run(f"""ip link add bond up mtu 4200 type bond mode active-backup
+        for n in 0 1; do
+            ip link add slave$n master bond type dummy
+            rdma link add rxe_slave$n type rxe netdev slave$n
+        done
+        ip address add {NEAR}/24 dev bond""")
+    loads = _everything(guest, address=NEAR)
+    before = guest.stats()
+
+    def devices():
+        return {row["device"] for row in guest.sockets()} - {"-"}
+
+    assert devices() == {"rxe_slave0"}
+    guest.run("ip link set bond type bond active_slave slave1")
+    guest.wait_until(lambda: devices() == {"rxe_slave1"}, "the links to move")
+    _outlive(guest, before, *loads)
+    guest.run("for name in bond slave0 slave1; do ip link delete $name; done")
+
+
 def namespace_removed(guest):
     """Its programs die, and it stays until their orphans have delivered."""
     inside = "nsenter --net=/run/netns/box"
@@ -201,10 +240,7 @@ def address_removed(guest):
     before = guest.stats()
     guest.run(f"ip address delete {guest.address}/24 dev eth0; sleep 3\n"
               f"ip address add {guest.address}/24 dev eth0")
-    # rxe's management queue pair dies of one packet that has no route.
-    if "type GSI state ERR" in guest.run("rdma resource show qp").stdout:
-        guest.remove_device()
-        guest.add_device()
+    _revive(guest, guest.device_name, "eth0")
     _outlive(guest, before, *loads)
     check_works(guest)
 
@@ -349,7 +385,7 @@ def lesser_device(guest):
 PLAIN = (switched, sender_killed, receiver_killed, stopped,
          killed_while_peer_is_stopped, stopped_past_user_timeout,
          buffer_unmapped, forked, closed_under_send, closed_under_recv,
-         device_removed, interface_removed, address_removed,
+         device_removed, interface_removed, port_goes_down, address_removed,
          namespace_without_rdma_removed, module_reloaded)
 INJECTED = (pins_and_registrations_fail, mappings_and_posts_fail,
             lesser_device, each_allocation_fails)

@@ -42,6 +42,14 @@ def test_workers_lack_memory(guest):
     check_nothing_held(guest)
 
 
+# The debug kernel has no bonding.
+@pytest.mark.configs("6.12-rxe", "newest-rxe")
+@pytest.mark.slow
+def test_bond_fails_over(guest):
+    local.bond_fails_over(guest)
+    check_nothing_held(guest)
+
+
 # Only there does a software device serve a second namespace.
 @pytest.mark.configs("newest-rxe")
 @pytest.mark.slow

@@ -80,7 +80,6 @@ def test_device_is_removed_and_added(pair):
     assert strict["resumes"] < NEXT_TRY
 
 
-@pytest.mark.slow
 def test_address_goes_and_returns(pair):
     change = f"{SECOND} ip address {{}} {pair[1].address}/24 dev eth0"
     _, strict = suffer(pair, change.format("delete"), 10, change.format("add"))
@@ -89,16 +88,8 @@ def test_address_goes_and_returns(pair):
 
 @pytest.mark.slow
 @pytest.mark.spoils_guest
-def test_port_goes_and_returns(pair):
-    _, strict = suffer(pair, f"{SECOND} ip link set eth0 down", 10,
-                       f"{SECOND} ip link set eth0 up")
-    assert strict["resumes"] < NEXT_TRY
-
-
-@pytest.mark.slow
-@pytest.mark.spoils_guest
 def test_address_fails_over_to_another_device(pair):
-    """As a bond's does. rxe cannot receive on the slaves of a real one."""
+    """As a bond's does. From a wire, rxe cannot receive on a bond's slave."""
     first, second = pair
     first.run(f"""ip link add switch up mtu 4200 type bridge
         for n in 0 1; do
