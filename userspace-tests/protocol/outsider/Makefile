@@ -2,7 +2,8 @@
 
 TOP := ../../..
 BUILD := $(TOP)/build
-SHARED := $(addprefix ../wirepeer/,check.h codec.c codec.h link.c link.h)
+SHARED := $(addprefix ../wirepeer/,check.c check.h codec.c codec.h \
+	link.c link.h)
 
 CFLAGS ?= -O2 -g
 override CPPFLAGS += -D_GNU_SOURCE

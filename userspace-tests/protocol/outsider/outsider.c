@@ -11,7 +11,6 @@
  *	Prints the number of each refusal, or 0 if it has got a link.
  */
 #include <arpa/inet.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/random.h>
@@ -20,15 +19,8 @@
 #include "../wirepeer/codec.h"
 #include "../wirepeer/link.h"
 
-void fail(const char *file, int line, const char *format, ...)
+void report_failure(const char *file, int line, const char *cause)
 {
-	char *cause;
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&cause, format, args) < 0)
-		abort();
-	va_end(args);
 	fprintf(stderr, "%s:%d: %s\n", file, line, cause);
 	exit(EXIT_FAILURE);
 }

@@ -14,14 +14,6 @@ static uint32_t expect_refusal(struct rig *rig, struct message attach,
 	return reply.word;
 }
 
-/* The link that has been refused is still good. */
-static void attach_and_use(struct rig *rig)
-{
-	rig_attach(rig, IS_READY, 0);
-	rig_switch_both_ways(rig, 100);
-	rig_close(rig);
-}
-
 static void wrong_ports(struct rig *rig, const void *arg)
 {
 	struct message attach;
@@ -36,7 +28,7 @@ static void wrong_ports(struct rig *rig, const void *arg)
 	expect_refusal(rig, attach, UNKNOWN);
 
 	rig_tcp_both_ways(rig, 100);
-	attach_and_use(rig);
+	rig_finish_lenient(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -60,7 +52,7 @@ static void wrong_seq(struct rig *rig, const void *arg)
 	rig_get_link(rig);
 	miss(rig, MISSES_MAX - 1);
 	rig_tcp_both_ways(rig, 100);
-	attach_and_use(rig);
+	rig_finish_lenient(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -75,7 +67,7 @@ static void too_many_wrong_seqs(struct rig *rig, const void *arg)
 	rig_expect_count(rig, "attaches", 0);
 
 	rig_connect(rig, BOTH);
-	attach_and_use(rig);
+	rig_finish_lenient(rig);
 }
 
 /* A link serves only the two addresses that its tokens vouch for. */
@@ -128,7 +120,7 @@ static void old_number(struct rig *rig, const void *arg)
 	attach = rig_next_attach(rig, IS_STRICT | IS_READY);
 	for (attach.word = 5; attach.word > 3; attach.word--)
 		check_equal(expect_refusal(rig, attach, SUPERSEDED), 5);
-	attach_and_use(rig);
+	rig_finish_lenient(rig);
 	rig_expect_count(rig, "attaches", 2);
 }
 
@@ -145,8 +137,7 @@ static void wrong_seq_on_another_link(struct rig *rig, const void *arg)
 	open_with_two_links(rig);
 	miss(rig, MISSES_MAX);
 	rig_swap_links(rig);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -156,8 +147,7 @@ static void same_number_on_another_link(struct rig *rig, const void *arg)
 	rig->number--;
 	expect_refusal(rig, rig_next_attach(rig, IS_READY), SUPERSEDED);
 	rig_swap_links(rig);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -169,8 +159,7 @@ static void replaces_a_link(struct rig *rig, const void *arg)
 	link_await_end(&rig->spare.link);
 	end_await_fallback(&rig->end, SDP_FALLBACK_LINK_LOST);
 	rig_attach(rig, IS_READY, IS_READY);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 	rig_expect_count(rig, "attaches", 2);
 }
 
@@ -195,10 +184,7 @@ static void module_wins_a_tie(struct rig *rig, const void *arg)
 	prepare_tie(rig);
 	expect_refusal(rig, rig_next_attach(rig, IS_STRICT), SUPERSEDED);
 	rig_swap_links(rig);
-	rig_accept_attach(rig, IS_STRICT | IS_READY);
-	check_equal(end_await_connect(&rig->end), 0);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_connect(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -219,8 +205,7 @@ static void peer_wins_a_tie(struct rig *rig, const void *arg)
 		peer_expect_nothing(&rig->peer);
 	}
 	rig_swap_links(rig);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 	rig_expect_count(rig, "attaches", 1);
 }
 
@@ -247,10 +232,7 @@ static void module_asks_again(struct rig *rig, const void *arg)
 		rig->number = 7;
 	refuse(rig, reason, rig->number);
 	rig_await_attach(rig, IS_STRICT | IS_READY);
-	rig_accept_attach(rig, IS_STRICT | IS_READY);
-	check_equal(end_await_connect(&rig->end), 0);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_connect(rig);
 	rig_expect_count(rig, "links_made", 1);
 }
 
@@ -297,11 +279,6 @@ static void reply_with_wrong_seq(struct rig *rig, const void *arg)
 	rig_expect_count(rig, "attaches", 0);
 	rig_expect_count(rig, "links_made", 2);
 }
-
-struct refusal {
-	enum reason reason;
-	enum sdp_fallback why;
-};
 
 /* Under each policy. The second connection finds the link free. */
 static void refused(struct rig *rig, const void *arg)
@@ -351,9 +328,6 @@ static void no_reply(struct rig *rig, const void *arg)
 	end_await_fallback(&rig->end, SDP_FALLBACK_HANDSHAKE);
 	rig_finish_by_tcp(rig);
 }
-
-#define REFUSAL(reason, why) \
-	(&(const struct refusal){ reason, SDP_FALLBACK_##why })
 
 const struct test_case attach_cases[] = {
 	{ "wrong_ports", wrong_ports },

@@ -32,6 +32,10 @@ extern const struct test_case transfer_cases[], dial_cases[], attach_cases[],
 /* A case that only waits from here on lets the next one start. */
 void step_aside(void);
 
+/* Each program has its own, which ends the case or the process. */
+void report_failure(const char *file, int line, const char *cause)
+	__attribute__((noreturn));
+
 void fail(const char *file, int line, const char *format, ...)
 	__attribute__((noreturn, format(printf, 3, 4)));
 

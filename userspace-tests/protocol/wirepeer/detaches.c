@@ -71,8 +71,7 @@ static void back_without_a_record(struct rig *rig, const void *arg)
 	rig_open_switched(rig);
 	rig_detach(rig);
 	rig_attach(rig, IS_READY, IS_READY);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 	rig_expect_count(rig, "switches", 1);
 }
 
@@ -134,8 +133,7 @@ static void link_lost_when_strict(struct rig *rig, const void *arg)
 	end_send(&rig->end, 100);
 	rig_serve(rig);
 	peer_await_bytes(&rig->peer, 200);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 }
 
 const struct test_case detach_cases[] = {

@@ -39,9 +39,7 @@ static void expect_no_link(struct rig *rig, int dial_backs)
 
 static void use_link(struct rig *rig)
 {
-	rig_attach(rig, IS_READY, 0);
-	rig_switch_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_lenient(rig);
 	rig_expect_count(rig, "links_made", 1);
 }
 
@@ -264,10 +262,7 @@ static void module_is_dialled_back(struct rig *rig, const void *arg)
 	rig_swap_links(rig);
 
 	rig_await_attach(rig, IS_STRICT | IS_READY);
-	rig_accept_attach(rig, IS_STRICT | IS_READY);
-	check_equal(end_await_connect(&rig->end), 0);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_connect(rig);
 	rig_expect_count(rig, "links_made", 1);
 }
 
@@ -303,11 +298,6 @@ static void turn_down(struct rig *rig, const void *arg,
 	rig_expect_count(rig, "connect_failures", 1);
 }
 
-struct refusal {
-	enum reason reason;
-	enum sdp_fallback why;
-};
-
 static void refuse(struct rig *rig, const void *arg)
 {
 	rig_refuse_dial(rig, ((const struct refusal *)arg)->reason);
@@ -337,8 +327,6 @@ static void bad_ack(struct rig *rig, const void *arg)
 }
 
 #define DAMAGE(...)	(&(const struct damage){ __VA_ARGS__ })
-#define REFUSAL(reason, why) \
-	(&(const struct refusal){ reason, SDP_FALLBACK_##why })
 
 const struct test_case dial_cases[] = {
 	{ "first_contact", first_contact },

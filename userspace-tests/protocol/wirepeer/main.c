@@ -13,7 +13,6 @@
 #include <arpa/inet.h>
 #include <fnmatch.h>
 #include <semaphore.h>
-#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,19 +57,11 @@ static sem_t next_turn;
 static struct end healthy[2];
 
 /* A failed case leaves its connection as it is. */
-void fail(const char *file, int line, const char *format, ...)
+void report_failure(const char *file, int line, const char *cause)
 {
-	char *cause;
-	va_list args;
-
-	va_start(args, format);
-	if (vasprintf(&cause, format, args) < 0)
-		abort();
-	va_end(args);
 	printf("FAIL %s: %s:%d: %s\n",
 	       current ? current->name : "healthy connection", file, line,
 	       cause);
-	free(cause);
 	if (!current)
 		exit(EXIT_FAILURE);
 	failed = true;

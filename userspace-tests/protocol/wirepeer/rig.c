@@ -156,6 +156,29 @@ void rig_close(struct rig *rig)
 	rig_await_link_back(rig);
 }
 
+/* The attached link is still good, in both directions. */
+void rig_finish_by_link(struct rig *rig)
+{
+	rig_bcopy_both_ways(rig, 100);
+	rig_close(rig);
+}
+
+/* The peer's free link is good for a lenient connection. */
+void rig_finish_lenient(struct rig *rig)
+{
+	rig_attach(rig, IS_READY, 0);
+	rig_switch_both_ways(rig, 100);
+	rig_close(rig);
+}
+
+/* The peer accepts the Attach for which a strict connect() waits. */
+void rig_finish_connect(struct rig *rig)
+{
+	rig_accept_attach(rig, IS_STRICT | IS_READY);
+	check_equal(end_await_connect(&rig->end), 0);
+	rig_finish_by_link(rig);
+}
+
 /* A connection without a link is none the worse for what has happened. */
 void rig_finish_by_tcp(struct rig *rig)
 {

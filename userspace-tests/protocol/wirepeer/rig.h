@@ -19,6 +19,15 @@
 /* Attaches with a wrong sequence number after which a connection takes none. */
 #define MISSES_MAX		4
 
+/* A reason that the peer gives, and how a lenient socket then reports it. */
+struct refusal {
+	enum reason reason;
+	enum sdp_fallback why;
+};
+
+#define REFUSAL(reason, why) \
+	(&(const struct refusal){ reason, SDP_FALLBACK_##why })
+
 struct rig {
 	struct host *host;
 	struct token token, their_token;
@@ -65,6 +74,9 @@ void rig_swap_links(struct rig *rig);
 void rig_end_streams(struct rig *rig);
 void rig_await_link_back(struct rig *rig);
 void rig_close(struct rig *rig);
+void rig_finish_by_link(struct rig *rig);
+void rig_finish_lenient(struct rig *rig);
+void rig_finish_connect(struct rig *rig);
 void rig_finish_by_tcp(struct rig *rig);
 void rig_expect_count(struct rig *rig, const char *counter, long long rise);
 void rig_expect_error(struct rig *rig, int error);

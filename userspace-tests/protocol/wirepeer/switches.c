@@ -150,8 +150,7 @@ static void strict_module_lenient_peer(struct rig *rig, const void *arg)
 	check_equal(end_recv(&rig->end, 50), 50);
 	rig_switch(rig);
 	check_equal(end_recv(&rig->end, 50), 50);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 }
 
 static void lenient_module_strict_peer(struct rig *rig, const void *arg)
@@ -163,8 +162,7 @@ static void lenient_module_strict_peer(struct rig *rig, const void *arg)
 	rig_tcp_receive(rig, 100);
 	rig_await_switch(rig, 100);
 	rig_send_ready(rig);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 }
 
 const struct test_case switch_cases[] = {

@@ -209,8 +209,7 @@ static void peer_cancels(struct rig *rig, const void *arg)
 	peer_send(&rig->peer, peer_window(&rig->peer, SRC_AVAIL, CALL_BYTES));
 	peer_send(&rig->peer, MESSAGE(SRC_AVAIL_CANCEL));
 	peer_await(&rig->peer, SEND_SM);
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 }
 
 /* These can cross their own answers, so must pass without effect. */
@@ -220,8 +219,7 @@ static void late_answers(struct rig *rig, const void *arg)
 	peer_send(&rig->peer, MESSAGE(SEND_SM));
 	peer_send(&rig->peer, MESSAGE(SRC_AVAIL_CANCEL));
 	peer_send(&rig->peer, MESSAGE(SINK_AVAIL_CANCEL));
-	rig_bcopy_both_ways(rig, 100);
-	rig_close(rig);
+	rig_finish_by_link(rig);
 }
 
 static void buffer_size_stays(struct rig *rig, const void *arg)
