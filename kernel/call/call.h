@@ -15,7 +15,7 @@ struct sdp_call {
 	struct iov_iter *iter;
 	int flags;
 	long timeo;
-	bool hurried;			/* it has met its time-out or a signal */
+	bool hurried;			/* by its time-out or a signal */
 	long overtime;			/* jiffies waited since */
 	long killed_for;		/* jiffies waited since SIGKILL */
 	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */

@@ -48,7 +48,8 @@ static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 	struct sdp_piece *piece;
 	struct sdp_advert next;
 
-	if (!call->timeo)
+	/* On a slow wire, a long Read would again pass for silence. */
+	if (!call->timeo || sdp_link_is_slow(conn->link))
 		len = min_t(size_t, len, conn->rx.read_max);
 	piece = sdp_piece_pin(conn, call, len, true);
 	if (!piece)

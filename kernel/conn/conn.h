@@ -53,7 +53,9 @@ enum sdp_timer {
 	SDP_TIMER_COUNT,
 };
 
-#define SDP_TIMERS_WITHOUT_LINK	(BIT(SDP_TIMER_CREDIT) - 1)
+/* A check waits for the next link, or changing links would dodge it. */
+#define SDP_TIMERS_WITHOUT_LINK \
+	((BIT(SDP_TIMER_CREDIT) - 1) | BIT(SDP_TIMER_CHECK))
 
 /* What the socket layer has to do. Each holds until it is done. */
 enum sdp_need {

@@ -233,17 +233,23 @@ void sdp_keepalive_configure(struct sdp_conn *conn)
 void sdp_keepalive_start(struct sdp_conn *conn)
 {
 	struct sdp_keepalive *ka = &conn->keepalive;
+	unsigned long due;
 
 	ka->heard_at = jiffies;
 	ka->retired_at = jiffies;
 	ka->retired = sdp_link_retired(conn->link);
 	ka->flood_count = 0;
 	ka->probing = false;
-	ka->challenges = ka->blocked;
 	sdp_timer_clear(conn, SDP_TIMER_GIVE_UP);
 	sdp_keepalive_configure(conn);
-	if (ka->blocked)
+	if (ka->blocked) {
+		ka->challenges = 1;
 		sdp_keepalive_check(conn);
+	} else if (sdp_timer_is_set(conn, SDP_TIMER_CHECK)) {
+		due = conn->deadlines[SDP_TIMER_CHECK];
+		sdp_timer_set(conn, SDP_TIMER_CHECK,
+			      min_t(long, sdp_until(due), SDP_CHECK_INTERVAL));
+	}
 }
 
 enum sdp_fault sdp_keepalive_heard(struct sdp_conn *conn,

@@ -165,7 +165,8 @@ bool sdp_endpoint_has_moved(const struct sdp_endpoint *ep, struct net *net,
 	id = sdp_id_bind(net, &any_port, sdp_id_ignore, NULL);
 	if (IS_ERR(id))
 		return PTR_ERR(id) == -ENODEV;
-	moved = id->device != ep->id->device || id->port_num != ep->id->port_num;
+	moved = id->device != ep->id->device ||
+		id->port_num != ep->id->port_num;
 	sdp_id_destroy(id);
 	return moved;
 }

@@ -162,7 +162,7 @@ void sdp_link_note_slow(const struct sdp_link *link)
  * sdp_link_is_slow() - ask whether a call had better not wait for a link
  * @link: the link
  *
- * A host that has gone can have thousands of links, yet must cost just one wait.
+ * A host that has gone can have thousands of links, yet must cost one wait.
  *
  * Context: The user's lock.
  * Return: true if any to the same peer was slow within fallback_cache_ms.

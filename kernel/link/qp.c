@@ -395,7 +395,7 @@ int sdp_qp_flush(struct sdp_link *link)
 
 	if (!link->stopped_at) {
 		link->stopped_at = jiffies | 1;
-		/* A disconnect may fail, or on iWARP let the requests finish. */
+		/* A disconnect may fail, or on iWARP let requests finish. */
 		if (ib_modify_qp(link->id->qp, &attr, IB_QP_STATE))
 			return -EIO;
 	}

@@ -101,8 +101,8 @@ def suffer(address, begin, seconds, end):
             talk.on_rdma_since(start) for talk in talks.values()))
 
     all_on_rdma()
-    shell(begin)
     begun = time.monotonic()
+    shell(begin)
     time.sleep(float(seconds))
     ended = time.monotonic()
     shell(end)

@@ -119,6 +119,18 @@ def test_later_firewall_rule_stops_rdma(pair, hook):
         assert seen["longest_pause"] > 45 - FIREWALL - 1
 
 
+def test_changing_links_is_no_way_round_a_firewall(pair):
+    """Each device's removal costs the connections their links."""
+    churn = (f"for n in $(seq 8); do sleep 5; {SECOND} rdma link delete rxe2\n"
+             f"{SECOND} rdma link add rxe2 type rxe netdev eth0; done")
+    seen = experiment(pair, "suffer", pair[1].address,
+                      f"{drop('input', 'meta l4proto tcp')}\n{churn}", 10,
+                      NO_RULES)["sdp"]
+    assert seen["result"] == "success" and seen["losses"][0][0] > 1
+    # Time without a link does not count.
+    assert seen["rdma_stops"] < 1.5 * FIREWALL
+
+
 @pytest.mark.parametrize("policy", [
     "both", pytest.param("sdp", marks=pytest.mark.slow)])
 def test_host_vanishes_after_an_offer(pair, policy):

@@ -177,16 +177,16 @@ LOSS_TEST(is_reported)
 	for (int i = 0; i < 2; i++) {
 		int fd = i ? p.a : p.b;
 		struct sdp_info info = sdp_info(fd);
+		bool here = info.last_loss == SDP_LOSS_ERROR;
 
 		check_rdma(fd);
 		CHECK_EQ(info.losses, 1);
 		CHECK_EQ(info.returns, 1);
-		CHECK(info.last_loss == SDP_LOSS_ERROR ||
-		      info.last_loss == SDP_LOSS_PEER);
+		CHECK(here || info.last_loss == SDP_LOSS_PEER);
 		check_column(fd, COLUMN_LOSSES, "1");
 		check_column(fd, COLUMN_RETURNS, "1");
 		check_column(fd, COLUMN_LAST_LOSS, "%s",
-			     info.last_loss == SDP_LOSS_PEER ? "peer" : "error");
+			     here ? "error" : "peer");
 	}
 	CHECK_EQ(losses_counted() - losses, 2);
 	CHECK_EQ(counter("link_returns") - returns, 2);

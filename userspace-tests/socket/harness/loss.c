@@ -93,8 +93,11 @@ long lose_and_regain(struct pair p)
 	long start = now_ms();
 
 	arm_kill(0);
-	WAIT_UNTIL((exchange(p.a, p.b), sdp_info(p.a).returns > losses &&
-					sdp_info(p.b).returns > losses));
+	while (sdp_info(p.a).returns == losses ||
+	       sdp_info(p.b).returns == losses) {
+		exchange(p.a, p.b);
+		usleep(5000);
+	}
 	CHECK(disarm_kill());
 	return now_ms() - start;
 }

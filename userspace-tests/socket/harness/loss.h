@@ -20,22 +20,17 @@ struct policies {
 
 #define POLICIES_TEST(id, suite, on)					\
 	static void under_##id(struct policies policies);		\
-	DEFINE_TEST(id##_both, suite, on)				\
-	{								\
-		under_##id((struct policies){ SDP_POLICY_BOTH,		\
-					      SDP_POLICY_BOTH });	\
-	}								\
-	DEFINE_TEST(id##_sdp, suite, on)				\
-	{								\
-		under_##id((struct policies){ SDP_POLICY_SDP,		\
-					      SDP_POLICY_SDP });	\
-	}								\
-	DEFINE_TEST(id##_mixed, suite, on)				\
-	{								\
-		under_##id((struct policies){ SDP_POLICY_SDP,		\
-					      SDP_POLICY_BOTH });	\
-	}								\
+	enum { suite_##id = (suite), devices_##id = (on) };		\
+	POLICIES_CASE(id, both, SDP_POLICY_BOTH, SDP_POLICY_BOTH)	\
+	POLICIES_CASE(id, sdp, SDP_POLICY_SDP, SDP_POLICY_SDP)		\
+	POLICIES_CASE(id, mixed, SDP_POLICY_SDP, SDP_POLICY_BOTH)	\
 	static void under_##id(struct policies policies)
+
+#define POLICIES_CASE(id, name, ...)					\
+	DEFINE_TEST(id##_##name, (enum suite)suite_##id, devices_##id)	\
+	{								\
+		under_##id((struct policies){ __VA_ARGS__ });		\
+	}
 
 /* A lost link is replaced at once, and ZCopy is not left to luck. */
 void prepare_for_losses(void);
