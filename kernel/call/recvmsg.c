@@ -16,7 +16,7 @@ static int sdp_recv_own(struct sdp_conn *conn, struct sdp_call *call)
 		/* An owner with a SinkAvail out may block without limit. */
 		if (conn->rx.sink_avail)
 			err = sdp_call_wait(conn, call);
-		else if (sdp_rx_reading(conn) ||
+		else if (sdp_rx_reading(conn) || sdp_rx_offered(conn) ||
 			 (sdp_conn_flows(conn) && !list_empty(&conn->ended)))
 			err = sdp_call_wait_read(conn, call);
 		else

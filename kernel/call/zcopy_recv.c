@@ -45,6 +45,7 @@ static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 				u32 offered)
 {
 	size_t len = min_t(size_t, sdp_call_segment(call), offered);
+	u32 link = conn->number;
 	struct sdp_piece *piece;
 	struct sdp_advert next;
 
@@ -54,9 +55,9 @@ static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 	piece = sdp_piece_pin(conn, call, len, true);
 	if (!piece)
 		return false;
-	/* The source may have cancelled while the lock was dropped. */
-	if (conn->rx.bytes || !sdp_zcopy_next(conn, &next) ||
-	    next.len < piece->span.len) {
+	/* Without the lock, the offer or an earlier Read may have been lost. */
+	if (conn->rx.bytes || conn->number != link ||
+	    !sdp_zcopy_next(conn, &next) || next.len < piece->span.len) {
 		sdp_piece_free(piece);
 		return true;
 	}

@@ -92,12 +92,18 @@ static size_t sdp_zcopy_pause(struct sdp_call *call)
 	return min_t(size_t, sdp_call_segment(call), SDP_MR_BYTES_MAX);
 }
 
+/* What a lost link had of a call is copied, whether or not there is room. */
+static bool sdp_zcopy_is_overdrawn(const struct sdp_conn *conn)
+{
+	return conn->tx.mem > (u64)sdp_conn_sndbuf(conn) + SDP_MR_BYTES_MAX;
+}
+
 static ssize_t sdp_zcopy_blocking(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err = 0;
 
 	if (sdp_call_segment(call) >= sdp_zcopy_min(call) &&
-	    !sdp_zcopy_tx_backs_off(conn)) {
+	    !sdp_zcopy_is_overdrawn(conn) && !sdp_zcopy_tx_backs_off(conn)) {
 		conn->tx.zcopy_wait = true;
 		sdp_conn_wake_contenders(conn);
 		err = sdp_zcopy_send_pinned(conn, call);

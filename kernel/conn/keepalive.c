@@ -37,6 +37,13 @@ static u32 sdp_anchor_segments(const struct sdp_conn *conn)
 	return READ_ONCE(tcp_sk(conn->sk)->segs_in);
 }
 
+/* SO_RCVLOWAT would hide the few bytes that a peer sent by TCP after a loss. */
+static bool sdp_keepalive_muted(const struct sdp_conn *conn)
+{
+	return conn->rx.bytes < READ_ONCE(conn->sk->sk_rcvlowat) &&
+	       conn->rx.bytes && !conn->anchor.peer_strict;
+}
+
 /* Return: false if no silence matters. Else @due is when to probe or end. */
 static bool sdp_keepalive_due(const struct sdp_conn *conn, unsigned long *due)
 {
@@ -54,7 +61,7 @@ static bool sdp_keepalive_due(const struct sdp_conn *conn, unsigned long *due)
 		*due = sdp_later(ka->probed_at, ka->retired_at) + limit - idle;
 	else
 		*due = sdp_later(ka->heard_at, ka->sending_since) + idle;
-	return ka->probing || ka->sending;
+	return ka->probing || ka->sending || sdp_keepalive_muted(conn);
 }
 
 /* TCP_USER_TIMEOUT also ends the wait for a reader that takes nothing. */
@@ -95,10 +102,14 @@ static void sdp_keepalive_probe(struct sdp_conn *conn)
 
 void sdp_keepalive_timeout(struct sdp_conn *conn)
 {
+	const struct tcp_sock *tp = tcp_sk(conn->sk);
 	unsigned long due;
 
 	if (conn->state != SDP_CONN_OPEN)
 		return;
+	/* While TCP has bytes ahead of ours, its own timer judges the peer. */
+	if (READ_ONCE(tp->snd_una) != READ_ONCE(tp->write_seq))
+		conn->tx.moved_at = jiffies;
 	if (sdp_keepalive_stall_due(conn, &due) &&
 	    time_is_before_jiffies(due) && conn->tx.stalled &&
 	    sdp_tx_pending(conn) && !conn->keepalive.probing)
@@ -209,6 +220,8 @@ void sdp_keepalive_watch(struct sdp_conn *conn)
 	if (sending != ka->sending) {
 		ka->sending = sending;
 		ka->sending_since = jiffies;
+		sdp_keepalive_schedule(conn);
+	} else if (unlikely(sdp_keepalive_muted(conn))) {
 		sdp_keepalive_schedule(conn);
 	}
 	if (likely(sdp_conn_live(conn)))

@@ -107,6 +107,21 @@ static struct sdp_conn *sdp_close_begin(struct sdp_sock *ssk)
 	return conn;
 }
 
+/* An orphan cannot linger, so wait for TCP's bytes before it becomes one. */
+static void sdp_close_linger(struct sdp_sock *ssk, struct sdp_conn *conn)
+{
+	struct sock *sk = ssk->sk;
+
+	if (sdp_needs_shutdown(sdp_conn_needs(conn)) != SEND_SHUTDOWN ||
+	    (current->flags & PF_EXITING))
+		return;
+	ssk->tcp->shutdown(ssk->sock, SHUT_WR);
+	lock_sock(sk);
+	sk_stream_wait_close(sk, min_t(unsigned long, sk->sk_lingertime,
+				       MAX_SCHEDULE_TIMEOUT));
+	release_sock(sk);
+}
+
 static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
 	struct sock *sk = ssk->sk;
@@ -125,10 +140,14 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 	}
 	sdp_conn_close(conn, reset,
 		       linger && !(current->flags & PF_EXITING) ? timeout : 0);
+	if (!linger || !timeout)
+		return;
+
 	/* TCP lingers too, for what is left. */
-	if (linger && timeout && timeout != MAX_SCHEDULE_TIMEOUT)
+	if (timeout != MAX_SCHEDULE_TIMEOUT)
 		WRITE_ONCE(sk->sk_lingertime,
 			   max_t(long, timeout - (jiffies - start), 1));
+	sdp_close_linger(ssk, conn);
 }
 
 /* Return: true if @conn has no more use for the anchor, which is now closed. */

@@ -158,7 +158,7 @@ static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
 	int ret;
 
 	/* Or Nagle's rule would hold back the bytes that follow. */
-	if (unsent > vec.iov_len)
+	if (record || unsent > vec.iov_len)
 		msg.msg_flags |= MSG_MORE;
 	/* TCP marks the last byte that it takes, so that one goes alone. */
 	if (buf->urgent && vec.iov_len > 1) {

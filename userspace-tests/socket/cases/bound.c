@@ -3,6 +3,8 @@
  * The link falls silent with ZCopy under way, and no call overruns. The shipped
  * sysctls hold, but for the grace. Afterwards the stream has to be whole.
  */
+#include <limits.h>
+
 #include "../harness/harness.h"
 
 #define MARGIN_MS	250
@@ -236,6 +238,44 @@ DEFINE_TEST(pause_after_error, SUITE_BOUND, ON_IB)
 		CHECK(disarm_kill());
 		CHECK_EQ(sdp_info(p.a).losses, 1);
 	}
+}
+
+/* TCP wakes nobody for so few bytes, and a strict end is never idle. */
+DEFINE_TEST(low_water_mark_across_silence, SUITE_BOUND, ON_IB)
+{
+	struct pair p = quiet_pair((struct policies){ SDP_POLICY_SDP,
+						      SDP_POLICY_BOTH },
+				   SDP_ZCOPY_READ);
+
+	set_option(p.a, SOL_SOCKET, SO_RCVLOWAT, 100);
+	send_data(p.b, 0, 90);
+	OK(poll(NULL, 0, 20000));
+	set_deaf(true);
+	send_data(p.b, 90, 10);
+	WITHIN(SILENCE_MS, wait_for(p.a, POLLIN));
+	recv_data(p.a, 0, 100);
+}
+
+/* The peer has yet to repeat its byte, and TCP to deliver ours. */
+DEFINE_TEST(linger_after_loss, SUITE_BOUND, ON_IB)
+{
+	struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+	size_t len;
+	long start;
+
+	set_sysctl("attach_bytes", INT_MAX);
+	set_sysctl("attach_calls", INT_MAX);
+	send_data(p.b, 0, 1);
+	recv_data(p.a, 0, 1);
+	arm_kill(0);
+	send_data(p.a, 0, 1);
+	WAIT_UNTIL(sdp_info(p.a).losses);
+	len = send_until_full(p.a, 1);
+	set_linger(p.a, 2);
+	start = now_ms();
+	WITHIN(2000 + MARGIN_MS, OK(close(p.a)));
+	CHECK_GE(now_ms() - start, 1990);
+	CHECK_EQ(recv_until_eof(p.b, 0), len);
 }
 
 DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_BOUND, ON_IB)
