@@ -124,6 +124,7 @@ struct sdp_rx {
 
 	u8 urgent;			/* enum sdp_urgent */
 	u8 urgent_byte;
+	bool had_urgent;		/* so TCP's might be a repeat */
 	u64 urgent_at;
 };
 

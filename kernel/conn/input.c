@@ -146,6 +146,7 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 
 	sdp_rx_unmark(conn);
 	rx->urgent = SDP_URGENT_VALID;
+	WRITE_ONCE(rx->had_urgent, true);
 	rx->urgent_byte = sdp_buf_data(buf)[buf->end - 1];
 	rx->urgent_at = rx->head + rx->bytes + sdp_buf_len(buf) - 1;
 }

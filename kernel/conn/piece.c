@@ -246,6 +246,23 @@ void sdp_piece_release_ended(struct sdp_conn *conn)
 			sdp_piece_finish(conn, piece);
 }
 
+/*
+ * Bytes that a receive does not report may have landed in its buffer. Programs
+ * do rely on zeros behind what they get, as the end of a string.
+ */
+static void sdp_piece_wipe(const struct sdp_piece *piece)
+{
+	u32 at = piece->span.offset, end = at + piece->span.len, len;
+
+	if (piece->kind != SDP_PIECE_PINNED)
+		return;
+	for (; at < end; at += len) {
+		len = min_t(u32, end - at, PAGE_SIZE - offset_in_page(at));
+		memzero_page(piece->pages[PFN_DOWN(at)], offset_in_page(at),
+			     len);
+	}
+}
+
 static void sdp_pieces_forget_regions(struct list_head *pieces)
 {
 	struct sdp_piece *piece;
@@ -260,8 +277,10 @@ void sdp_piece_forget_link(struct sdp_conn *conn)
 	struct sdp_piece *piece, *next;
 
 	if (conn->rx.sink_avail)
-		list_add_tail(&conn->rx.sink_avail->node, &conn->ended);
+		list_add_tail(&conn->rx.sink_avail->node, &conn->rx.reading);
 	conn->rx.sink_avail = NULL;
+	list_for_each_entry(piece, &conn->rx.reading, node)
+		sdp_piece_wipe(piece);
 	list_splice_tail_init(&conn->rx.reading, &conn->ended);
 	list_for_each_entry_safe(piece, next, &conn->ended, node)
 		sdp_piece_finish(conn, piece);

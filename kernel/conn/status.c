@@ -164,12 +164,16 @@ __poll_t sdp_conn_poll_mask(const struct sdp_conn *conn, __poll_t tcp)
 	u8 shutdown = READ_ONCE(conn->view.shutdown);
 	bool shut = shutdown & SEND_SHUTDOWN;
 	__poll_t mask = tcp;
+	bool fenced;
 
 	/* The view must be no older than TCP's answer. */
 	smp_rmb();
+	fenced = READ_ONCE(conn->view.fenced);
 	/* What TCP has may be a record. Its end follows all of the stream. */
-	if (READ_ONCE(conn->view.fenced))
-		mask &= tcp & EPOLLRDHUP ? ~EPOLLPRI : ~(in | EPOLLPRI);
+	if (fenced && !(tcp & EPOLLRDHUP))
+		mask &= ~in;
+	if (fenced && READ_ONCE(conn->rx.had_urgent))
+		mask &= ~EPOLLPRI;
 	/* TCP may not have been told yet. */
 	if (shutdown & RCV_SHUTDOWN)
 		mask |= in | EPOLLRDHUP;
