@@ -107,6 +107,16 @@ static bool sdp_relay_has_two_marks(const struct sdp_conn *conn)
 	       READ_ONCE(conn->view.to_mark) != SDP_NO_MARK;
 }
 
+/* Where TCP's next byte would be. A read takes a FIN along, and counts it. */
+static u32 sdp_relay_next_seq(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+	u32 seq = READ_ONCE(tp->copied_seq);
+
+	return seq - (sock_flag(sk, SOCK_DONE) &&
+		      seq == READ_ONCE(tp->rcv_nxt));
+}
+
 /*
  * Take out of TCP what @conn has to see: records, the bytes before a Switch,
  * and enough to give a queue that is not empty @more bytes.
@@ -115,12 +125,11 @@ static bool sdp_relay_has_two_marks(const struct sdp_conn *conn)
 static int sdp_relay_input(struct sdp_sock *ssk, struct sdp_conn *conn,
 			   size_t more)
 {
-	const struct tcp_sock *tp = tcp_sk(ssk->sk);
 	u32 want;
 	int ret;
 
 	do {
-		want = sdp_conn_wants(conn, READ_ONCE(tp->copied_seq), more);
+		want = sdp_conn_wants(conn, sdp_relay_next_seq(ssk->sk), more);
 		ret = want ? sdp_relay_fetch(ssk, conn, want) : 0;
 	} while (ret > 0);
 	if (sdp_relay_has_two_marks(conn))
