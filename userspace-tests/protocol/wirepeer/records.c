@@ -71,6 +71,7 @@ static void below_the_fence(struct rig *rig, const void *arg)
 
 /*
  * @arg is how much comes of a record and the bytes that it says are repeated.
+ * FIN shares their segment, so TCP counts it as read along with them.
  * The program gets no clean end, but TCP's error for a reset after FIN.
  */
 static void cut_by_fin(struct rig *rig, const void *arg)
@@ -81,7 +82,7 @@ static void cut_by_fin(struct rig *rig, const void *arg)
 	rig->repeated = BEHIND;
 	rig_compose_record(rig, wire);
 	stream_fill(wire + RECORD_BYTES, rig->peer.sent - BEHIND, BEHIND);
-	anchor_write(&rig->anchor, wire, *(const int *)arg, 0);
+	anchor_write(&rig->anchor, wire, *(const int *)arg, MSG_MORE);
 	check_call(!shutdown(rig->anchor.fd, SHUT_WR));
 	rig->faults++;
 	rig_expect_error(rig, EPIPE);
@@ -145,7 +146,7 @@ static void none_after_an_unused_fence(struct rig *rig, const void *arg)
 {
 	rig_open_lenient(rig);
 	rig_switch(rig);
-	peer_drop_link(&rig->peer);
+	rig_lose_link(rig);
 	rig_finish_by_tcp(rig);
 }
 

@@ -183,6 +183,9 @@ void rig_finish_connect(struct rig *rig)
 void rig_finish_by_tcp(struct rig *rig)
 {
 	rig_tcp_both_ways(rig, 100);
+	/* A lost link shows until the device has let go of it. */
+	if (rig->lost)
+		end_await_fallback(&rig->end, SDP_FALLBACK_LINK_LOST);
 	check_equal(end_info(&rig->end).transport, SDP_TRANSPORT_TCP);
 	rig_end_streams(rig);
 }
