@@ -296,23 +296,20 @@ def _allocator_warnings(guest):
     assert not +reports, f"see {guest.console.parent}/allocations.log"
 
 
-def _sparing(guest, function):
-    """Settings that inject no failure into what a kernel function allocates.
-    """
-    start, end = guest.run(f"grep -A1 ' T {function}$' /proc/kallsyms |"
+def _sparing_fins(guest):
+    """TCP never sends a FIN for which it once found no memory."""
+    start, end = guest.run("grep -A1 ' T tcp_send_fin$' /proc/kallsyms |"
                            "cut -d' ' -f1").stdout.split()
-    return {f"{name}/reject-{edge}": f"0x{address}"
-            for name in ("failslab", "fail_page_alloc")
-            for edge, address in (("start", start), ("end", end))}
+    return _settings(guest, {
+        f"{name}/reject-{edge}": f"0x{address}"
+        for name in ("failslab", "fail_page_alloc")
+        for edge, address in (("start", start), ("end", end))})
 
 
 def each_allocation_fails(guest):
     """Those of the calling task, with its copies, pins and posts."""
-    # siw leaks a region's page list when this function fails.
-    spared = _sparing(guest, "siw_mr_add_mem") if guest.device == "siw" else {}
     guest.set_sysctl("net.sdp.zcopy_grace_ms", GRACE_MS)
-    with _allocator_warnings(guest), _settings(guest, {
-            **spared,
+    with _allocator_warnings(guest), _sparing_fins(guest), _settings(guest, {
             "failslab/ignore-gfp-wait": "N", "failslab/verbose": 0,
             "fail_page_alloc/ignore-gfp-wait": "N",
             "fail_page_alloc/verbose": 0, "fail_usercopy/verbose": 0}):
@@ -343,7 +340,7 @@ def workers_lack_memory(guest):
     failures = _failing(guest, {"failslab": 3}, ignore_gfp_wait="N",
                         require_start=start,
                         require_end=hex(int(start, 16) + int(size)))
-    with _allocator_warnings(guest):
+    with _allocator_warnings(guest), _sparing_fins(guest):
         streams, churn = _suffer(
             guest, failures, lambda counted: counted["connect_failures"] >= 10)
     streams.ended()
