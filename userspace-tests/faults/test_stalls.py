@@ -25,12 +25,14 @@ def box(guest):
     guest.run("ip netns add box\n"
               "ip link add near type veth peer name far netns box\n"
               f"{add_interface(guest, 'near', NEAR)}"
-              f"ip -n box address add {FAR}/24 dev far\n"
+              "for n in $(seq 2 9); do\n"
+              "    ip -n box address add 198.51.100.$n/24 dev far\n"
+              "done\n"
               "ip -n box link set far mtu 4200 up")
     guest.set_sysctl("net.ipv4.tcp_syn_retries", 20)
     yield f"{FAR} {PORT} /run/netns/box"
     guest.tidy()
-    guest.wait_for(f"ss -HKt state syn-sent dst {FAR} >/dev/null; "
+    guest.wait_for(f"ss -HKt state syn-sent dst {FAR}/24 >/dev/null; "
                    "grep -qx 0 /sys/module/ib_sdp/refcnt")
     check_nothing_held(guest)
     guest.run("ip link delete near; ip netns delete box")
@@ -50,7 +52,7 @@ def test_handshakes_go_on_while_dials_are_stalled(guest, box):
     guest.run("ip link add other up type dummy\n"
               f"ip address add {ASIDE}/24 dev other\n"
               "rdma link add rxe_other type rxe netdev other")
-    job = guest.run(f"{ENDS} connect_beside_dials {box} {ASIDE}", TIMEOUT)
+    job = guest.run(f"{ENDS} connect_beside_dials {box} {ASIDE}")
     guest.run("rdma link delete rxe_other; ip link delete other")
     assert job.stdout == "True\n"
 

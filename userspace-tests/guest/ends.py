@@ -11,6 +11,7 @@ import select
 import socket
 import struct
 import threading
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from peer import (SOL_SDP, carry, connected, connection, inside, libc,
@@ -22,6 +23,8 @@ SERVICE_PORT = 1021
 DATA = random.Random(1).randbytes(20000)
 # How many items a workqueue runs at once on each CPU.
 MAX_ACTIVE = 256
+# The module lets so many dials block, and so many of them go to one peer.
+MAX_BLOCKED, DIALS_PER_PEER = MAX_ACTIVE // 2, 32
 SYS_USERFAULTFD, UFFDIO_API, UFFDIO_REGISTER = 323, 0xc018aa3f, 0xc020aa00
 
 
@@ -61,19 +64,22 @@ def is_blocked(task):
 def stall_dials(address, namespace, dials):
     """Return sockets that keep so many workers in siw's connect().
 
-    The peer's service is a TCP listener whose backlog is full.
+    The peer's service is a TCP listener whose backlog is full. The peer has
+    `address` and those that follow it.
     """
     service = address[0], SERVICE_PORT
     with inside(namespace):
-        held = [listening(address, "tcp"), listening(service, "tcp")]
+        held = [listening(("0.0.0.0", port), "tcp")
+                for port in (address[1], SERVICE_PORT)]
     held[1].listen(0)
     held.append(connected(service, "tcp"))
     select.select([held[1]], [], [])
-    for _ in range(dials):
+    for n in range(dials):
+        peer = str(IPv4Address(address[0]) + n // DIALS_PER_PEER), address[1]
         held.append(sdp_socket(address))
         held[-1].setblocking(False)
-        assert outcome(held[-1].connect, address) == "EINPROGRESS"
-    wait_until(lambda: is_dialling() == dials)
+        assert outcome(held[-1].connect, peer) == "EINPROGRESS"
+    wait_until(lambda: is_dialling() == min(dials, MAX_BLOCKED))
     return held
 
 
@@ -84,11 +90,11 @@ def abandon_dial(address, namespace):
 
 
 def connect_beside_dials(address, namespace, own):
-    """Block a workqueue's worth of workers in siw, and then shake hands."""
+    """Stall a workqueue's worth of dials in siw, and then shake hands."""
     held = stall_dials(address, namespace, MAX_ACTIVE)
     with listening((own, address[1])) as listener:
         carry(*connection(listener))
-    say(is_dialling() == MAX_ACTIVE)
+    say(is_dialling() == MAX_BLOCKED)
     held.clear()
 
 
