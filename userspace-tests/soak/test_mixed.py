@@ -21,6 +21,7 @@ SEED = int(os.environ.get("SOAK_SEED", 1))
 CALM_SECONDS = 10
 EPISODES_PER_DEVICE = 6
 STORMS = host.run(SOCKET_TESTS, "--list", "--mode", "sdp", "storm.*").split()
+KILLS = host.run(SOCKET_TESTS, "--list", "--mode", "loss", "storm.*").split()
 
 chance = random.Random(SEED)
 
@@ -35,9 +36,17 @@ def calm(guest):
     assert counted["broken"] == counted["refused"] == 0
 
 
-def storm(guest):
-    guest.run(f"{socket_tests(guest)} --mode sdp {chance.choice(STORMS)} "
+def _one_of(guest, mode, cases):
+    guest.run(f"{socket_tests(guest)} --mode {mode} {chance.choice(cases)} "
               f"--seed {chance.randrange(1 << 30)}", timeout=600)
+
+
+def storm(guest):
+    _one_of(guest, "sdp", STORMS)
+
+
+def links_killed(guest):
+    _one_of(guest, "loss", KILLS)
 
 
 def device_replaced(guest):
@@ -46,7 +55,7 @@ def device_replaced(guest):
 
 def episodes(guest):
     """Shuffle all, and again when they are used up."""
-    deck = [*local.PLAIN, *local.INJECTED, *[storm, calm] * 3]
+    deck = [*local.PLAIN, *local.INJECTED, *[storm, links_killed, calm] * 3]
     while True:
         for number, episode in enumerate(chance.sample(deck, len(deck)), 1):
             yield episode

@@ -180,13 +180,13 @@ WRITE_TEST(wild_by_write)
 	blow_in_mode(SDP_ZCOPY_WRITE, &wild);
 }
 
-/* Kills link after link, until told to stop. */
+/* Kills link after link, each within @len packets, until told to stop. */
 static long keep_killing(const struct job *job)
 {
 	const atomic_bool *stop = job->data;
 
 	while (!*stop) {
-		arm_kill(STORM_PACKETS);
+		arm_kill((long)job->len);
 		while (kill_is_armed() && !*stop)
 			usleep(2000);
 		disarm_kill();
@@ -206,7 +206,7 @@ static void blow_through_losses(struct policies policies, enum path path)
 	set_sysctl("zcopy_threshold", path == PATH_BCOPY ? 0 : ROUGH_THRESHOLD);
 	p = linked_pair(policies, path == PATH_WRITE ? SDP_ZCOPY_WRITE :
 						       SDP_ZCOPY_READ);
-	killer = START(keep_killing, .data = &stop);
+	killer = START(keep_killing, .data = &stop, .len = STORM_PACKETS);
 	first = sdp_info(p.a);
 	do {
 		if (!first.losses)
@@ -232,6 +232,24 @@ LOSS_TEST(losses_in_read)
 LOSS_TEST(losses_in_write)
 {
 	blow_through_losses(policies, PATH_WRITE);
+}
+
+/* Each pause of the weather has the link go back, and each call asks again. */
+DEFINE_TEST(losses_in_switches, SUITE_LOSS, ON_RDMA)
+{
+	struct switches before = count_switches();
+	atomic_bool stop = false;
+	struct job *killer = START(keep_killing, .data = &stop,
+				   .len = STORM_PACKETS / 4);
+	struct pair p;
+
+	prepare_for_losses();
+	set_sysctl("idle_ms", settings.light ? 40 : 4);
+	p = new_pair();
+	while (!killed_enough() || !has_switched_enough(before))
+		gust(p, &wild, MIB / 4);
+	stop = true;
+	finish(killer);
 }
 
 /* A connection for each mode. @listener is -1 in the guest that calls. */

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "harness.h"
@@ -80,6 +79,11 @@ bool disarm_kill(void)
 	disarm();
 	kills += happened;
 	return happened;
+}
+
+int kills_made(void)
+{
+	return kills;
 }
 
 bool killed_enough(void)

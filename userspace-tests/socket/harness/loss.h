@@ -42,6 +42,7 @@ void arm_kill(long most);
 bool kill_is_armed(void);
 /* Returns true if the kill has happened, which is then counted. */
 bool disarm_kill(void);
+int kills_made(void);
 /* Has the case killed as many links as each one should? */
 bool killed_enough(void);
 /* Returns the milliseconds until both ends have their next link. */

@@ -127,6 +127,7 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 	else if (settings.mode->suites & (SUITE_WRITE | SUITE_BOTH))
 		CHECK_GE(by_rdma + by_tcp, bytes_verified());
 	if (test->suite == SUITE_LOSS) {
+		OK(dprintf(log, "%d kills\n", kills_made()));
 		CHECK_GT(by_rdma, 0);
 		CHECK_EQ(counter("protocol_errors"), faults);
 	}
