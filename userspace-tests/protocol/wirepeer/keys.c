@@ -54,7 +54,7 @@ static void expect_refusal(struct rig *rig, const struct rig *owner,
 	uint8_t *window = link->memory->window;
 	const struct call *call = &owner->end.call;
 	uint8_t before[CALL_BYTES];
-	bool done;
+	bool done, cleared;
 
 	peer_sync(&rig->peer);
 	memcpy(before, call->bytes, CALL_BYTES);
@@ -66,7 +66,13 @@ static void expect_refusal(struct rig *rig, const struct rig *owner,
 
 	for (size_t i = 0; i < misuse->len; i++)
 		check_equal(window[i], mark);
-	check(!memcmp(before, call->bytes, CALL_BYTES));
+	/* The module clears the buffer of a receive whose link is lost. */
+	cleared = rig == owner && call->running && !call->sending;
+	for (size_t i = 0; i < CALL_BYTES; i++) {
+		uint8_t byte = call->bytes[i];
+
+		check(byte == before[i] || (cleared && !byte));
+	}
 	check(is_untouched(call->before, CALL_MARGIN));
 	check(is_untouched(call->after, CALL_MARGIN));
 	expect_link_error(rig, misuse->opcode);
