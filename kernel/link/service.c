@@ -149,18 +149,24 @@ static bool sdp_address_stays(const struct sdp_address *address,
 			      const struct sdp_locals *locals)
 {
 	const struct sdp_local *local = &address->local;
+	bool here = false, elsewhere = false;
 	unsigned int i;
 
 	if (READ_ONCE(address->lost))
 		return false;
-	for (i = 0; locals && i < locals->count; i++)
-		if (locals->entries[i].ifindex == local->ifindex &&
-		    sdp_addr_same_ip(&locals->entries[i].addr, &local->addr))
-			return address->error ||
-			       !sdp_endpoint_has_moved(&address->ep,
-						       address->service->net,
-						       &local->addr);
-	return !locals;
+	if (!locals)
+		return true;
+	for (i = 0; i < locals->count; i++) {
+		if (!sdp_addr_same_ip(&locals->entries[i].addr, &local->addr))
+			continue;
+		here |= locals->entries[i].ifindex == local->ifindex;
+		elsewhere |= locals->entries[i].ifindex != local->ifindex;
+	}
+	/* If two interfaces have it, rdma_cm may look at the other. */
+	if (!here || elsewhere || address->error)
+		return here;
+	return !sdp_endpoint_has_moved(&address->ep, address->service->net,
+				       &local->addr);
 }
 
 /* Do the sysctls still ask for this listener? */
