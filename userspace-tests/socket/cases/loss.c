@@ -144,8 +144,10 @@ LOSS_TEST(sendfile)
 /* It falls in the dial, the attach or the switch, as the first bytes go. */
 LOSS_TEST(opening)
 {
+	long before = rdma_bytes_received();
+
 	prepare_for_losses();
-	while (!killed_enough()) {
+	while (!killed_enough() || rdma_bytes_received() == before) {
 		struct pair p;
 
 		arm_kill(STREAM_PACKETS / 8);

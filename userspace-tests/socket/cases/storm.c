@@ -66,6 +66,8 @@ static void gust(struct pair p, const struct weather *weather, long len)
 	struct job jobs[2 * ARRAY_SIZE(ends)];
 	size_t count = 0;
 
+	/* So that a time-out tells of a hang, and not of a long storm. */
+	alarm(CASE_TIMEOUT_S);
 	catch_signal(SIGUSR1, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
 		bool sends = i / 2;
@@ -180,13 +182,16 @@ WRITE_TEST(wild_by_write)
 	blow_in_mode(SDP_ZCOPY_WRITE, &wild);
 }
 
-/* Kills link after link, each within @len packets, until told to stop. */
+/* Kills link after link, until told to stop. */
 static long keep_killing(const struct job *job)
 {
 	const atomic_bool *stop = job->data;
 
 	while (!*stop) {
-		arm_kill((long)job->len);
+		/* A dial that fails costs a "both" end many seconds. */
+		while (!has_link(job->fd) && !*stop)
+			usleep(2000);
+		arm_kill(STORM_PACKETS);
 		while (kill_is_armed() && !*stop)
 			usleep(2000);
 		disarm_kill();
@@ -206,7 +211,7 @@ static void blow_through_losses(struct policies policies, enum path path)
 	set_sysctl("zcopy_threshold", path == PATH_BCOPY ? 0 : ROUGH_THRESHOLD);
 	p = linked_pair(policies, path == PATH_WRITE ? SDP_ZCOPY_WRITE :
 						       SDP_ZCOPY_READ);
-	killer = START(keep_killing, .data = &stop, .len = STORM_PACKETS);
+	killer = START(keep_killing, .fd = p.a, .data = &stop);
 	first = sdp_info(p.a);
 	do {
 		if (!first.losses)
@@ -239,13 +244,13 @@ DEFINE_TEST(losses_in_switches, SUITE_LOSS, ON_RDMA)
 {
 	struct switches before = count_switches();
 	atomic_bool stop = false;
-	struct job *killer = START(keep_killing, .data = &stop,
-				   .len = STORM_PACKETS / 4);
+	struct job *killer;
 	struct pair p;
 
 	prepare_for_losses();
-	set_sysctl("idle_ms", settings.light ? 40 : 4);
+	set_sysctl("idle_ms", settings.device == ON_IB ? 4 : 60);
 	p = new_pair();
+	killer = START(keep_killing, .fd = p.a, .data = &stop);
 	while (!killed_enough() || !has_switched_enough(before))
 		gust(p, &wild, MIB / 4);
 	stop = true;

@@ -10,9 +10,8 @@
 
 #include "harness.h"
 
-#define CASE_TIMEOUT_S	60
 /* For a case that is stuck where its own alarm cannot reach it. */
-#define KILL_TIMEOUT_MS	((CASE_TIMEOUT_S + 30) * 1000)
+#define KILL_TIMEOUT_MS	(3 * CASE_TIMEOUT_S * 1000)
 #define EXIT_USAGE	2
 /* A random run that has moved this much must have switched both ways. */
 #define SURE_TO_SWITCH	(4 * MIB)

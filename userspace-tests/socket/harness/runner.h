@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof((array)[0]))
+#define CASE_TIMEOUT_S		60
 
 enum suite {
 	SUITE_BEHAVIOUR	= 1 << 0,
