@@ -24,7 +24,7 @@
 #include "quirks.h"
 
 /* Devices round queues up to a power of two, some after adding one. */
-#define SDP_SQ_DEPTH		30	/* and one request to mark a flush */
+#define SDP_SQ_DEPTH		31
 #define SDP_RQ_DEPTH		31
 
 /* The fewest receive buffers with which a ping-pong needs no credit update. */

@@ -13,7 +13,7 @@
 
 #include "internal.h"
 
-#define SDP_SLOTS		roundup_pow_of_two(SDP_SQ_DEPTH)
+#define SDP_SLOTS		(SDP_SQ_DEPTH + 1)
 #define SDP_UNSIGNALLED_MAX	8
 
 /* Any header fits. More would double the size of every send queue entry. */
@@ -57,7 +57,7 @@ static int sdp_qp_create_cq(struct sdp_link *link)
 	struct ib_device *device = link->dev->ib;
 	struct ib_cq_init_attr attr = {
 		/* Unsignalled requests complete too when they are flushed. */
-		.cqe = SDP_SQ_DEPTH + 1 + SDP_RQ_DEPTH,
+		.cqe = SDP_SQ_DEPTH + SDP_RQ_DEPTH,
 		.comp_vector = (u32)atomic_inc_return(&link->dev->next_vector) %
 			       device->num_comp_vectors,
 	};
@@ -77,7 +77,7 @@ int sdp_qp_create(struct sdp_link *link)
 	struct ib_qp_init_attr attr = {
 		.event_handler = sdp_qp_async_event,
 		.qp_context = link,
-		.cap.max_send_wr = SDP_SQ_DEPTH + 1,
+		.cap.max_send_wr = SDP_SQ_DEPTH,
 		.cap.max_recv_wr = SDP_RQ_DEPTH,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
@@ -88,6 +88,7 @@ int sdp_qp_create(struct sdp_link *link)
 	struct ib_pd *pd;
 	int err;
 
+	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
 	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots),
 			      GFP_KERNEL_ACCOUNT);
 	if (!link->slots)
@@ -360,7 +361,7 @@ bool sdp_link_poll(struct sdp_link *link, int batches)
 	return false;
 }
 
-/* Post a request to each queue that may have none to flush, and has room. */
+/* Post a request to each queue that may have none to flush. */
 static int sdp_qp_mark(struct sdp_link *link)
 {
 	struct ib_recv_wr recv = { .wr_id = SDP_WR_RECV | SDP_WR_MARKER };
@@ -369,17 +370,19 @@ static int sdp_qp_mark(struct sdp_link *link)
 		.wr.opcode = IB_WR_RDMA_WRITE,
 		.wr.send_flags = IB_SEND_SIGNALED,
 	};
-	int err = 0;
 
 	if (!link->rq_marked && !link->rq_failed && list_empty(&link->ring)) {
 		link->rq_marked = true;
-		err = ib_post_recv(link->id->qp, &recv, NULL);
+		if (ib_post_recv(link->id->qp, &recv, NULL))
+			return -EIO;
 	}
-	if (!err && !link->sq_marked) {
+	if (link->sq_marked || !ib_post_send(link->id->qp, &send.wr, NULL)) {
 		link->sq_marked = true;
-		err = ib_post_send(link->id->qp, &send.wr, NULL);
+		return 0;
 	}
-	return err ? -EIO : 0;
+	/* A full queue has room once its first flush has been polled. */
+	return !link->sq_failed &&
+	       link->sq_head - link->sq_tail == SDP_SQ_DEPTH ? 0 : -EIO;
 }
 
 /*
