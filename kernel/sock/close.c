@@ -107,19 +107,21 @@ static struct sdp_conn *sdp_close_begin(struct sdp_sock *ssk)
 	return conn;
 }
 
-/* An orphan cannot linger, so wait for TCP's bytes before it becomes one. */
-static void sdp_close_linger(struct sdp_sock *ssk, struct sdp_conn *conn)
+static bool sdp_close_fin_is_acked(const struct sdp_sock *ssk)
 {
-	struct sock *sk = ssk->sk;
+	return !(BIT(READ_ONCE(ssk->sk->sk_state)) &
+		 (TCPF_FIN_WAIT1 | TCPF_CLOSING | TCPF_LAST_ACK));
+}
 
+/* An orphan cannot linger, so wait for TCP's bytes before it becomes one. */
+static void sdp_close_linger(struct sdp_sock *ssk, struct sdp_conn *conn,
+			     long timeout)
+{
 	if (sdp_needs_shutdown(sdp_conn_needs(conn)) != SEND_SHUTDOWN ||
 	    (current->flags & PF_EXITING))
 		return;
 	ssk->tcp->shutdown(ssk->sock, SHUT_WR);
-	lock_sock(sk);
-	sk_stream_wait_close(sk, min_t(unsigned long, sk->sk_lingertime,
-				       MAX_SCHEDULE_TIMEOUT));
-	release_sock(sk);
+	sdp_sock_wait(ssk, &timeout, sdp_close_fin_is_acked);
 }
 
 static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
@@ -144,10 +146,11 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 		return;
 
 	/* TCP lingers too, for what is left. */
-	if (timeout != MAX_SCHEDULE_TIMEOUT)
-		WRITE_ONCE(sk->sk_lingertime,
-			   max_t(long, timeout - (jiffies - start), 1));
-	sdp_close_linger(ssk, conn);
+	if (timeout != MAX_SCHEDULE_TIMEOUT) {
+		timeout = max_t(long, timeout - (jiffies - start), 1);
+		WRITE_ONCE(sk->sk_lingertime, timeout);
+	}
+	sdp_close_linger(ssk, conn, timeout);
 }
 
 /* Return: true if @conn has no more use for the anchor, which is now closed. */

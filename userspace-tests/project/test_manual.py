@@ -20,7 +20,9 @@ def test_counters_and_columns(guest):
 
 @with_module
 def test_sysctls(guest):
-    lines = guest.run("cd /proc/sys/net/sdp; grep ^ *").stdout.splitlines()
+    # A new namespace has the defaults that the test bed changes in the first.
+    read = "sh -c 'cd /proc/sys/net/sdp; grep ^ *'"
+    lines = guest.run(f"{read}; unshare --net {read}").stdout.splitlines()
     actual = dict(line.split(":", 1) for line in lines)
     stated = dict(re.findall(r"^``(\w+)`` \(default: `*([^;)`]+)", PAGE,
                              re.MULTILINE))
