@@ -24,6 +24,9 @@
 #define SDP_ACK_TIMEOUT		18
 #define SDP_RETRY_COUNT		7
 
+/* For the peer to hear of a disconnect, and stop sending. */
+#define SDP_QUIET_TIME		(HZ / 4)
+
 /* Half of what a workqueue runs at once, so that no dial waits for a worker. */
 #define SDP_BLOCKED_MAX		(WQ_DFL_ACTIVE / 2)
 
@@ -297,13 +300,20 @@ void sdp_cm_take_back(struct sdp_link *link)
 
 static void sdp_cm_destroy_work(struct work_struct *work)
 {
-	struct sdp_link *link = container_of(work, struct sdp_link,
-					     destroy_work);
+	struct sdp_link *link = container_of(to_delayed_work(work),
+					     struct sdp_link, destroy_work);
+
+	/* On iWARP that waits for a connect to end. */
+	if (link->needs_disconnect)
+		rdma_disconnect(link->id);
+	link->needs_disconnect = false;
+	if (link->needs_quiet) {
+		link->needs_quiet = false;
+		sdp_link_bury_later(link, SDP_QUIET_TIME);
+		return;
+	}
 
 	if (link->id) {
-		/* On iWARP that waits for a connect to end. */
-		if (link->needs_disconnect)
-			rdma_disconnect(link->id);
 		if (link->id->qp)
 			rdma_destroy_qp(link->id);
 		sdp_cm_take_back(link);
@@ -327,6 +337,9 @@ void sdp_cm_destroy(struct sdp_link *link)
 	lockdep_assert_held(&link->cm_lock);
 	link->needs_disconnect = link->state == SDP_LINK_REQUESTED ||
 				 link->state == SDP_LINK_CONNECTED;
+	/* A user that still waits for its memory comes first. */
+	link->needs_quiet = (link->path.quirks & SDP_QUIRK_LATE_PACKETS) &&
+			    link->state >= SDP_LINK_REQUESTED && !link->ops;
 	sdp_cm_set_state(link, SDP_LINK_DESTROYED);
 	sdp_link_bury(link, sdp_cm_destroy_work);
 }

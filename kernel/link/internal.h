@@ -169,6 +169,7 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 void sdp_link_heard(struct sdp_link *link);
 void sdp_link_put(struct sdp_link *link);
 void sdp_link_bury(struct sdp_link *link, work_func_t destroy);
+void sdp_link_bury_later(struct sdp_link *link, unsigned long delay);
 void sdp_link_forget(struct sdp_link *link);
 void sdp_link_release_user(struct sdp_link *link);
 void sdp_link_schedule(struct sdp_link *link);

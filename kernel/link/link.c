@@ -426,8 +426,14 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 /* Leave the link to @destroy, which may block, and has to forget it. */
 void sdp_link_bury(struct sdp_link *link, work_func_t destroy)
 {
-	INIT_WORK(&link->destroy_work, destroy);
-	queue_work(sdp_slow_wq, &link->destroy_work);
+	INIT_DELAYED_WORK(&link->destroy_work, destroy);
+	sdp_link_bury_later(link, 0);
+}
+
+/* Have that function called again. */
+void sdp_link_bury_later(struct sdp_link *link, unsigned long delay)
+{
+	queue_delayed_work(sdp_slow_wq, &link->destroy_work, delay);
 }
 
 /* The link has been destroyed. This drops the list's reference. */

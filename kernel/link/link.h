@@ -153,12 +153,13 @@ struct sdp_link {
 	bool unheard;			/* it counts in sdp_peer.unheard */
 
 	struct work_struct cm_work;
-	struct work_struct destroy_work;
+	struct delayed_work destroy_work;
 	struct delayed_work timer;	/* only queues @cm_work */
 	struct mutex cm_lock;		/* guards the rest of this group */
 	enum sdp_link_state state;
 	struct rdma_cm_id *id;
 	bool needs_disconnect;		/* it did when it was given up */
+	bool needs_quiet;		/* the peer may still be sending */
 	bool may_block;			/* the work may wait for a connect */
 	const struct sdp_ask_ops *ask_ops;	/* while someone waits for it */
 	void *ask_ctx;

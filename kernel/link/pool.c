@@ -13,9 +13,6 @@
 /* A device that has not flushed its queues by then never will. */
 #define SDP_FLUSH_TIMEOUT	HZ
 
-/* For the peer to hear of a disconnect, and stop in the middle of its data. */
-#define SDP_QUIET_TIME		(HZ / 2)
-
 /* A kept link that is silent for several resends of an Attach has died. */
 #define SDP_KEPT_TIMEOUT	(4 * HZ)
 
@@ -318,31 +315,21 @@ static int sdp_pool_advance(struct sdp_link *link)
 	return err;
 }
 
-/* Return: true if the link has not been stopped for @time yet. */
-static bool sdp_pool_wait_stopped(struct sdp_link *link, unsigned long time)
-{
-	if (!time_is_after_jiffies(link->stopped_at + time))
-		return false;
-	sdp_link_schedule_at(link, link->stopped_at + time);
-	return true;
-}
-
 /* The user has given the link up, and may have a call waiting for its pages. */
 static void sdp_pool_retire(struct sdp_link *link)
 {
+	unsigned long due;
 	int err;
 
 	sdp_cm_disconnect(link);
 	err = sdp_qp_flush(link);
-	if (err == -EINPROGRESS &&
-	    sdp_pool_wait_stopped(link, SDP_FLUSH_TIMEOUT))
+	due = link->stopped_at + SDP_FLUSH_TIMEOUT;
+	if (err == -EINPROGRESS && time_is_after_jiffies(due)) {
+		sdp_link_schedule_at(link, due);
 		return;
-	if (!err) {
-		sdp_cm_take_back(link);
-		if ((link->path.quirks & SDP_QUIRK_LATE_PACKETS) &&
-		    sdp_pool_wait_stopped(link, SDP_QUIET_TIME))
-			return;
 	}
+	if (!err)
+		sdp_cm_take_back(link);
 	sdp_cm_destroy(link);
 }
 

@@ -46,6 +46,8 @@ def storm(guest):
 
 
 def links_killed(guest):
+    # A case waits for its path after a loss, which a switch would cut short.
+    guest.run(f"echo 0 >{load.SWITCH}_seed")
     _one_of(guest, "loss", KILLS)
 
 
@@ -76,6 +78,7 @@ def play(guest, episode):
     except (AssertionError, host.Error):
         traceback.print_exc()
         guest.tidy()
+        guest.set_sysctl("net.sdp.iwarp", int(guest.device == "siw"))
         return False
     return True
 

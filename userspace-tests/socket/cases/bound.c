@@ -214,11 +214,9 @@ BOUND_TEST(many_connections)
 	}
 }
 
-static const struct policies lenient = { SDP_POLICY_BOTH, SDP_POLICY_BOTH };
-
 DEFINE_TEST(pause_after_silence, SUITE_BOUND, ON_IB)
 {
-	struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+	struct pair p = quiet_pair(all_both, SDP_ZCOPY_READ);
 
 	set_deaf(true);
 	WITHIN(SILENCE_MS, (transfer(p.a, p.b, 0, STREAM), 0));
@@ -229,7 +227,7 @@ DEFINE_TEST(pause_after_silence, SUITE_BOUND, ON_IB)
 DEFINE_TEST(pause_after_error, SUITE_BOUND, ON_IB)
 {
 	for (long len = 1; len <= STREAM; len *= 4) {
-		struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+		struct pair p = quiet_pair(all_both, SDP_ZCOPY_READ);
 
 		/* Nagle's rule can cost any large send a delayed ACK. */
 		set_option(p.a, SOL_TCP, TCP_NODELAY, len > LARGE);
@@ -243,9 +241,7 @@ DEFINE_TEST(pause_after_error, SUITE_BOUND, ON_IB)
 /* TCP wakes nobody for so few bytes, and a strict end is never idle. */
 DEFINE_TEST(low_water_mark_across_silence, SUITE_BOUND, ON_IB)
 {
-	struct pair p = quiet_pair((struct policies){ SDP_POLICY_SDP,
-						      SDP_POLICY_BOTH },
-				   SDP_ZCOPY_READ);
+	struct pair p = quiet_pair(mixed, SDP_ZCOPY_READ);
 
 	set_option(p.a, SOL_SOCKET, SO_RCVLOWAT, 100);
 	send_data(p.b, 0, 90);
@@ -259,7 +255,7 @@ DEFINE_TEST(low_water_mark_across_silence, SUITE_BOUND, ON_IB)
 /* The peer has yet to repeat its byte, and TCP to deliver ours. */
 DEFINE_TEST(linger_after_loss, SUITE_BOUND, ON_IB)
 {
-	struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+	struct pair p = quiet_pair(all_both, SDP_ZCOPY_READ);
 	size_t len;
 	long start;
 
@@ -280,7 +276,7 @@ DEFINE_TEST(linger_after_loss, SUITE_BOUND, ON_IB)
 
 DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_BOUND, ON_IB)
 {
-	struct pair p = quiet_pair(lenient, SDP_ZCOPY_READ);
+	struct pair p = quiet_pair(all_both, SDP_ZCOPY_READ);
 
 	for (long ms = 1000; ms <= 16000; ms *= 4) {
 		long pause;
@@ -295,9 +291,7 @@ DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_BOUND, ON_IB)
 
 DEFINE_TEST(strict_wait_ends_with_user_timeout, SUITE_BOUND, ON_IB)
 {
-	struct pair p = quiet_pair((struct policies){ SDP_POLICY_SDP,
-						      SDP_POLICY_SDP },
-				   SDP_ZCOPY_READ);
+	struct pair p = quiet_pair(all_sdp, SDP_ZCOPY_READ);
 	long start = now_ms();
 
 	set_option(p.a, SOL_TCP, TCP_USER_TIMEOUT, 12000);

@@ -13,6 +13,10 @@ struct policies {
 	enum sdp_policy server;
 };
 
+static const struct policies all_both = { SDP_POLICY_BOTH, SDP_POLICY_BOTH };
+static const struct policies all_sdp = { SDP_POLICY_SDP, SDP_POLICY_SDP };
+static const struct policies mixed = { SDP_POLICY_SDP, SDP_POLICY_BOTH };
+
 /* The body gets @policies. There is a case for each, and one for a mixture. */
 #define LOSS_TEST(id)	POLICIES_TEST(id, SUITE_LOSS, ON_RDMA)
 /* Likewise. It times calls, so its guest has to count instructions. */
@@ -21,16 +25,19 @@ struct policies {
 #define POLICIES_TEST(id, suite, on)					\
 	static void under_##id(struct policies policies);		\
 	enum { suite_##id = (suite), devices_##id = (on) };		\
-	POLICIES_CASE(id, both, SDP_POLICY_BOTH, SDP_POLICY_BOTH)	\
-	POLICIES_CASE(id, sdp, SDP_POLICY_SDP, SDP_POLICY_SDP)		\
-	POLICIES_CASE(id, mixed, SDP_POLICY_SDP, SDP_POLICY_BOTH)	\
-	static void under_##id(struct policies policies)
-
-#define POLICIES_CASE(id, name, ...)					\
-	DEFINE_TEST(id##_##name, (enum suite)suite_##id, devices_##id)	\
+	DEFINE_TEST(id##_both, (int)suite_##id, devices_##id)	\
 	{								\
-		under_##id((struct policies){ __VA_ARGS__ });		\
-	}
+		under_##id(all_both);					\
+	}								\
+	DEFINE_TEST(id##_sdp, (int)suite_##id, devices_##id)	\
+	{								\
+		under_##id(all_sdp);					\
+	}								\
+	DEFINE_TEST(id##_mixed, (int)suite_##id, devices_##id)	\
+	{								\
+		under_##id(mixed);					\
+	}								\
+	static void under_##id(struct policies policies)
 
 /* A lost link is replaced at once, and ZCopy is not left to luck. */
 void prepare_for_losses(void);
