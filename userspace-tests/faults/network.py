@@ -95,24 +95,26 @@ def buffer_reused_after_failure(pair):
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
         guest.set_sysctl("net.sdp.zcopy_threshold", 16384)
     _set_qdisc([source], "replace", "netem")
-    before = sink.stats()
+    before, stalls = sink.stats(), source.stats()
     reader = sink.start(f"exec {ENDS} read_when_told {sink.address} 4160")
     reader.wait_for_output("listening")
     sender = source.start(f"exec {ENDS} send_and_reuse {sink.address} 4160")
     reader.wait_for_output("offered")
 
-    _set_qdisc([source], "change", "netem delay 20s")
+    # Any longer, and the reader would take it for silence.
+    _set_qdisc([source], "change", "netem delay 4s")
+    source.set_sysctl("net.sdp.read_wait_ms", 10)
+    # Once the response is queued, a signal has the call stop its link.
+    cut = source.start(
+        "echo watching; until ss -Htn | awk '$3 > 16384' | grep .; do :; done"
+        f"\nkill -USR1 {sender.pid}").wait_for_output("watching")
     reader.kill("USR1")
-    source.wait_for("ss -Htn | awk '$3 > 16384' | grep .")
-    # The response stays queued, and the end of the link cannot race with it.
-    _set_qdisc([source], "change", "netem loss 100%")
-    source.remove_device()
+    cut.wait()
     sender.wait()
-    assert not (sink.stats() - before)["zcopy_read_rx_bytes"]
+    assert (source.stats() - stalls)["link_loss_stall"] == 1
     reader.wait_for_output("read:")
     assert (sink.stats() - before)["zcopy_read_rx_bytes"] > 16384
     _set_qdisc([source], "replace", "pfifo")
-    source.add_device()
     assert reader.wait().stdout.split()[-2:] == ["intact", "eof"]
 
 

@@ -8,6 +8,7 @@ import os
 import random
 import resource
 import select
+import signal
 import socket
 import struct
 import threading
@@ -34,6 +35,7 @@ def in_background(function, *arguments):
 
 def send_and_reuse(address):
     buffer = bytearray(DATA)
+    signal.signal(signal.SIGUSR1, lambda *_: None)
     with connected(address) as sock:
         sock.sendall(buffer)
         buffer[:] = bytes(len(buffer))
