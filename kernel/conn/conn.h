@@ -67,6 +67,7 @@ enum sdp_need {
 	SDP_NEED_PEER	= BIT(5),	/* likewise, but the peer has closed */
 	SDP_NEED_CHECK	= BIT(6),	/* may it still have its link? */
 	SDP_NEED_SHUT_RD = BIT(7),	/* the peer will repeat no bytes */
+	SDP_NEED_MORE	= BIT(8),	/* fetch bytes to reach SO_RCVLOWAT */
 };
 
 enum sdp_urgent {
@@ -156,7 +157,7 @@ struct sdp_view {
 	u32 unsent;
 	u32 wmem;
 	int error;			/* with SDP_NEED_RESET */
-	u8 needs;			/* enum sdp_need */
+	u16 needs;			/* enum sdp_need */
 	u8 shutdown;			/* as the program asked */
 	u8 sender;			/* enum sdp_sender_state */
 	bool linked;			/* it has a link, in whatever state */
@@ -301,14 +302,14 @@ static inline void sdp_conn_bind(struct sdp_conn *conn,
 	conn->shutdown = shutdown;
 }
 
-static inline u8 sdp_conn_needs(const struct sdp_conn *conn)
+static inline u16 sdp_conn_needs(const struct sdp_conn *conn)
 {
 	/* Pairs with sdp_conn_publish(), which stores the rest first. */
 	return smp_load_acquire(&conn->view.needs);
 }
 
 /* Return: the directions in which TCP may be shut down, given these @needs. */
-static inline u8 sdp_needs_shutdown(u8 needs)
+static inline u8 sdp_needs_shutdown(u16 needs)
 {
 	return (needs & SDP_NEED_FIN ? SEND_SHUTDOWN : 0) |
 	       (needs & SDP_NEED_SHUT_RD ? RCV_SHUTDOWN : 0);

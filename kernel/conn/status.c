@@ -22,13 +22,17 @@ static bool sdp_conn_readable(const struct sdp_conn *conn)
 	       (inq && READ_ONCE(conn->view.rx_full));
 }
 
-static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
+static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 {
 	const struct sdp_anchor *anchor = &conn->anchor;
-	u8 needs = 0;
+	u16 needs = 0;
 
 	if (unlikely(anchor->rx.pending) && sdp_rx_has_room(conn))
 		needs |= SDP_NEED_INPUT;
+	if (unlikely(sdp_rx_below_lowat(conn)) &&
+	    (!sdp_receiver_guards(&anchor->rx) ||
+	     conn->attachment == SDP_DETACHED))
+		needs |= SDP_NEED_MORE;
 	if (unlikely(conn->shutdown & RCV_SHUTDOWN) &&
 	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_may_repeat(conn)))
 		needs |= SDP_NEED_SHUT_RD;
@@ -124,7 +128,7 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 /* Bring the view up to date, and wake whoever waits for the difference. */
 void sdp_conn_publish(struct sdp_conn *conn)
 {
-	u8 needs = sdp_conn_find_needs(conn);
+	u16 needs = sdp_conn_find_needs(conn);
 	struct sdp_view old = conn->view;
 
 	lockdep_assert_held(&conn->lock);

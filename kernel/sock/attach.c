@@ -156,7 +156,7 @@ static void sdp_attach_detached(void *ctx, enum sdp_refusal why,
 		ssk->ask.wanted = delay;
 	}
 	spin_unlock_bh(&ssk->state_lock);
-	if (delay || READ_ONCE(ssk->sk->sk_rcvlowat) > 1)
+	if (delay)
 		sdp_sock_schedule(ssk, 0);
 }
 

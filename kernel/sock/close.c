@@ -156,7 +156,7 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 /* Return: true if @conn has no more use for the anchor, which is now closed. */
 bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
-	u8 needs = sdp_conn_needs(conn);
+	u16 needs = sdp_conn_needs(conn);
 
 	if (!(needs & SDP_NEED_RESET) &&
 	    sdp_needs_shutdown(needs) != SHUTDOWN_MASK)

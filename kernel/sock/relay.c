@@ -273,7 +273,7 @@ static void sdp_relay_serve_orphan(struct sock *sk, struct sdp_conn *conn)
 static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
 	struct sock *sk = ssk->sk;
-	u8 needs;
+	u16 needs;
 
 	/* As TCP does in CLOSE_WAIT. Until the FIN, a reset may still come. */
 	if ((sdp_conn_needs(conn) & SDP_NEED_PEER) && sock_flag(sk, SOCK_DONE))
@@ -302,16 +302,9 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 static bool sdp_relay_is_muted(const struct sock *sk,
 			       const struct sdp_conn *conn)
 {
-	const struct sdp_view *view = &conn->view;
-
-	if (READ_ONCE(sk->sk_rcvlowat) <= 1 || sock_flag(sk, SOCK_DONE) ||
-	    READ_ONCE(sk->sk_state) == TCP_CLOSE)
-		return false;
-	if (sdp_conn_needs(conn) & SDP_NEED_INPUT)
-		return true;
-	return READ_ONCE(view->inq) &&
-	       READ_ONCE(view->inq) < READ_ONCE(sk->sk_rcvlowat) &&
-	       !(READ_ONCE(view->fenced) && READ_ONCE(view->linked));
+	return READ_ONCE(sk->sk_rcvlowat) > 1 && !sock_flag(sk, SOCK_DONE) &&
+	       READ_ONCE(sk->sk_state) != TCP_CLOSE &&
+	       (sdp_conn_needs(conn) & (SDP_NEED_INPUT | SDP_NEED_MORE));
 }
 
 /* Do all that @conn needs. Return: when to do it again in any case, or 0. */
