@@ -99,7 +99,12 @@ long lose_and_regain(struct pair p)
 	arm_kill(0);
 	while (sdp_info(p.a).returns == losses ||
 	       sdp_info(p.b).returns == losses) {
+		bool spent = !kill_is_armed();
+
 		exchange(p.a, p.b);
+		/* It can hit a spare link, or that of an earlier case. */
+		if (spent && sdp_info(p.a).losses == losses)
+			arm_kill(0);
 		usleep(5000);
 	}
 	CHECK(disarm_kill());
