@@ -104,8 +104,19 @@ def test_service_port_can_be_changed(pair):
     expect(by_rdma(), client, server)
 
 
+@pytest.fixture
+def shipped_sysctls(guest):
+    """The module without the test bed's settings, which later tests need."""
+    guest.wait_for("rmmod ib_sdp")
+    guest.run("insmod /share/ib_sdp.ko")
+    yield
+    guest.tidy()
+    guest.wait_for("rmmod ib_sdp")
+    guest.load_module()
+
+
 @pytest.mark.configs("debug-siw")
-def test_iwarp_is_off_until_it_is_enabled(guest):
+def test_iwarp_is_off_until_it_is_enabled(guest, shipped_sysctls):
     def call():
         return guest.run("\n".join([
             *(call_command(PORT, guest.address, policy=policy)
@@ -113,8 +124,7 @@ def test_iwarp_is_off_until_it_is_enabled(guest):
             f"ss -Htln sport {SERVICE_PORT} src {guest.address} | wc -l"])
             ).stdout.splitlines()
 
-    guest.wait_for("rmmod ib_sdp")
-    guest.run("insmod /share/ib_sdp.ko; sysctl -q net.sdp.attach_bytes=0")
+    guest.set_sysctl("net.sdp.attach_bytes", 0)
     be_patient(guest)
     transfers.serve(guest, PORT)
     assert call() == ["tcp iwarp", "ENETUNREACH", "0"]
