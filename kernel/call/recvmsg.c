@@ -177,7 +177,8 @@ size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
 	mutex_lock(&conn->lock);
 	buf = sdp_buf_first(&rx->queue);
 	if (buf && len < sdp_buf_len(buf) && !rx->owner && !rx->urgent &&
-	    !sdp_rx_offered(conn)) {
+	    !sdp_rx_offered(conn) &&
+	    rx->bytes - len >= READ_ONCE(conn->sk->sk_rcvlowat)) {
 		copied = sdp_recv_out(buf, 0, len, iter);
 		if (unlikely(copied < len)) {
 			iov_iter_revert(iter, copied);

@@ -106,6 +106,10 @@ void sdp_keepalive_timeout(struct sdp_conn *conn)
 
 	if (conn->state != SDP_CONN_OPEN)
 		return;
+	/* Those of an earlier link can come late. The check fetches them. */
+	if (sdp_keepalive_muted(conn) &&
+	    READ_ONCE(tp->rcv_nxt) != READ_ONCE(tp->copied_seq))
+		conn->check_due = true;
 	/* While TCP has bytes ahead of ours, its own timer judges the peer. */
 	if (READ_ONCE(tp->snd_una) != READ_ONCE(tp->write_seq))
 		conn->tx.moved_at = jiffies;
@@ -220,7 +224,8 @@ void sdp_keepalive_watch(struct sdp_conn *conn)
 		ka->sending = sending;
 		ka->sending_since = jiffies;
 		sdp_keepalive_schedule(conn);
-	} else if (unlikely(sdp_keepalive_muted(conn))) {
+	} else if (unlikely(sdp_keepalive_muted(conn)) &&
+		   !sdp_timer_is_set(conn, SDP_TIMER_PROBE)) {
 		sdp_keepalive_schedule(conn);
 	}
 	if (likely(sdp_conn_live(conn)))

@@ -115,13 +115,13 @@ static bool sdp_close_fin_is_acked(const struct sdp_sock *ssk)
 
 /* An orphan cannot linger, so wait for TCP's bytes before it becomes one. */
 static void sdp_close_linger(struct sdp_sock *ssk, struct sdp_conn *conn,
-			     long timeout)
+			     long *timeout)
 {
 	if (sdp_needs_shutdown(sdp_conn_needs(conn)) != SEND_SHUTDOWN ||
 	    (current->flags & PF_EXITING))
 		return;
 	ssk->tcp->shutdown(ssk->sock, SHUT_WR);
-	sdp_sock_wait(ssk, &timeout, sdp_close_fin_is_acked);
+	sdp_sock_wait(ssk, timeout, sdp_close_fin_is_acked);
 }
 
 static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
@@ -145,12 +145,11 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 	if (!linger || !timeout)
 		return;
 
-	/* TCP lingers too, for what is left. */
-	if (timeout != MAX_SCHEDULE_TIMEOUT) {
+	if (timeout != MAX_SCHEDULE_TIMEOUT)
 		timeout = max_t(long, timeout - (jiffies - start), 1);
-		WRITE_ONCE(sk->sk_lingertime, timeout);
-	}
-	sdp_close_linger(ssk, conn, timeout);
+	sdp_close_linger(ssk, conn, &timeout);
+	/* TCP lingers too, for what is left. With 0 it would reset. */
+	WRITE_ONCE(sk->sk_lingertime, max(timeout, 1L));
 }
 
 /* Return: true if @conn has no more use for the anchor, which is now closed. */

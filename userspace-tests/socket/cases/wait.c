@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Time-outs and signals, in calls that block. */
+#include <linux/sockios.h>
+
 #include "../harness/harness.h"
 
 #define TIMEOUT_MS	100
@@ -209,6 +211,30 @@ SWITCH_TEST(rcvlowat_holds_back_poll)
 	wait_for(p.b, POLLIN);
 	CHECK_EQ(recv_until_empty(p.b, 0), BEFORE + AFTER + 1);
 	check_paths(p.b, BEFORE, AFTER + 1);
+}
+
+/* It is a small read that takes the queue below the mark. */
+DEFINE_TEST(rcvlowat_after_small_read, SUITE_SWITCH, ON_RDMA)
+{
+	struct pair p;
+
+	freeze_paths();
+	p = narrow_pair();
+	attach_link(p);
+	set_option(p.b, SOL_SOCKET, SO_RCVLOWAT, 100);
+	send_data(p.a, 0, 150);
+	wait_for(p.b, POLLIN);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+	detach_link(p);
+	/* This takes the record out of the way, which would wake the reader. */
+	send_data(p.a, 150, 1);
+	wait_queued(p.b, 151);
+	recv_data(p.b, 0, 80);
+	send_data(p.a, 151, 60);
+	wait_for(p.b, POLLIN);
+	recv_data(p.b, 80, 131);
+	if (uses_module())
+		CHECK_EQ(link_received(p.b), 150);
 }
 
 static long timed_recv(const struct job *job)
