@@ -4,6 +4,7 @@
  * sysctls hold, but for the grace. Afterwards the stream has to be whole.
  */
 #include <limits.h>
+#include <linux/sockios.h>
 
 #include "../harness/harness.h"
 
@@ -122,6 +123,20 @@ BOUND_TEST(signal_in_read)
 	recover(p, &job, buf, took(interrupt_in_time(reader), buf, 0, EINTR));
 }
 
+BOUND_TEST(nonblocking_recv_behind_another)
+{
+	struct pair p = quiet_pair(policies, SDP_ZCOPY_READ);
+	char *buf = new_buffer(STREAM), byte;
+	struct job job, *reader;
+
+	offer_and_vanish(p, &job);
+	reader = START(call_recv, .fd = p.b, .buf = buf, .len = STREAM,
+		       .flags = MSG_WAITALL);
+	wait_blocked(reader);
+	FAILS(WITHIN(MARGIN_MS, recv(p.b, &byte, 1, MSG_DONTWAIT)), EAGAIN);
+	recover(p, &job, buf, took(interrupt_in_time(reader), buf, 0, EINTR));
+}
+
 /* The peer has the key to the reader's buffer, and answers no cancel. */
 BOUND_TEST(signal_in_wait_for_write)
 {
@@ -184,6 +199,27 @@ BOUND_TEST(nonblocking_send)
 	set_deaf(true);
 	deliver(p, buf, WITHIN(MARGIN_MS, send(p.a, buf, STREAM, MSG_DONTWAIT)),
 		EAGAIN);
+}
+
+/* The bytes have left, but are kept for want of an acknowledgment. */
+BOUND_TEST(retained_bytes_count)
+{
+	struct pair p = quiet_pair(policies, SDP_ZCOPY_READ);
+	const long len = 3 * PAGE / 2;
+	long held;
+
+	set_option(p.a, SOL_SOCKET, SO_SNDBUF, PAGE);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ) && !ioctl_value(p.b, SIOCOUTQ));
+	held = counter("host_buffer_bytes");
+	set_deaf(true);
+	send_data(p.a, 0, len);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQNSD));
+	CHECK_EQ(ioctl_value(p.a, SIOCOUTQ), len);
+	CHECK_GE(counter("host_buffer_bytes") - held, len);
+	check_quiet(p.a, POLLOUT);
+	set_deaf(false);
+	recv_data(p.b, 0, len);
+	wait_for(p.a, POLLOUT);
 }
 
 /* One peer's many connections cost an event loop just one wait. */
@@ -287,6 +323,27 @@ DEFINE_TEST(link_that_keeps_failing_backs_off, SUITE_BOUND, ON_IB)
 		CHECK_GE(pause, ms - ms / 100);
 		CHECK_LE(pause, ms + ms / 8 + MARGIN_MS);
 	}
+}
+
+/* The link's bytes wait for long, but behind others that keep moving. */
+DEFINE_TEST(user_timeout_behind_tcp, SUITE_BOUND, ON_IB)
+{
+	struct pair p;
+
+	freeze_paths();
+	p = pair_with(SDP_POLICY_BOTH, SDP_POLICY_BOTH);
+	set_option(p.b, SOL_SOCKET, SO_RCVBUF, NARROW_BUFFER);
+	make_room(p.a);
+	send_data(p.a, 0, STREAM);
+	attach_link(p);
+	set_option(p.a, SOL_TCP, TCP_USER_TIMEOUT, 2000);
+	send_data(p.a, STREAM, PAGE);
+	for (long pos = 0; pos < STREAM; pos += THRESHOLD) {
+		recv_data(p.b, pos, THRESHOLD);
+		OK(poll(NULL, 0, 250));
+	}
+	recv_data(p.b, STREAM, PAGE);
+	CHECK_EQ(link_received(p.b), PAGE);
 }
 
 DEFINE_TEST(strict_wait_ends_with_user_timeout, SUITE_BOUND, ON_IB)

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <stdlib.h>
-
 #include "harness.h"
 
 #define ADAPTER		"/sys/module/rdma_rxe/parameters/"
@@ -34,18 +32,6 @@ struct pair linked_pair(struct policies policies, enum sdp_zcopy_mode mode)
 	return p;
 }
 
-static long countdown(void)
-{
-	char text[32] = {};
-	int fd = OK(open(settings.device == ON_IB ? ADAPTER "kill_after" :
-						    FAIL_POST "times",
-			 O_RDONLY));
-
-	OK(read(fd, text, sizeof(text) - 1));
-	OK(close(fd));
-	return strtol(text, NULL, 0);
-}
-
 void arm_kill(long most)
 {
 	/* As many fall among the first few as among the last half. */
@@ -63,7 +49,8 @@ void arm_kill(long most)
 
 bool kill_is_armed(void)
 {
-	return countdown();
+	return read_number(settings.device == ON_IB ? ADAPTER "kill_after" :
+						      FAIL_POST "times");
 }
 
 static void disarm(void)

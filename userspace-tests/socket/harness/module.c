@@ -314,20 +314,33 @@ static bool sysctl_exists(const char *name)
 	return uses_module() || strchr(name, '/');
 }
 
-static void read_sysctl(const char *name, char *text)
+static void read_and_close(int fd, char *text)
 {
-	int fd = open_sysctl(name, O_RDONLY);
-
 	text[OK(read(fd, text, SYSCTL_ROOM - 1))] = '\0';
 	OK(close(fd));
 }
 
-long get_sysctl(const char *name)
+static void read_sysctl(const char *name, char *text)
+{
+	read_and_close(open_sysctl(name, O_RDONLY), text);
+}
+
+static long number_in(int fd)
 {
 	char text[SYSCTL_ROOM];
 
-	read_sysctl(name, text);
-	return strtol(text, NULL, 10);
+	read_and_close(fd, text);
+	return strtol(text, NULL, 0);
+}
+
+long get_sysctl(const char *name)
+{
+	return number_in(open_sysctl(name, O_RDONLY));
+}
+
+long read_number(const char *path)
+{
+	return number_in(OK(open(path, O_RDONLY)));
 }
 
 int try_sysctl(const char *name, const char *text)

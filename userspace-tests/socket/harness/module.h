@@ -107,6 +107,7 @@ int try_sysctl(const char *name, const char *text);
 void set_sysctl(const char *name, long value);
 
 /* For a file in sysfs or debugfs. */
+long read_number(const char *path);
 void write_number(const char *path, long value);
 
 void save_sysctls(void);
