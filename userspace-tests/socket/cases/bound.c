@@ -208,14 +208,14 @@ BOUND_TEST(retained_bytes_count)
 	const long len = 3 * PAGE / 2;
 	long held;
 
-	set_option(p.a, SOL_SOCKET, SO_SNDBUF, PAGE);
 	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ) && !ioctl_value(p.b, SIOCOUTQ));
 	held = counter("host_buffer_bytes");
 	set_deaf(true);
 	send_data(p.a, 0, len);
-	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQNSD));
+	CHECK_EQ(ioctl_value(p.a, SIOCOUTQNSD), 0);
 	CHECK_EQ(ioctl_value(p.a, SIOCOUTQ), len);
 	CHECK_GE(counter("host_buffer_bytes") - held, len);
+	set_option(p.a, SOL_SOCKET, SO_SNDBUF, PAGE);
 	check_quiet(p.a, POLLOUT);
 	set_deaf(false);
 	recv_data(p.b, 0, len);
