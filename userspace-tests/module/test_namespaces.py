@@ -48,7 +48,7 @@ def test_transfer_with_loss(pair, mode):
     sender, receiver = pair
     before = sender.lost_packets()
     sender.shape(loss_percent=1)
-    transfer_both_kinds(sender, receiver, mode)
+    transfer_both_kinds(sender, receiver, mode, lossy=True)
     assert sender.lost_packets() > before
 
 

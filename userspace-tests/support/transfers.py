@@ -74,8 +74,12 @@ def send_sizes(sender, receiver, sizes, mode, address, port, options=""):
 
 
 def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT,
-             policy="sdp"):
-    """Send, compare and prove by counters. Return the sender's counters."""
+             policy="sdp", lossy=False):
+    """Send, compare and prove by counters. Return the sender's counters.
+
+    A lossy wire can keep a link silent until it is replaced. The sender may
+    then count the bytes that were in doubt twice.
+    """
     for guest in {sender, receiver}:
         guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
         if policy == "both":
@@ -87,10 +91,12 @@ def transfer(sender, receiver, sizes, mode="read", address=None, port=PORT,
 
     # The receiver speaks first, with one byte.
     expected = sum(sizes) + (sender is receiver)
-    assert tx.total("tx") == rx.total("rx") == expected
+    doubt = tx["recalled_bytes"] if lossy else 0
+    assert rx.total("rx") == expected
+    assert abs(tx.total("tx") - expected) <= doubt
     assert tx["tcp_tx_bytes"] == rx["tcp_rx_bytes"] == 0
-    assert tx["zcopy_read_tx_bytes"] == rx["zcopy_read_rx_bytes"]
-    assert tx["zcopy_write_tx_bytes"] == rx["zcopy_write_rx_bytes"]
+    for path in "zcopy_read", "zcopy_write":
+        assert abs(tx[f"{path}_tx_bytes"] - rx[f"{path}_rx_bytes"]) <= doubt
     assert mode == "write" or not tx["zcopy_write_tx_bytes"]
     assert tx["active_opens"] == rx["passive_opens"] == 1
     assert tx["protocol_errors"] == rx["protocol_errors"] == 0
@@ -102,5 +108,6 @@ def transfer_both_kinds(sender, receiver, mode="read", **where):
     sent = transfer(sender, receiver, SMALL_SENDS + LARGE_SENDS + SMALL_SENDS,
                     mode, **where)
     assert sent["bcopy_tx_bytes"] >= 2 * sum(SMALL_SENDS)
-    assert sent[f"zcopy_{mode}_tx_bytes"] >= 0.9 * sum(LARGE_SENDS)
+    assert sent[f"zcopy_{mode}_tx_bytes"] >= (
+        0.9 * sum(LARGE_SENDS) - sent["recalled_bytes"])
     return sent

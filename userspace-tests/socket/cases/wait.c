@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Time-outs and signals, in calls that block. */
 #include <linux/sockios.h>
+#include <time.h>
 
 #include "../harness/harness.h"
 
@@ -8,11 +9,20 @@
 /* A time-out is counted in ticks, and may come one early. */
 #define TICK_MS		10
 
+/* Time-outs count ticks, which fall behind while the host is busy. */
+static long tick_ms(void)
+{
+	struct timespec now;
+
+	OK(clock_gettime(CLOCK_MONOTONIC_COARSE, &now));
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 #define TIMES_OUT(call) do {						\
-	long start_ = now_ms();						\
+	long start_ = tick_ms();					\
 									\
 	FAILS(call, EAGAIN);						\
-	CHECK_GE(now_ms() - start_, TIMEOUT_MS - TICK_MS);		\
+	CHECK_GE(tick_ms() - start_, TIMEOUT_MS - TICK_MS);		\
 } while (0)
 
 /* The job must sleep through a signal whose handler has SA_RESTART. */
@@ -239,9 +249,9 @@ DEFINE_TEST(rcvlowat_after_small_read, SUITE_SWITCH, ON_RDMA)
 
 static long timed_recv(const struct job *job)
 {
-	long start = now_ms(), got = call_recv(job);
+	long start = tick_ms(), got = call_recv(job);
 
-	CHECK_GE(now_ms() - start, TIMEOUT_MS - TICK_MS);
+	CHECK_GE(tick_ms() - start, TIMEOUT_MS - TICK_MS);
 	return got;
 }
 
