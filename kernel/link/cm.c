@@ -79,6 +79,9 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 		sdp_cm_signal(link, SDP_EVENT_ESTABLISHED);
 		return 0;
 	case RDMA_CM_EVENT_REJECTED:
+		/* The peer had accepted, but its end failed before our RTU. */
+		if (link->established)
+			return -ECONNRESET;
 		sdp_cm_keep_reply(link, &event->param.conn);
 		/* The peer has now dropped what it took this request for. */
 		if (event->status == IB_CM_REJ_STALE_CONN)

@@ -276,7 +276,7 @@ static void sdp_pool_failed(struct sdp_link *link, int error)
 	} else if (error == -ECONNREFUSED) {
 		sdp_peer_note(link->peer, link->ends.net, true);
 		/* Only the event's error vouches for a reply. */
-		if (sdp_link_error(link) == error && !link->established)
+		if (sdp_link_error(link) == error)
 			reply.refusal = sdp_refusal_decode(link->reply,
 							   link->reply_len);
 	}

@@ -73,6 +73,19 @@ static int sdp_ask_errno(enum sdp_refusal why, int error)
 	}
 }
 
+/* Could another try succeed? A new link, too, may simply have failed. */
+static bool sdp_ask_may_pass(const struct sdp_sock *ssk, enum sdp_refusal why,
+			     int error)
+{
+	if (why)
+		return why == SDP_REFUSAL_LATER ||
+		       why == SDP_REFUSAL_SUPERSEDED;
+	if (error == -ECONNRESET)
+		return sdp_sock_is_strict(ssk) &&
+		       ssk->ask.tries < SDP_RETRY_DOUBLINGS;
+	return !error || error == -EAGAIN;
+}
+
 /* Return: true if the next try has been given its time. */
 static bool sdp_ask_retry(struct sdp_sock *ssk, enum sdp_refusal why,
 			  int error)
@@ -81,8 +94,7 @@ static bool sdp_ask_retry(struct sdp_sock *ssk, enum sdp_refusal why,
 	unsigned long limit = SDP_RETRY_TIMEOUT;
 	struct sdp_ask *ask = &ssk->ask;
 
-	if (why ? why != SDP_REFUSAL_LATER && why != SDP_REFUSAL_SUPERSEDED :
-		  error && error != -EAGAIN)
+	if (!sdp_ask_may_pass(ssk, why, error))
 		return false;
 	if (!sdp_sock_is_strict(ssk))
 		limit = clamp_t(unsigned long, msecs_to_jiffies(idle_ms), HZ,

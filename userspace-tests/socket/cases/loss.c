@@ -150,6 +150,12 @@ LOSS_TEST(opening)
 	while (!killed_enough() || rdma_bytes_received() == before) {
 		struct pair p;
 
+		/* Half of the time, there is no kept link to try first. */
+		if (chance_below(2)) {
+			set_sysctl("keep_ms", 0);
+			WAIT_UNTIL(!counter("host_links"));
+			set_sysctl("keep_ms", MAX_WAIT_MS);
+		}
 		arm_kill(STREAM_PACKETS / 8);
 		p = pair_with(policies.client, policies.server);
 		for (int i = 0; i < 4; i++)
