@@ -202,7 +202,4 @@ def check_no_leak(guest):
     leaks = guest.run(f"{CHECKED} unload; cd /sys/kernel/debug; sleep 5\n"
                       "echo scan >kmemleak; echo scan >kmemleak\n"
                       "cat kmemleak", timeout=600).stdout
-    # siw leaks a region's page list if it cannot allocate the rest.
-    leaks = [leak for leak in leaks.split("unreferenced object")[1:]
-             if "siw_pbl_alloc" not in leak]
-    assert not leaks, "".join(leaks)
+    assert not leaks, leaks
