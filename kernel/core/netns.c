@@ -103,6 +103,7 @@ const char *sdp_fallback_name(enum sdp_fallback why)
 		[SDP_FALLBACK_URGENT]		= "urgent",
 		[SDP_FALLBACK_OPTION]		= "option",
 		[SDP_FALLBACK_BLOCKED]		= "blocked",
+		[SDP_FALLBACK_UNSEEN]		= "unseen",
 	};
 
 	return names[why];

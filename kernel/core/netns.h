@@ -12,7 +12,7 @@
 #include "subnets.h"
 
 #define SDP_ZCOPY_THRESHOLD_MIN	4096
-#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_BLOCKED + 1)
+#define SDP_FALLBACK_COUNT	(SDP_FALLBACK_UNSEEN + 1)
 #define SDP_LOSS_COUNT		(SDP_LOSS_STALL + 1)
 
 enum sdp_stat {

@@ -14,6 +14,10 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	struct sdp_ends ends;
 	int err;
 
+	err = sdp_sock_settle_policy(ssk, ssk->unseen_listen);
+	if (err)
+		return err;
+
 	/* The policy may have changed since bind(). */
 	sdp_sock_ends(ssk->sk, &ends);
 	err = sdp_sock_is_strict(ssk) ?
@@ -32,7 +36,8 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 		return err;
 	ssk->backlog.used = sdp_sock_is_strict(ssk);
 	if (ssk->plain)
-		WRITE_ONCE(ssk->fallback, SDP_FALLBACK_POLICY);
+		WRITE_ONCE(ssk->fallback, ssk->unseen ? SDP_FALLBACK_UNSEEN :
+							SDP_FALLBACK_POLICY);
 	return 0;
 }
 

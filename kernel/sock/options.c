@@ -20,6 +20,7 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 	if (sdp_sock_is_unused(ssk)) {
 		mutex_lock(&ssk->anchor_lock);
 		WRITE_ONCE(ssk->policy, policy);
+		ssk->policy_is_fresh = true;
 		sdp_sock_reset(ssk, false);
 		mutex_unlock(&ssk->anchor_lock);
 	} else {
@@ -27,6 +28,29 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 	}
 	mutex_unlock(&ssk->lock);
 	return err;
+}
+
+static int sdp_set_unseen(struct sdp_sock *ssk, u8 *field, int action)
+{
+	if (action < SDP_UNSEEN_BOTH || action > SDP_UNSEEN_FAIL)
+		return -EINVAL;
+
+	if (mutex_lock_killable(&ssk->lock))
+		return -EINTR;
+	WRITE_ONCE(*field, action);
+	ssk->policy_is_fresh = false;
+	mutex_unlock(&ssk->lock);
+	return 0;
+}
+
+static int sdp_set_unseen_connect(struct sdp_sock *ssk, int action)
+{
+	return sdp_set_unseen(ssk, &ssk->unseen_connect, action);
+}
+
+static int sdp_set_unseen_listen(struct sdp_sock *ssk, int action)
+{
+	return sdp_set_unseen(ssk, &ssk->unseen_listen, action);
 }
 
 static int sdp_set_threshold(struct sdp_sock *ssk, int bytes)
@@ -131,6 +155,10 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 
 	if (level == SOL_SDP && name == SDP_POLICY)
 		return sdp_set_int(ssk, value, len, sdp_set_policy);
+	if (level == SOL_SDP && name == SDP_UNSEEN_CONNECT)
+		return sdp_set_int(ssk, value, len, sdp_set_unseen_connect);
+	if (level == SOL_SDP && name == SDP_UNSEEN_LISTEN)
+		return sdp_set_int(ssk, value, len, sdp_set_unseen_listen);
 	if (level == SOL_SDP && name == SDP_ZCOPY_MODE)
 		return sdp_set_int(ssk, value, len, sdp_set_mode);
 	if (level == SOL_TCP && name == SDP_ZCOPY_THRESH)
@@ -198,6 +226,10 @@ static int sdp_get_own(struct sdp_sock *ssk, int name, char __user *value,
 	switch (name) {
 	case SDP_POLICY:
 		return sdp_put_int(READ_ONCE(ssk->policy), value, len);
+	case SDP_UNSEEN_CONNECT:
+		return sdp_put_int(READ_ONCE(ssk->unseen_connect), value, len);
+	case SDP_UNSEEN_LISTEN:
+		return sdp_put_int(READ_ONCE(ssk->unseen_listen), value, len);
 	case SDP_ZCOPY_MODE:
 		return sdp_put_int(READ_ONCE(ssk->zcopy_mode), value, len);
 	case SDP_INFO:

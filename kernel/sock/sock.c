@@ -45,7 +45,8 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->tcp = parent->tcp;
 	ssk->memcg = sdp_memcg_get(parent->sk);
 	ssk->policy = READ_ONCE(parent->policy);
-	ssk->plain = ssk->policy == SDP_POLICY_TCP;
+	ssk->unseen = READ_ONCE(parent->unseen);
+	ssk->plain = ssk->policy == SDP_POLICY_TCP || ssk->unseen;
 	ssk->awaits_link = ssk->policy == SDP_POLICY_SDP;
 	ssk->zcopy_threshold = READ_ONCE(parent->zcopy_threshold);
 	ssk->zcopy_mode = READ_ONCE(parent->zcopy_mode);
@@ -124,6 +125,27 @@ void sdp_sock_drop_conn(struct sdp_sock *ssk)
 	}
 }
 
+/*
+ * A connect or listen begins. Take @action unless a policy was set for it.
+ * Return: 0, or the call's error.
+ */
+int sdp_sock_settle_policy(struct sdp_sock *ssk, enum sdp_unseen action)
+{
+	lockdep_assert_held(&ssk->lock);
+	if (ssk->policy_is_fresh || ssk->policy != SDP_POLICY_BOTH)
+		action = SDP_UNSEEN_BOTH;
+	ssk->policy_is_fresh = false;
+
+	WRITE_ONCE(ssk->unseen, action == SDP_UNSEEN_TCP);
+	if (action == SDP_UNSEEN_SDP)
+		WRITE_ONCE(ssk->policy, SDP_POLICY_SDP);
+	else if (action != SDP_UNSEEN_BOTH)
+		net_info_ratelimited("process %d went round libsdp's rules, as by io_uring: %s\n",
+				     task_tgid_nr(current),
+				     ssk->unseen ? "using TCP" : "refused");
+	return action == SDP_UNSEEN_FAIL ? -EAFNOSUPPORT : 0;
+}
+
 /* Make a socket whose anchor is closed ready to connect or to listen. */
 void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 {
@@ -137,7 +159,7 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 
 	spin_lock_bh(&ssk->state_lock);
 	ssk->client = client;
-	WRITE_ONCE(ssk->plain, ssk->policy == SDP_POLICY_TCP);
+	WRITE_ONCE(ssk->plain, ssk->policy == SDP_POLICY_TCP || ssk->unseen);
 	ssk->had_link = false;
 	ssk->shutdown = 0;
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
@@ -181,6 +203,8 @@ static enum sdp_fallback sdp_sock_first_reason(const struct sdp_sock *ssk)
 
 	if (ssk->policy == SDP_POLICY_TCP)
 		return SDP_FALLBACK_POLICY;
+	if (READ_ONCE(ssk->unseen))
+		return SDP_FALLBACK_UNSEEN;
 	sdp_sock_ends(ssk->sk, &ends);
 	if (sdp_addr_is_loopback(&ends.local) ||
 	    sdp_addr_is_loopback(&ends.peer))

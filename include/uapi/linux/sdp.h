@@ -27,12 +27,25 @@
 #define SDP_POLICY		1	/* int: enum sdp_policy */
 #define SDP_INFO		2	/* struct sdp_info, read only */
 #define SDP_ZCOPY_MODE		3	/* int: enum sdp_zcopy_mode */
+#define SDP_UNSEEN_CONNECT	4	/* int: enum sdp_unseen */
+#define SDP_UNSEEN_LISTEN	5	/* int: enum sdp_unseen */
 
 /* May change until listen() or connect(). */
 enum sdp_policy {
 	SDP_POLICY_SDP,			/* RDMA or an error; the default */
 	SDP_POLICY_BOTH,		/* TCP, and RDMA while it is busy */
 	SDP_POLICY_TCP,			/* plain TCP */
+};
+
+/*
+ * For a library that sets SDP_POLICY just before each connect or listen: what
+ * becomes of a "both" socket if the call goes round it, as io_uring's does.
+ */
+enum sdp_unseen {
+	SDP_UNSEEN_BOTH,		/* nothing; the default */
+	SDP_UNSEEN_TCP,			/* it stays on TCP */
+	SDP_UNSEEN_SDP,			/* it takes the policy sdp */
+	SDP_UNSEEN_FAIL,		/* the call fails with EAFNOSUPPORT */
 };
 
 /* How large transfers reach this socket. The receiver always chooses. */
@@ -73,6 +86,7 @@ enum sdp_fallback {
 	SDP_FALLBACK_URGENT,		/* it has sent urgent data */
 	SDP_FALLBACK_OPTION,		/* an option needs TCP, at either end */
 	SDP_FALLBACK_BLOCKED,		/* TCP's own packets do not pass */
+	SDP_FALLBACK_UNSEEN,		/* see SDP_UNSEEN_TCP */
 };
 
 /* Why a connection has lost a link. */

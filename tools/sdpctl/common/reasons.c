@@ -47,6 +47,8 @@ static const struct reason fallbacks[] = {
 	  "do without TCP-MD5 and TCP-AO, and lend it to no kernel driver" },
 	{ "blocked", "its TCP packets no longer pass",
 	  "look for a firewall rule that drops them, at both ends" },
+	{ "unseen", "it went round libsdp's rules, as by io_uring",
+	  "give the program one policy, as with \"sdpctl run --policy\"" },
 	{ 0 }
 };
 

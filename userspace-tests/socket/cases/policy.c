@@ -13,6 +13,7 @@ static const char * const reason_names[] = {
 	[SDP_FALLBACK_NO_DEVICE] = "no_device",
 	[SDP_FALLBACK_NO_LISTENER] = "no_listener",
 	[SDP_FALLBACK_TCP_PEER] = "tcp_peer",
+	[SDP_FALLBACK_UNSEEN] = "unseen",
 };
 
 static long fallbacks(enum sdp_fallback reason)
@@ -327,6 +328,48 @@ POLICY_TEST(changed_to_tcp_after_bind, ON_RDMA)
 	check_falls_back(rebound(SDP_POLICY_SDP, SDP_POLICY_TCP),
 			 listener_with(PLAIN_TCP, HOST4), HOST4,
 			 SDP_FALLBACK_POLICY);
+}
+
+static int if_unseen(int option, enum sdp_unseen action)
+{
+	int fd = with_policy(SDP_POLICY_BOTH);
+
+	set_option(fd, SOL_SDP, option, action);
+	CHECK_EQ(get_option(fd, SOL_SDP, option), action);
+	OK(try_bind(fd, HOST4, 0));
+	return fd;
+}
+
+POLICY_TEST(policy_serves_one_connect_if_others_are_unseen, ON_RDMA)
+{
+	int client = if_unseen(SDP_UNSEEN_CONNECT, SDP_UNSEEN_TCP);
+	int listener = listener_with(SDP_POLICY_BOTH, HOST4);
+
+	check_falls_back(client, listener, HOST4, SDP_FALLBACK_UNSEEN);
+	OK(try_disconnect(client));
+	set_option(client, SOL_SDP, SDP_POLICY, SDP_POLICY_BOTH);
+	check_uses_rdma(client, listener, HOST4);
+	OK(try_disconnect(client));
+	check_falls_back(client, listener, HOST4, SDP_FALLBACK_UNSEEN);
+}
+
+POLICY_TEST(unseen_listen, ON_RDMA)
+{
+	int fd = if_unseen(SDP_UNSEEN_LISTEN, SDP_UNSEEN_TCP);
+
+	OK(listen(fd, 1));
+	check_fallback(check_uses_tcp(with_policy(SDP_POLICY_BOTH), fd,
+				      HOST4).b, SDP_FALLBACK_UNSEEN);
+
+	fd = if_unseen(SDP_UNSEEN_LISTEN, SDP_UNSEEN_SDP);
+	OK(listen(fd, 1));
+	CHECK_EQ(get_option(fd, SOL_SDP, SDP_POLICY), SDP_POLICY_SDP);
+
+	fd = if_unseen(SDP_UNSEEN_LISTEN, SDP_UNSEEN_FAIL);
+	FAILS(listen(fd, 1), EAFNOSUPPORT);
+	FAILS(try_option(fd, SOL_SDP, SDP_UNSEEN_LISTEN, SDP_UNSEEN_FAIL + 1),
+	      EINVAL);
+	OK(listen(if_unseen(SDP_UNSEEN_CONNECT, SDP_UNSEEN_FAIL), 1));
 }
 
 /* It may be the change that is refused, or the listen(). */
