@@ -23,6 +23,10 @@ struct parser {
 	char statement[CONF_LINE_MAX + 1];
 	char *rest;		/* the words not yet taken */
 	char cause[160];
+	/* What is known of the statement, in case it turns out to be bad. */
+	int policy;		/* -1 until then, and so is the role */
+	int role;
+	const char *program;
 };
 
 static const char *const policies[] = {
@@ -206,25 +210,35 @@ static bool parse_role(struct parser *p, struct conf_rule *rule)
 		rule->role = CONF_CLIENT;
 	else
 		return want(p, "server, listen, client or connect", word);
+	p->role = rule->role;
 	return true;
 }
 
-static bool add_rule(struct parser *p, struct conf_rule *rule,
+static bool add_rule(struct conf *conf, struct conf_rule *rule,
 		     const char *program)
 {
-	struct conf *conf = p->conf;
 	struct conf_rule *rules;
 
 	rules = reallocarray(conf->rules, conf->nr_rules + 1, sizeof(*rules));
 	if (!rules)
-		return fail(p, "out of memory");
+		return false;
 	conf->rules = rules;
 
 	rule->program = strdup(program);
 	if (!rule->program)
-		return fail(p, "out of memory");
+		return false;
 	rules[conf->nr_rules++] = *rule;
 	return true;
+}
+
+/* Whether one word is left, and it looks like ADDRESS:PORTS. */
+static bool only_target_left(const struct parser *p)
+{
+	const char *word = p->rest + strspn(p->rest, BLANKS);
+	size_t len = strcspn(word, BLANKS);
+
+	return memchr(word, ':', len) &&
+	       !word[len + strspn(word + len, BLANKS)];
 }
 
 static bool parse_use(struct parser *p)
@@ -236,19 +250,22 @@ static bool parse_use(struct parser *p)
 	if (policy < 0)
 		return want(p, "tcp, sdp or both", word);
 	rule.policy = policy;
+	p->policy = policy;
 	if (!parse_role(p, &rule))
 		return false;
 
 	program = next_word(p);
 	if (!*program || strchr(program, '/'))
 		return want(p, "a program name without its directory", program);
+	if (only_target_left(p))
+		p->program = program;
 	if (!parse_target(p, &rule))
 		return false;
 
 	word = next_word(p);
 	if (*word)
 		return want(p, "the end of the line", word);
-	return add_rule(p, &rule, program);
+	return add_rule(p->conf, &rule, program) || fail(p, "out of memory");
 }
 
 static bool parse_level(struct parser *p, struct conf_log *log)
@@ -283,6 +300,8 @@ static bool parse_log(struct parser *p)
 {
 	struct conf_log log = p->conf->log;
 
+	/* Like "use both", it forbids nothing. */
+	p->policy = SDP_POLICY_BOTH;
 	for (const char *word = next_word(p); *word; word = next_word(p)) {
 		bool ok;
 
@@ -310,6 +329,9 @@ static bool parse_line(struct parser *p, const char *text, size_t len)
 	const char *comment = memchr(text, '#', len);
 	const char *word;
 
+	p->policy = -1;
+	p->role = -1;
+	p->program = "*";
 	if (comment)
 		len = comment - text;
 	if (len > CONF_LINE_MAX)
@@ -331,6 +353,33 @@ static bool parse_line(struct parser *p, const char *text, size_t len)
 	if (is_keyword(word, "log"))
 		return parse_log(p);
 	return !*word || want(p, "use or log", word);
+}
+
+static bool add_bad_rule(const struct parser *p, enum conf_role role)
+{
+	struct conf_rule rule = {
+		.line = p->line,
+		.bad = true,
+		.policy = p->policy,
+		.role = role,
+		.any_address = true,
+		.last_port = UINT16_MAX,
+	};
+
+	return add_rule(p->conf, &rule, p->program);
+}
+
+/* Keeps what a bad line may have meant. Returns false if that is unknown. */
+static bool salvage(const struct parser *p)
+{
+	/* The rest may be another statement, which has lost its line break. */
+	if (p->policy < 0 || strcasestr(p->rest, "tcp"))
+		return false;
+	if (p->policy == SDP_POLICY_BOTH)
+		return true;
+	if (p->role >= 0)
+		return add_bad_rule(p, p->role);
+	return add_bad_rule(p, CONF_SERVER) && add_bad_rule(p, CONF_CLIENT);
 }
 
 static bool check_file(struct parser *p, const char *text, size_t len)
@@ -358,9 +407,10 @@ static size_t take_line(const char *text, size_t len, size_t *pos)
 
 /*
  * Adds the statements in @text, which may hold any bytes, to @conf. A bad
- * line is reported and changes nothing; the lines around it stand.
+ * line is reported, and leaves in doubt the calls that it may have covered.
+ * Returns false if the text is unusable as a whole.
  */
-void conf_parse(struct conf *conf, const char *text, size_t len,
+bool conf_parse(struct conf *conf, const char *text, size_t len,
 		conf_report_fn *report, const void *ctx)
 {
 	struct parser p = { .conf = conf };
@@ -369,22 +419,26 @@ void conf_parse(struct conf *conf, const char *text, size_t len,
 
 	if (!check_file(&p, text, len)) {
 		report(ctx, 0, p.cause);
-		return;
+		return false;
 	}
 
 	while (pos < len) {
 		const char *line = text + pos;
 
 		p.line++;
-		if (!parse_line(&p, line, take_line(text, len, &pos)) &&
-		    ++errors <= CONF_ERRORS_MAX)
+		if (parse_line(&p, line, take_line(text, len, &pos)))
+			continue;
+		if (++errors <= CONF_ERRORS_MAX)
 			report(ctx, p.line, p.cause);
+		if (!salvage(&p) && !conf->garbled_line)
+			conf->garbled_line = p.line;
 	}
 
 	if (errors > CONF_ERRORS_MAX) {
 		fail(&p, "%u more bad lines", errors - CONF_ERRORS_MAX);
 		report(ctx, 0, p.cause);
 	}
+	return true;
 }
 
 /* Frees all that conf_parse() allocated. */
@@ -394,4 +448,5 @@ void conf_drop_rules(struct conf *conf)
 		free(conf->rules[--conf->nr_rules].program);
 	free(conf->rules);
 	conf->rules = NULL;
+	conf->garbled_line = 0;
 }

@@ -21,6 +21,7 @@ enum conf_role {
 /* A "use" statement. */
 struct conf_rule {
 	unsigned int line;
+	bool bad;		/* it covers all that the line may have meant */
 	enum sdp_policy policy;
 	enum conf_role role;
 	char *program;		/* a shell pattern */
@@ -57,6 +58,8 @@ struct conf_log {
 struct conf {
 	struct conf_rule *rules;
 	size_t nr_rules;
+	/* The first line that may have said "use tcp" of anything, or 0. */
+	unsigned int garbled_line;
 	struct conf_log log;
 };
 
@@ -67,7 +70,7 @@ struct conf {
 typedef void conf_report_fn(const void *ctx, unsigned int line,
 			    const char *cause);
 
-void conf_parse(struct conf *conf, const char *text, size_t len,
+bool conf_parse(struct conf *conf, const char *text, size_t len,
 		conf_report_fn *report, const void *ctx);
 void conf_drop_rules(struct conf *conf);
 

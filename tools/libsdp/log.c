@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,7 +18,8 @@
 
 #include "log.h"
 
-#define MESSAGE_MAX 512
+#define MESSAGE_MAX	512
+#define PROCESSES	61
 
 /* Messages quote files and process names, which may hold anything. */
 static void disarm(char *text)
@@ -117,6 +119,26 @@ static void deliver(const struct conf_log *log, int stderr_fd,
 		dprintf(stderr_fd, "%s\n", line);
 }
 
+static pid_t process_id(const struct caller *caller)
+{
+	return caller->pid ? caller->pid : getpid();
+}
+
+/*
+ * An error the first time in a process, so that it is seen by default but
+ * floods no log. The supervisor remembers only as many processes as fit.
+ */
+enum conf_level log_level_once(const struct caller *caller,
+			       enum surprise surprise)
+{
+	static atomic_int told[SURPRISE_COUNT][PROCESSES];
+	pid_t pid = process_id(caller);
+
+	if (atomic_exchange(&told[surprise][pid % PROCESSES], pid) == pid)
+		return LEVEL_DECISION;
+	return LEVEL_ERROR;
+}
+
 /* Leaves errno alone. */
 void log_line(const struct conf_log *log, const struct caller *caller,
 	      enum conf_level level, const char *format, ...)
@@ -129,7 +151,7 @@ void log_line(const struct conf_log *log, const struct caller *caller,
 		return;
 
 	len = snprintf(line, sizeof(line), "libsdp: %.64s[%d]: ",
-		       caller->program, caller->pid ? caller->pid : getpid());
+		       caller->program, process_id(caller));
 	va_start(args, format);
 	vsnprintf(line + len, sizeof(line) - len, format, args);
 	va_end(args);

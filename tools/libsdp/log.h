@@ -15,6 +15,18 @@ struct caller {
 	int stderr_fd;		/* negative if out of reach: use syslog */
 };
 
+/* Why a socket stays TCP, though no rule has asked for that. */
+enum surprise {
+	SURPRISE_NONE,
+	SURPRISE_DOUBT,
+	SURPRISE_MPTCP,
+	SURPRISE_NO_SOCKET,
+	SURPRISE_PLAIN,
+	SURPRISE_COUNT
+};
+
+enum conf_level log_level_once(const struct caller *caller,
+			       enum surprise surprise);
 void log_line(const struct conf_log *log, const struct caller *caller,
 	      enum conf_level level, const char *format, ...)
 	__attribute__((format(printf, 4, 5)));

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /* Whether a rule covers a listen() or a connect(). */
+#include <errno.h>
 #include <fnmatch.h>
 #include <ifaddrs.h>
 #include <net/if.h>
+#include <stdint.h>
 
 #include "match.h"
 
@@ -12,13 +14,13 @@ static bool covers(const struct conf_rule *rule, const struct in6_addr *address)
 }
 
 /* Loopback does not count, or a rule for it would catch every server. */
-static bool covers_an_interface(const struct conf_rule *rule)
+static int covers_an_interface(const struct conf_rule *rule)
 {
 	struct ifaddrs *list;
 	bool found = false;
 
 	if (getifaddrs(&list))
-		return false;
+		return -errno;
 
 	for (struct ifaddrs *ifa = list; ifa && !found; ifa = ifa->ifa_next) {
 		struct endpoint local;
@@ -33,30 +35,44 @@ static bool covers_an_interface(const struct conf_rule *rule)
 }
 
 /* A server on the wildcard listens on every address of its families. */
-static bool covers_wildcard(const struct conf_rule *rule,
-			    const struct request *request)
+static int covers_wildcard(const struct conf_rule *rule,
+			   const struct request *request)
 {
 	struct in6_addr wildcard = request->endpoint.address;
 
 	if (request->dual_stack && address_is_ipv4(&rule->address))
 		wildcard = address_from_ipv4((struct in_addr){ INADDR_ANY });
 	if (address_is_ipv4(&wildcard) != address_is_ipv4(&rule->address))
-		return false;
-	return covers(rule, &wildcard) || covers_an_interface(rule);
+		return 0;
+	return covers(rule, &wildcard) ? 1 : covers_an_interface(rule);
 }
 
-bool rule_matches(const struct conf_rule *rule, const char *program,
-		  const struct request *request)
+bool rule_concerns(const struct conf_rule *rule, const char *program,
+		   enum conf_role role)
+{
+	return rule->role == role &&
+	       !fnmatch(rule->program, program, FNM_CASEFOLD);
+}
+
+bool rule_covers_all(const struct conf_rule *rule)
+{
+	return rule->any_address && !rule->first_port &&
+	       rule->last_port == UINT16_MAX;
+}
+
+/* Returns 1 or 0, or -errno if this host's addresses cannot be listed. */
+int rule_matches(const struct conf_rule *rule, const char *program,
+		 const struct request *request)
 {
 	const struct endpoint *endpoint = &request->endpoint;
 
-	if (rule->role != request->role || endpoint->port < rule->first_port ||
+	if (endpoint->port < rule->first_port ||
 	    endpoint->port > rule->last_port ||
-	    fnmatch(rule->program, program, FNM_CASEFOLD))
-		return false;
+	    !rule_concerns(rule, program, request->role))
+		return 0;
 
 	if (rule->any_address)
-		return true;
+		return 1;
 	if (rule->role == CONF_SERVER &&
 	    address_is_wildcard(&endpoint->address))
 		return covers_wildcard(rule, request);

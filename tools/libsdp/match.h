@@ -12,7 +12,10 @@ struct request {
 	bool dual_stack;		/* an IPv6 server that takes IPv4 too */
 };
 
-bool rule_matches(const struct conf_rule *rule, const char *program,
-		  const struct request *request);
+bool rule_concerns(const struct conf_rule *rule, const char *program,
+		   enum conf_role role);
+bool rule_covers_all(const struct conf_rule *rule);
+int rule_matches(const struct conf_rule *rule, const char *program,
+		 const struct request *request);
 
 #endif /* LIBSDP_MATCH_H */

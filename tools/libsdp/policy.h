@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause */
-/* Turns TCP sockets into SDP sockets, and applies the rules to them. */
+/* Applies the rules to a socket that is about to listen or connect. */
 #ifndef LIBSDP_POLICY_H
 #define LIBSDP_POLICY_H
 
@@ -7,24 +7,19 @@
 
 #include "settings.h"
 
-/* The bits of socket()'s type that are not flags. */
-#define SOCKET_TYPE_MASK 0xf
-
 enum verdict {
 	VERDICT_PASS,		/* make the call */
-	VERDICT_CHANGED,	/* likewise; the policy is no longer "both" */
+	VERDICT_STRICT,		/* likewise; the policy has become "sdp" */
 	VERDICT_REFUSE,		/* fail the call with POLICY_REFUSAL */
 };
 
 #define POLICY_REFUSAL EAFNOSUPPORT
 
-bool policy_module_present(void);
-bool policy_is_tcp(int domain, int type, int protocol);
 bool policy_has_work(const struct settings *settings);
-int policy_set(int fd, enum sdp_policy policy);
-
-int policy_socket(const struct settings *settings, const struct caller *caller,
-		  int domain, int type);
+bool policy_may_be_sdp(const struct settings *settings,
+		       const struct caller *caller);
+void policy_note_plain(const struct settings *settings,
+		       const struct caller *caller, int fd, const char *call);
 enum verdict policy_listen(const struct settings *settings,
 			   const struct caller *caller, int fd);
 enum verdict policy_connect(const struct settings *settings,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * The three calls that libsdp.so wraps. Each leaves errno as the call that the
+ * The calls that libsdp.so wraps. Each leaves errno as the call that the
  * program asked for left it.
  */
 #include <dlfcn.h>
@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "convert.h"
 #include "policy.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -20,6 +21,9 @@ static bool has_work;
 static typeof(socket) *next_socket;
 static typeof(listen) *next_listen;
 static typeof(connect) *next_connect;
+static typeof(sendto) *next_sendto;
+static typeof(sendmsg) *next_sendmsg;
+static typeof(sendmmsg) *next_sendmmsg;
 
 static void load(void)
 {
@@ -28,6 +32,9 @@ static void load(void)
 	next_socket = dlsym(RTLD_NEXT, "socket");
 	next_listen = dlsym(RTLD_NEXT, "listen");
 	next_connect = dlsym(RTLD_NEXT, "connect");
+	next_sendto = dlsym(RTLD_NEXT, "sendto");
+	next_sendmsg = dlsym(RTLD_NEXT, "sendmsg");
+	next_sendmmsg = dlsym(RTLD_NEXT, "sendmmsg");
 
 	snprintf(self.program, sizeof(self.program), "%s",
 		 program_invocation_short_name);
@@ -52,8 +59,8 @@ EXPORT int socket(int domain, int type, int protocol)
 	int saved_errno = errno, fd = -1;
 
 	init();
-	if (policy_is_tcp(domain, type, protocol))
-		fd = policy_socket(&settings, &self, domain, type);
+	if (convert_is_wanted(&settings, &self, domain, type, protocol))
+		fd = convert_socket(&settings, &self, domain, type);
 
 	errno = saved_errno;
 	return fd >= 0 ? fd : next_socket(domain, type, protocol);
@@ -66,14 +73,14 @@ static int refuse(void)
 }
 
 /* After a failure, lets the rules judge the next attempt afresh. */
-static int finish(int fd, enum verdict verdict, int result)
+static ssize_t finish(int fd, enum verdict verdict, ssize_t result)
 {
 	int error = errno;
 
 	/* After these two errors, the connection is still being made. */
-	if (result && verdict == VERDICT_CHANGED && error != EINPROGRESS &&
+	if (result < 0 && verdict == VERDICT_STRICT && error != EINPROGRESS &&
 	    error != EINTR) {
-		policy_set(fd, SDP_POLICY_BOTH);
+		convert_reset(&settings, &self, fd);
 		errno = error;
 	}
 	return result;
@@ -87,6 +94,8 @@ EXPORT int listen(int fd, int n)
 	init();
 	if (has_work)
 		verdict = policy_listen(&settings, &self, fd);
+	else
+		policy_note_plain(&settings, &self, fd, "listen");
 	if (verdict == VERDICT_REFUSE)
 		return refuse();
 
@@ -94,19 +103,73 @@ EXPORT int listen(int fd, int n)
 	return finish(fd, verdict, next_listen(fd, n));
 }
 
-/* glibc declares the address as a transparent union. */
-EXPORT int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+static enum verdict judge_connect(int fd, const struct sockaddr *peer,
+				  socklen_t len)
 {
 	enum verdict verdict = VERDICT_PASS;
 	int saved_errno = errno;
 
-	init();
 	if (has_work)
-		verdict = policy_connect(&settings, &self, fd,
-					 addr.__sockaddr__, len);
+		verdict = policy_connect(&settings, &self, fd, peer, len);
+	else
+		policy_note_plain(&settings, &self, fd, "connect");
+	errno = saved_errno;
+	return verdict;
+}
+
+/* glibc declares the address as a transparent union. */
+EXPORT int connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+	enum verdict verdict;
+
+	init();
+	verdict = judge_connect(fd, addr.__sockaddr__, len);
 	if (verdict == VERDICT_REFUSE)
 		return refuse();
-
-	errno = saved_errno;
 	return finish(fd, verdict, next_connect(fd, addr, len));
+}
+
+/* A send with MSG_FASTOPEN is a connect as well. */
+static enum verdict judge_send(int fd, const struct msghdr *message, int flags)
+{
+	init();
+	if (!(flags & MSG_FASTOPEN) || !message)
+		return VERDICT_PASS;
+	return judge_connect(fd, message->msg_name, message->msg_namelen);
+}
+
+EXPORT ssize_t sendto(int fd, const void *buf, size_t n, int flags,
+		      __CONST_SOCKADDR_ARG addr, socklen_t addr_len)
+{
+	const struct msghdr message = {
+		.msg_name = (void *)addr.__sockaddr__,
+		.msg_namelen = addr_len,
+	};
+	enum verdict verdict = judge_send(fd, &message, flags);
+
+	if (verdict == VERDICT_REFUSE)
+		return refuse();
+	return finish(fd, verdict,
+		      next_sendto(fd, buf, n, flags, addr, addr_len));
+}
+
+EXPORT ssize_t sendmsg(int fd, const struct msghdr *message, int flags)
+{
+	enum verdict verdict = judge_send(fd, message, flags);
+
+	if (verdict == VERDICT_REFUSE)
+		return refuse();
+	return finish(fd, verdict, next_sendmsg(fd, message, flags));
+}
+
+/* Only the first message can connect: its failure ends the call. */
+EXPORT int sendmmsg(int fd, struct mmsghdr *vmessages, unsigned int vlen,
+		    int flags)
+{
+	const struct msghdr *first = vlen ? &vmessages->msg_hdr : NULL;
+	enum verdict verdict = judge_send(fd, first, flags);
+
+	if (verdict == VERDICT_REFUSE)
+		return refuse();
+	return finish(fd, verdict, next_sendmmsg(fd, vmessages, vlen, flags));
 }

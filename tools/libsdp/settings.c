@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "address.h"
@@ -68,11 +69,11 @@ static void report(const void *ctx, unsigned int line, const char *cause)
 	const struct source *source = ctx;
 
 	if (line)
-		log_line(&faults, source->caller, LEVEL_ERROR,
-			 "%s:%u: %s; line ignored", source->path, line, cause);
+		log_line(&faults, source->caller, LEVEL_ERROR, "%s:%u: %s",
+			 source->path, line, cause);
 	else
-		log_line(&faults, source->caller, LEVEL_ERROR,
-			 "%s: %s; ignored", source->path, cause);
+		log_line(&faults, source->caller, LEVEL_ERROR, "%s: %s",
+			 source->path, cause);
 }
 
 /* Never waits, be it for a FIFO or a terminal. Returns a length or -errno. */
@@ -91,7 +92,8 @@ static ssize_t read_file(const char *path, char *buf, size_t size)
 	return len;
 }
 
-static void load_file(struct conf *conf, const struct caller *caller)
+/* Returns false if there should be rules, but they cannot be had. */
+static bool load_file(struct conf *conf, const struct caller *caller)
 {
 	const char *chosen = variable(ENV_CONFIG_FILE);
 	const struct source source = {
@@ -102,19 +104,24 @@ static void load_file(struct conf *conf, const struct caller *caller)
 	const size_t size = CONF_FILE_MAX + 1;
 	char *text = malloc(size);
 	ssize_t len = text ? read_file(source.path, text, size) : -ENOMEM;
+	bool usable = false;
+	struct stat link;
 
 	if (len >= 0)
-		conf_parse(conf, text, len, report, &source);
-	else if (chosen || len != -ENOENT)
+		usable = conf_parse(conf, text, len, report, &source);
+	else if (!chosen && len == -ENOENT && lstat(source.path, &link))
+		usable = true;
+	else
 		report(&source, 0, strerror((int)-len));
 	free(text);
+	return usable;
 }
 
 static void reject_variable(const struct caller *caller, const char *name,
 			    const char *values)
 {
-	log_line(&faults, caller, LEVEL_ERROR, "%s=%s: expected %s; ignored",
-		 name, variable(name), values);
+	log_line(&faults, caller, LEVEL_ERROR, "%s=%s: expected %s", name,
+		 variable(name), values);
 }
 
 static void load_variables(struct settings *settings,
@@ -124,11 +131,14 @@ static void load_variables(struct settings *settings,
 	const char *policy = variable(ENV_POLICY);
 	int forced = settings_forced_policy();
 
-	if (policy && conf_policy_by_name(policy) < 0)
-		reject_variable(caller, ENV_POLICY, POLICY_VALUES);
 	if (forced >= 0) {
 		settings->policy = forced;
+		settings->fault = NULL;
 		conf_drop_rules(&settings->conf);
+	}
+	if (policy && conf_policy_by_name(policy) < 0) {
+		reject_variable(caller, ENV_POLICY, POLICY_VALUES);
+		settings->fault = ENV_POLICY " is bad";
 	}
 
 	if (!threshold)
@@ -151,13 +161,14 @@ static void log_rule(const struct conf_log *log, const struct caller *caller,
 		snprintf(subnet, sizeof(subnet), "%s/%u",
 			 address_format(&rule->address).text, prefix);
 
-	log_line(log, caller, LEVEL_DEBUG, "line %u: use %s %s %s %s:%u-%u",
-		 rule->line, conf_policy_name(rule->policy),
+	log_line(log, caller, LEVEL_DEBUG, "line %u: %suse %s %s %s %s:%u-%u",
+		 rule->line, rule->bad ? "perhaps " : "",
+		 conf_policy_name(rule->policy),
 		 rule->role == CONF_SERVER ? "server" : "client",
 		 rule->program, subnet, rule->first_port, rule->last_port);
 }
 
-/* Reports what is wrong on @caller's stderr, and carries on without it. */
+/* Reports what is wrong on @caller's stderr, and carries on. */
 void settings_load(struct settings *settings, const struct caller *caller)
 {
 	struct conf *conf = &settings->conf;
@@ -167,10 +178,14 @@ void settings_load(struct settings *settings, const struct caller *caller)
 		.policy = SDP_POLICY_BOTH,
 		.zcopy_threshold = -1,
 	};
-	if (!historic_sdp_only())
-		load_file(conf, caller);
+	if (!historic_sdp_only() && !load_file(conf, caller))
+		settings->fault = "the rule file cannot be read";
 	load_variables(settings, caller);
 
 	for (size_t i = 0; i < conf->nr_rules; i++)
 		log_rule(&conf->log, caller, &conf->rules[i]);
+	if (conf->garbled_line)
+		log_line(&conf->log, caller, LEVEL_DEBUG,
+			 "line %u: perhaps use tcp, for any call",
+			 conf->garbled_line);
 }

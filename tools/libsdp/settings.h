@@ -17,6 +17,7 @@
 struct settings {
 	struct conf conf;
 	enum sdp_policy policy;	/* where no rule matches */
+	const char *fault;	/* why "use tcp" may have been lost, or NULL */
 	int zcopy_threshold;	/* -1 leaves it to the sysctl */
 };
 

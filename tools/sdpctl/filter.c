@@ -9,7 +9,7 @@
 
 #include <linux/filter.h>
 
-#include "../libsdp/policy.h"
+#include "../libsdp/convert.h"
 #include "filter.h"
 
 /*
@@ -47,6 +47,14 @@ static int trap(scmp_filter_ctx filter, int call)
 	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 0);
 }
 
+/* Any other send goes by without the supervisor. */
+static int trap_fast_open(scmp_filter_ctx filter, int call, int flags_index)
+{
+	return seccomp_rule_add(filter, SCMP_ACT_NOTIFY, call, 1,
+				SCMP_CMP(flags_index, SCMP_CMP_MASKED_EQ,
+					 MSG_FASTOPEN, MSG_FASTOPEN));
+}
+
 static bool describe(scmp_filter_ctx filter, bool with_rules)
 {
 	/* By default, a program of another architecture would be killed. */
@@ -55,7 +63,10 @@ static bool describe(scmp_filter_ctx filter, bool with_rules)
 		return false;
 
 	return !with_rules || (!trap(filter, SCMP_SYS(listen)) &&
-			       !trap(filter, SCMP_SYS(connect)));
+			       !trap(filter, SCMP_SYS(connect)) &&
+			       !trap_fast_open(filter, SCMP_SYS(sendto), 3) &&
+			       !trap_fast_open(filter, SCMP_SYS(sendmsg), 2) &&
+			       !trap_fast_open(filter, SCMP_SYS(sendmmsg), 3));
 }
 
 /* Returns the size of the code in bytes, or -1. */
@@ -77,8 +88,9 @@ static ssize_t compile(bool with_rules, struct sock_filter *code, size_t size)
 }
 
 /*
- * Traps socket(), and @with_rules also listen() and connect(), in this process
- * and its descendants. Returns the descriptor on which they arrive, or -errno.
+ * Traps socket(), and @with_rules also the calls that listen or connect, in
+ * this process and its descendants. Returns the descriptor on which they
+ * arrive, or -errno.
  */
 int filter_install(bool with_rules)
 {

@@ -14,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "../libsdp/convert.h"
 #include "../libsdp/policy.h"
 #include "notify.h"
 #include "task.h"
@@ -60,7 +61,8 @@ static int replace_socket(const struct call *call)
 	int domain = int_argument(call, 0), type = int_argument(call, 1), fd;
 	const struct caller *caller = &call->task.caller;
 
-	if (!policy_is_tcp(domain, type, int_argument(call, 2)))
+	if (!convert_is_wanted(call->settings, caller, domain, type,
+			       int_argument(call, 2)))
 		return -1;
 
 	/* A socket made here would lead out of the caller's namespace. */
@@ -70,27 +72,61 @@ static int replace_socket(const struct call *call)
 		return -1;
 	}
 
-	fd = policy_socket(call->settings, caller, domain, type);
-	if (fd < 0)
-		return -1;
-	/* If its listen() and connect() cannot be judged, decide now. */
-	if (caller->stderr_fd == -EPERM)
-		policy_set(fd, call->settings->policy);
-	return hand_over(call, fd, type & SOCK_CLOEXEC);
+	fd = convert_socket(call->settings, caller, domain, type);
+	return fd < 0 ? -1 : hand_over(call, fd, type & SOCK_CLOEXEC);
+}
+
+/* A plain socket must not go where "use sdp" could not refuse it later. */
+static enum verdict judge_plain_socket(const struct call *call)
+{
+	const struct caller *caller = &call->task.caller;
+	int protocol = int_argument(call, 2);
+
+	if (caller->stderr_fd != -EPERM ||
+	    (protocol && protocol != IPPROTO_TCP &&
+	     protocol != IPPROTO_MPTCP) ||
+	    !policy_may_be_sdp(call->settings, caller))
+		return VERDICT_PASS;
+	log_line(&call->settings->conf.log, caller, LEVEL_ERROR,
+		 "socket: refused, as the policy may be sdp, and sdpctl cannot look into the process");
+	return VERDICT_REFUSE;
+}
+
+/* Finds where in the caller's memory a call has its destination. */
+static bool find_peer(const struct call *call, uint64_t *address,
+		      socklen_t *len)
+{
+	const struct seccomp_data *data = &call->request->data;
+	int index = data->nr == SCMP_SYS(sendto) ? 4 : 1;
+	struct msghdr message;
+
+	if (data->nr == SCMP_SYS(connect) || data->nr == SCMP_SYS(sendto)) {
+		*address = data->args[index];
+		*len = int_argument(call, index + 1);
+		return true;
+	}
+	/* The vector of sendmmsg() begins with one too. */
+	if (!task_read(&call->task, data->args[1], &message, sizeof(message)))
+		return false;
+	*address = (uintptr_t)message.msg_name;
+	*len = message.msg_namelen;
+	return true;
 }
 
 static enum verdict judge_connect(const struct call *call, int fd)
 {
-	socklen_t len = int_argument(call, 2);
 	struct sockaddr_storage peer;
+	uint64_t address;
+	socklen_t len;
 
-	if (len > sizeof(peer) ||
-	    !task_read(&call->task, call->request->data.args[1], &peer, len))
+	if (!find_peer(call, &address, &len) || len > sizeof(peer) ||
+	    !task_read(&call->task, address, &peer, len))
 		return VERDICT_PASS;
 	return policy_connect(call->settings, &call->task.caller, fd,
 			      (struct sockaddr *)&peer, len);
 }
 
+/* If a call cannot be judged, convert_reset() has seen to what happens. */
 static enum verdict judge(const struct call *call)
 {
 	int fd = task_borrow_fd(&call->task, int_argument(call, 0));
@@ -118,6 +154,7 @@ static void answer(const struct call *call)
 	struct seccomp_notif_resp response = {
 		.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE,
 	};
+	enum verdict verdict = VERDICT_PASS;
 
 	/* If the call is gone, its thread id may be somebody else's by now. */
 	if (seccomp_notify_id_valid(call->listener, call->request->id))
@@ -128,11 +165,15 @@ static void answer(const struct call *call)
 
 		if (fd >= 0)
 			response = (struct seccomp_notif_resp){ .val = fd };
-	} else if (judge(call) == VERDICT_REFUSE) {
+		else
+			verdict = judge_plain_socket(call);
+	} else {
+		verdict = judge(call);
+	}
+	if (verdict == VERDICT_REFUSE)
 		response = (struct seccomp_notif_resp){
 			.error = -POLICY_REFUSAL,
 		};
-	}
 	respond(call, response);
 }
 

@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "golang.h"
 #include "program.h"
 
 /* The kernel's limits on "#!". */
@@ -105,14 +106,13 @@ static bool has_loader(Elf *elf)
 	return false;
 }
 
-/* Go bypasses libc even when linked to it. These sections outlast strip. */
-static bool is_go(Elf *elf)
+static Elf_Scn *find_section(Elf *elf, const char *wanted)
 {
 	Elf_Scn *section = NULL;
 	size_t names;
 
 	if (elf_getshdrstrndx(elf, &names))
-		return false;
+		return NULL;
 
 	while ((section = elf_nextscn(elf, section))) {
 		const char *name = NULL;
@@ -120,11 +120,25 @@ static bool is_go(Elf *elf)
 
 		if (gelf_getshdr(section, &header))
 			name = elf_strptr(elf, names, header.sh_name);
-		if (name && (!strcmp(name, ".go.buildinfo") ||
-			     !strcmp(name, ".note.go.buildid")))
-			return true;
+		if (name && !strcmp(name, wanted))
+			return section;
 	}
-	return false;
+	return NULL;
+}
+
+/* Go bypasses libc even when linked to it. These sections outlast strip. */
+static bool is_go(Elf *elf)
+{
+	return find_section(elf, ".go.buildinfo") ||
+	       find_section(elf, ".note.go.buildid");
+}
+
+static bool wants_mptcp(Elf *elf)
+{
+	Elf_Data *info = elf_rawdata(find_section(elf, ".go.buildinfo"), NULL);
+
+	return info && info->d_buf &&
+	       golang_built_for_mptcp(info->d_buf, info->d_size);
 }
 
 static enum program_kind classify_elf(Elf *elf)
@@ -139,32 +153,35 @@ static enum program_kind classify_elf(Elf *elf)
 						PROGRAM_DYNAMIC;
 }
 
-static enum program_kind classify_file(const char *path)
+static struct program classify_file(const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	enum program_kind kind;
+	struct program program = { .kind = PROGRAM_DYNAMIC };
 	Elf *elf;
 
 	if (fd < 0)
-		return PROGRAM_DYNAMIC;
+		return program;
 
 	elf_version(EV_CURRENT);
 	elf = elf_begin(fd, ELF_C_READ, NULL);
-	kind = classify_elf(elf);
+	program.kind = classify_elf(elf);
+	program.wants_mptcp = wants_mptcp(elf);
 	elf_end(elf);
 	close(fd);
-	return kind;
+	return program;
 }
 
 /* A command that cannot be found or read is left for execvp() to judge. */
-enum program_kind program_classify(const char *command)
+struct program program_classify(const char *command)
 {
 	char path[PATH_MAX];
 
 	if (!find(command, path))
-		return PROGRAM_DYNAMIC;
+		return (struct program){ .kind = PROGRAM_DYNAMIC };
 	for (int depth = 0; depth < SHEBANG_DEPTH; depth++)
 		if (!follow_shebang(path))
 			break;
-	return is_privileged(path) ? PROGRAM_PRIVILEGED : classify_file(path);
+	if (is_privileged(path))
+		return (struct program){ .kind = PROGRAM_PRIVILEGED };
+	return classify_file(path);
 }

@@ -3,6 +3,8 @@
 #ifndef SDPCTL_PROGRAM_H
 #define SDPCTL_PROGRAM_H
 
+#include <stdbool.h>
+
 enum program_kind {
 	PROGRAM_DYNAMIC,	/* calls libc; also whatever is unknown */
 	PROGRAM_DIRECT,		/* static or Go: calls the kernel itself */
@@ -10,6 +12,11 @@ enum program_kind {
 	PROGRAM_FOREIGN,	/* built for another architecture */
 };
 
-enum program_kind program_classify(const char *command);
+struct program {
+	enum program_kind kind;
+	bool wants_mptcp;	/* a Go program whose build says so */
+};
+
+struct program program_classify(const char *command);
 
 #endif /* SDPCTL_PROGRAM_H */

@@ -13,7 +13,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "../libsdp/policy.h"
+#include "../libsdp/convert.h"
+#include "golang.h"
 #include "library.h"
 #include "program.h"
 #include "sdpctl.h"
@@ -129,18 +130,26 @@ static void cannot_use_sdp(const char *command, const char *cause)
 /* Returns NULL, or why the command's socket calls are out of reach. */
 static const char *intercept(const char *command, bool seccomp)
 {
-	enum program_kind kind = program_classify(command);
+	struct program program = program_classify(command);
+	const char *cause;
 
-	if (kind == PROGRAM_FOREIGN)
+	if (program.kind == PROGRAM_FOREIGN)
 		return "it is built for another architecture";
-	if (kind == PROGRAM_PRIVILEGED)
+	if (program.kind == PROGRAM_PRIVILEGED)
 		return "set-uid and like programs need /etc/ld.so.preload";
 
 	/* Even a static program may start dynamic ones. */
 	if (!library_preload())
 		exit(EXIT_CANCELED);
 
-	return kind == PROGRAM_DIRECT || seccomp ? supervisor_start() : NULL;
+	if (program.kind != PROGRAM_DIRECT && !seccomp)
+		return NULL;
+	cause = supervisor_start();
+	if (!cause && !program.wants_mptcp &&
+	    settings_forced_policy() != SDP_POLICY_TCP &&
+	    golang_default_to_tcp())
+		err(EXIT_CANCELED, "GODEBUG");
+	return cause;
 }
 
 int run_main(int argc, char **argv)
@@ -151,7 +160,7 @@ int run_main(int argc, char **argv)
 
 	anchor_config_file();
 	cause = intercept(command[0], seccomp);
-	if (!cause && !policy_module_present())
+	if (!cause && !convert_module_present())
 		cause = "ib_sdp is not loaded; try \"modprobe ib_sdp\"";
 	if (cause)
 		cannot_use_sdp(command[0], cause);

@@ -49,6 +49,7 @@ static void check_rule(const struct conf_rule *rule)
 	int len = format_rule(rule, text, sizeof(text));
 
 	assert(address_in_subnet(&rule->address, &rule->address, rule->prefix));
+	assert(!rule->bad || rule->policy != SDP_POLICY_BOTH);
 	if (len >= CONF_LINE_MAX)
 		return;
 

@@ -4,7 +4,8 @@
  *
  *   calls tcp4 bind=192.0.2.1:80 listen policy
  *
- * A step that fails prints "STEP: ERRNO", and the next one follows.
+ * A step that fails prints "STEP: ERRNO", and the next one follows. What comes
+ * after "--" is a command, which the program then becomes.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -14,19 +15,24 @@
 #include <netinet/tcp.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <linux/filter.h>
 #include <linux/sdp.h>
+#include <linux/seccomp.h>
 
 #define THREADS			8
 #define SOCKETS_PER_THREAD	25
 #define UNTOUCHED		EDOM	/* no socket call gives this */
+#define URING_OP_LISTEN		57	/* since Linux 6.11 */
 
 static __thread int sock = -1;
 static const char *value;	/* what follows "=" in the step */
@@ -87,9 +93,31 @@ static int step_bind(void)
 	return with_address(bind);
 }
 
-static int step_connect(void)
+static int open_by_sendto(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 {
-	return with_address(connect);
+	return sendto(fd, NULL, 0, MSG_FASTOPEN, addr, len);
+}
+
+static struct msghdr message_to(__CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+	return (struct msghdr){
+		.msg_name = (void *)addr.__sockaddr__,
+		.msg_namelen = len,
+	};
+}
+
+static int open_by_sendmsg(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+	struct msghdr message = message_to(addr, len);
+
+	return sendmsg(fd, &message, MSG_FASTOPEN);
+}
+
+static int open_by_sendmmsg(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+	struct mmsghdr vector = { .msg_hdr = message_to(addr, len) };
+
+	return sendmmsg(fd, &vector, 1, MSG_FASTOPEN);
 }
 
 static int step_listen(void)
@@ -122,11 +150,23 @@ static int step_choose_tcp(void)
 	return set_option(SOL_SDP, SDP_POLICY, SDP_POLICY_TCP);
 }
 
+/* The policy "tcp" leaves a plain socket. */
 static int step_policy(void)
 {
-	static const char *const names[] = { "plain", "sdp", "both", "tcp" };
+	static const char *const names[] = { "plain", "sdp", "both", "plain" };
 
 	return puts(names[get_option(SOL_SDP, SDP_POLICY) + 1]);
+}
+
+/* Whether the kernel keeps it on TCP because it has passed no rule. */
+static int step_judged(void)
+{
+	struct sdp_info info;
+	socklen_t len = sizeof(info);
+
+	if (getsockopt(sock, SOL_SDP, SDP_INFO, &info, &len))
+		return -1;
+	return puts(info.fallback == SDP_FALLBACK_UNSEEN ? "held" : "free");
 }
 
 static int step_threshold(void)
@@ -184,9 +224,33 @@ static int uring_connect(int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
 	return by_uring(&request);
 }
 
-static int step_uring_connect(void)
+static int step_uring_listen(void)
 {
-	return with_address(uring_connect);
+	return by_uring(&(struct io_uring_sqe){
+		.opcode = URING_OP_LISTEN, .fd = sock, .len = SOMAXCONN });
+}
+
+/* Bars the named address family, as systemd's RestrictAddressFamilies= does. */
+static int step_forbid(void)
+{
+	struct sock_filter code[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_socket, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			 offsetof(struct seccomp_data, args)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, strtol(value, NULL, 10), 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog program = { sizeof(code) / sizeof(code[0]), code };
+
+	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program);
+}
+
+static int step_hide(void)
+{
+	return prctl(PR_SET_DUMPABLE, 0);
 }
 
 static int step_use_up_descriptors(void)
@@ -249,25 +313,31 @@ static int step_threads(void)
 	return 0;
 }
 
-/* A step is a function, or else the arguments of a socket(). */
+/* A step is a function, a call with an address, or a socket()'s arguments. */
 static const struct step {
 	const char *name;
 	int (*run)(void);
+	typeof(connect) *call;
 	int socket[3];
 } steps[] = {
 	{ "tcp4", .socket = { AF_INET, SOCK_STREAM } },
 	{ "tcp6", .socket = { AF_INET6, SOCK_STREAM, IPPROTO_TCP } },
 	{ "async4", .socket = { AF_INET,
 				SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC } },
+	{ "mptcp4", .socket = { AF_INET, SOCK_STREAM, IPPROTO_MPTCP } },
 	{ "udp4", .socket = { AF_INET, SOCK_DGRAM } },
 	{ "unix", .socket = { AF_UNIX, SOCK_STREAM } },
 	{ "nonsense", .socket = { AF_INET, SOCK_STREAM, IPPROTO_UDP } },
 	{ "native", .socket = { AF_INET_SDP, SOCK_STREAM } },
 	{ "unseen", .run = step_unseen },
 	{ "uring-socket", .run = step_uring_socket },
-	{ "uring-connect", .run = step_uring_connect },
+	{ "uring-connect", .call = uring_connect },
+	{ "uring-listen", .run = step_uring_listen },
 	{ "bind", .run = step_bind },
-	{ "connect", .run = step_connect },
+	{ "connect", .call = connect },
+	{ "sendto", .call = open_by_sendto },
+	{ "sendmsg", .call = open_by_sendmsg },
+	{ "sendmmsg", .call = open_by_sendmmsg },
 	{ "listen", .run = step_listen },
 	{ "accept", .run = step_accept },
 	{ "send", .run = step_send },
@@ -275,9 +345,12 @@ static const struct step {
 	{ "v6only", .run = step_v6only },
 	{ "choose-tcp", .run = step_choose_tcp },
 	{ "policy", .run = step_policy },
+	{ "judged", .run = step_judged },
 	{ "threshold", .run = step_threshold },
 	{ "flags", .run = step_flags },
 	{ "use-up-descriptors", .run = step_use_up_descriptors },
+	{ "forbid", .run = step_forbid },
+	{ "hide", .run = step_hide },
 	{ "unshare", .run = step_unshare },
 	{ "fork", .run = step_fork },
 	{ "reap", .run = step_reap },
@@ -287,22 +360,30 @@ static const struct step {
 	{ 0 }
 };
 
+static int run_step(const struct step *step)
+{
+	const int *args = step->socket;
+
+	if (step->run)
+		return step->run();
+	if (step->call)
+		return with_address(step->call);
+	return adopt(socket(args[0], args[1], args[2]));
+}
+
 static void take_step(char *word)
 {
 	const char *name = strsep(&word, "=");
 	const struct step *step = steps;
-	const int *args;
 
 	while (step->name && strcmp(step->name, name) != 0)
 		step++;
 	if (!step->name)
 		errx(EXIT_FAILURE, "no step %s", name);
-	args = step->socket;
 	value = word;
 
 	errno = UNTOUCHED;
-	if ((step->run ? step->run() :
-			 adopt(socket(args[0], args[1], args[2]))) < 0)
+	if (run_step(step) < 0)
 		printf("%s: %s\n", name, strerrorname_np(errno));
 	else if (errno != UNTOUCHED)
 		printf("%s: succeeded, but set errno\n", name);
@@ -311,7 +392,12 @@ static void take_step(char *word)
 
 int main(int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++)
+	for (int i = 1; i < argc; i++) {
+		if (!strcmp(argv[i], "--") && i + 1 < argc) {
+			execvp(argv[i + 1], argv + i + 1);
+			err(EXIT_FAILURE, "%s", argv[i + 1]);
+		}
 		take_step(argv[i]);
+	}
 	return EXIT_SUCCESS;
 }

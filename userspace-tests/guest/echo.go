@@ -5,11 +5,15 @@
 package main
 
 import (
+	"context"
 	"io"
 	"log"
 	"net"
 	"os"
 )
+
+// Left as it is, this is what net.Listen uses.
+var config net.ListenConfig
 
 func check(err error) {
 	if err != nil {
@@ -24,7 +28,7 @@ func send(conn net.Conn, from io.Reader) {
 }
 
 func server(address string) {
-	listener, err := net.Listen("tcp", address)
+	listener, err := config.Listen(context.Background(), "tcp", address)
 	check(err)
 	conn, err := listener.Accept()
 	check(err)

@@ -43,10 +43,11 @@ def parse(tmp_path):
     return run
 
 
-def test_only_three_calls_are_exported():
+def test_only_the_wrapped_calls_are_exported():
     symbols = subprocess.check_output(
         ["nm", "-D", "--defined-only", "--just-symbols", LIBSDP], text=True)
-    assert symbols.split() == ["connect", "listen", "socket"]
+    assert symbols.split() == ["connect", "listen", "sendmmsg", "sendmsg",
+                               "sendto", "socket"]
 
 
 @pytest.mark.parametrize("rule, meaning", [
@@ -113,21 +114,47 @@ def test_bad_line_is_named_and_the_others_stand(parse, line, cause):
     fault, *rules = parse(
         f"log min-level 1\nuse tcp client * *:1\n{line}\nuse sdp server * *:2")
     assert fault.startswith("FILE:3: ") and cause in fault
-    assert rules == ["line 2: use tcp client * *:1-1",
-                     "line 4: use sdp server * *:2-2"]
+    assert [rule for rule in rules if not rule.startswith("line 3: perhaps")
+            ] == ["line 2: use tcp client * *:1-1",
+                  "line 4: use sdp server * *:2-2"]
+
+
+ANY_CALL = ["tcp, for any call"]
+
+
+@pytest.mark.parametrize("line, meanings", [
+    ("use tcp server sshd host:22", ["tcp server sshd *:0-65535"]),
+    ("use tcp client nc *:80,443", ["tcp client nc *:0-65535"]),
+    ("use sdp client nc 10.0.0.0/33:80", ["sdp client nc *:0-65535"]),
+    ("use tcp client *:80", ["tcp client * *:0-65535"]),
+    ("use tcp server sshd, nginx *:*", ["tcp server * *:0-65535"]),
+    ("use tcp server sshd *:22 nginx *:80", ["tcp server * *:0-65535"]),
+    ("use tcp server /usr/sbin/sshd *:*", ["tcp server * *:0-65535"]),
+    ("use tcp sever sshd *:*",
+     ["tcp server * *:0-65535", "tcp client * *:0-65535"]),
+    ("use tpc server sshd *:*", ANY_CALL),
+    ("ues tcp server sshd *:*", ANY_CALL),
+    ("use both server * *:80 use tcp server * *:*", ANY_CALL),
+    ("log min-level 9 use tcp server * *:*", ANY_CALL),
+    ("use both server * host:80", []),
+    ("log level 7", []),
+])
+def test_what_a_bad_line_may_have_meant(parse, line, meanings):
+    assert parse(f"log min-level 1\n{line}")[1:] == [
+        f"line 2: perhaps use {meaning}" for meaning in meanings]
 
 
 def test_many_bad_lines_are_summed_up(parse):
-    assert parse("junk\n" * 1000)[20:] == ["FILE: 980 more bad lines; ignored"]
+    assert parse("junk\n" * 1000)[20:] == ["FILE: 980 more bad lines"]
 
 
 def test_unusable_files(tmp_path):
     (tmp_path / "wide").write_text(ALL_TCP, encoding="utf-16")
     os.mkfifo(tmp_path / "fifo")
     assert "UTF-16" in load(tmp_path / "wide")[0]
-    assert load("/dev/zero") == ["FILE: larger than 256 KiB; ignored"]
-    assert load(tmp_path) == ["FILE: Is a directory; ignored"]
-    assert load(tmp_path / "x") == ["FILE: No such file or directory; ignored"]
+    assert load("/dev/zero") == ["FILE: larger than 256 KiB"]
+    assert load(tmp_path) == ["FILE: Is a directory"]
+    assert load(tmp_path / "x") == ["FILE: No such file or directory"]
     assert load(tmp_path / "fifo") == load("/dev/null") == []
 
 
@@ -204,7 +231,8 @@ def test_first_match_wins(guest, calls):
     job = guest.run(with_rules(rules + ALL_TCP, f"{calls} tcp4 listen"))
     assert messages(job.stderr)[-3:] == [
         "line 2 does not match", "line 3 matches",
-        "listen 0.0.0.0:0: use both, on a plain TCP socket"]
+        "listen 0.0.0.0:0: use both: on TCP, as ib_sdp is not loaded "
+        "(modprobe ib_sdp)"]
 
 
 @without_module
@@ -308,10 +336,10 @@ def test_set_uid_program_ignores_the_environment(guest):
     pytest.param(ALL_TCP,
                  f"native bind={HERE}:7000 listen policy "
                  f"native connect={HERE}:7000 policy", "sdp,sdp", id="native"),
-    pytest.param("log min-level 7", "tcp4 choose-tcp listen policy", "tcp",
+    pytest.param("log min-level 7", "tcp4 choose-tcp listen policy", "plain",
                  id="chosen-tcp"),
     pytest.param("use tcp server * *:0\nuse sdp server * *:*",
-                 "tcp4 listen listen policy", "tcp", id="listen-twice"),
+                 "tcp4 listen listen policy", "plain", id="listen-twice"),
     pytest.param("use sdp client * *:9",
                  f"tcp4 bind={HERE}:7000 listen tcp4 connect={HERE}:7000 "
                  f"connect={HERE}:9 policy", "connect: EISCONN,both",
@@ -320,7 +348,7 @@ def test_set_uid_program_ignores_the_environment(guest):
                  "listen: EADDRNOTAVAIL", id="loopback"),
     pytest.param(ALL_SDP, "uring-socket policy listen",
                  "plain,listen: EAFNOSUPPORT", id="io_uring-socket"),
-    pytest.param(ALL_TCP, "threads", ",".join(["tcp"] * 200), id="threads"),
+    pytest.param(ALL_TCP, "threads", ",".join(["plain"] * 200), id="threads"),
 ])
 def test_calls(guest, calls, rules, steps, output):
     job = guest.run(with_rules(rules, f"{calls} {steps}"))
@@ -328,20 +356,24 @@ def test_calls(guest, calls, rules, steps, output):
 
 
 @with_module
-@pytest.mark.parametrize("first, second", [("sdp", "tcp"), ("tcp", "both")])
-def test_next_connect_is_judged_afresh(guest, first, second):
+@pytest.mark.parametrize("first, second, output", [
+    ("sdp", "tcp", ["plain"]), ("sdp", "both", ["both"]),
+    ("both", "sdp", ["sdp"]), ("tcp", "both", ["plain"]),
+    ("tcp", "sdp", ["connect: EAFNOSUPPORT", "plain"])])
+def test_next_connect_is_judged_afresh_but_tcp_is_final(guest, first, second,
+                                                        output):
     job = guest.run(with_rules(
         f"use {first} client * *:9\nuse {second} client * *:*",
         f"{PRELOAD} {DYNAMIC} tcp4 bind={HERE}:7000 listen "
         f"tcp4 connect={HERE}:9 connect={HERE}:7000 policy"))
-    assert job.stdout.splitlines() == ["connect: ECONNREFUSED", second]
+    assert job.stdout.splitlines() == ["connect: ECONNREFUSED", *output]
 
 
 @with_module
 def test_use_sdp_refuses_a_plain_tcp_socket(guest):
     job = guest.run(with_rules(ALL_SDP, f"{PRELOAD} {DYNAMIC} unseen listen"))
     assert job.stdout == "listen: EAFNOSUPPORT\n"
-    assert "made as plain TCP" in job.stderr
+    assert "refused, as the socket is plain TCP" in job.stderr
 
 
 @with_module
@@ -349,8 +381,9 @@ def test_use_sdp_refuses_a_plain_tcp_socket(guest):
 @pytest.mark.parametrize("variables, output", [
     ("SIMPLE_LIBSDP=", "sdp -1"),
     ("LIBSDP_POLICY=both ALWAYS_USE_SDP=1", "both -1"),
-    ("LIBSDP_POLICY=SDP LIBSDP_ZCOPY_THRESHOLD=0", "sdp 0"),
-    ("LIBSDP_POLICY= LIBSDP_ZCOPY_THRESHOLD=128k", "tcp 131072"),
+    ("LIBSDP_POLICY=BOTH LIBSDP_ZCOPY_THRESHOLD=0", "both 0"),
+    ("LIBSDP_POLICY=sdp LIBSDP_ZCOPY_THRESHOLD=128k", "sdp 131072"),
+    ("LIBSDP_POLICY=", "plain -1"),
 ])
 def test_environment(guest, calls, variables, output):
     job = guest.run(with_rules(
@@ -388,17 +421,6 @@ def test_short_connection_stays_on_tcp_and_the_log_claims_no_more(guest):
     assert (stats["tcp_rx_bytes"], stats["attaches"]) == (1000, 0)
     assert messages(guest.run("cat /tmp/log").stdout) == [
         f"connect {HERE}:7000: use both"]
-
-
-@with_module
-@both_ways
-@pytest.mark.slow
-def test_io_uring_connect_gets_rdma_whatever_the_rules(guest, calls):
-    stats = transfer(
-        guest, f"{calls} tcp4 bind={HERE}:7000 listen accept receive",
-        with_rules(ALL_TCP, f"{calls} tcp4 uring-connect={HERE}:7000 send"),
-        late=True)
-    assert stats.total("rx") == 1 << 20
 
 
 @with_module

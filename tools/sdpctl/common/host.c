@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "../../libsdp/policy.h"
+#include "../../libsdp/convert.h"
 #include "host.h"
 
 #define NO_MODULE "ib_sdp is not loaded; run \"modprobe ib_sdp\" as root"
@@ -99,7 +99,7 @@ FILE *host_open_module_file(const char *path)
 bool host_has_module(void)
 {
 	return host_has("/proc/net", "sdp") ||
-	       (host_is_ours() && policy_module_present());
+	       (host_is_ours() && convert_module_present());
 }
 
 void host_need_module(void)

@@ -168,6 +168,18 @@ def test_go_program_is_reached(guest, linking):
 
 
 @without_module
+@pytest.mark.parametrize("before, options, after", [
+    ("", "--seccomp", "multipathtcp=0"),
+    ("netdns=go", "--seccomp", "netdns=go,multipathtcp=0"),
+    ("multipathtcp=1", "--seccomp", "multipathtcp=1"),
+    ("", "--seccomp --policy tcp", ""),
+    ("", "", "")])
+def test_go_is_told_to_listen_by_tcp(guest, before, options, after):
+    assert guest.run(f"GODEBUG={before} {RUN} {options} printenv GODEBUG"
+                     ).stdout == f"{after}\n"
+
+
+@without_module
 @pytest.mark.parametrize("interpreter", [
     f"{STATIC} tcp4", f"/usr/bin/env -S A=b {STATIC} tcp4"],
     ids=["direct", "env"])
@@ -219,6 +231,24 @@ def test_policy_holds_under_yama(guest):
     job = guest.run(f"{RUN} --policy sdp {STATIC} tcp4 listen policy "
                     "fork tcp4 listen policy", user=True)
     assert job.stdout.split() == ["sdp", "sdp"]
+
+
+@with_module
+@pytest.mark.parametrize("rules, output", [
+    ("use tcp server * *:1", "held\n"),
+    ("use sdp server * *:1", REFUSED + "free\n")])
+def test_rules_fail_safe_under_yama(guest, rules, output):
+    guest.set_sysctl("kernel.yama.ptrace_scope", 1)
+    assert guest.run(with_rules(rules, f"{RUN} {STATIC} fork tcp4 listen "
+                                "judged"), user=True).stdout == output
+
+
+@with_module
+@pytest.mark.parametrize("policy, output", [
+    ("both", "plain"), ("sdp", "tcp4: EAFNOSUPPORT\nplain")])
+def test_hidden_process_gets_no_tcp_under_sdp(guest, policy, output):
+    assert guest.run(f"{RUN} --policy {policy} {STATIC} hide tcp4 policy",
+                     user=True).stdout == f"{output}\n"
 
 
 @with_module
