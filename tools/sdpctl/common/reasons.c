@@ -52,6 +52,16 @@ static const struct reason fallbacks[] = {
 	{ 0 }
 };
 
+/* Of sockets that the module never sees. */
+static const struct reason plain_sockets[] = {
+	{ "unreached", "libsdp does not reach the program; try --seccomp",
+	  NULL },
+	{ "mptcp", "the program asked for MPTCP", NULL },
+	{ "plain", "the policy is tcp, or the socket was made past libsdp",
+	  NULL },
+	{ 0 }
+};
+
 static const struct reason losses[] = {
 	{ "error", "the queue pair failed",
 	  "see dmesg and the adapter's error counters, on both hosts" },
@@ -90,7 +100,9 @@ static struct reason find(const struct reason *reason, const char *name)
 
 struct reason reason_for_fallback(const char *name)
 {
-	return find(fallbacks, name);
+	struct reason reason = find(fallbacks, name);
+
+	return reason.cause == name ? find(plain_sockets, name) : reason;
 }
 
 /* The table is in the order of enum sdp_fallback, and ends with no name. */

@@ -79,6 +79,7 @@ static void scan_process(const struct index *index, pid_t pid)
 		char link[32] = "";
 		const char *inode = link + strlen(SOCKET_LINK);
 
+		owner.fd = (int)strtol(fd->d_name, NULL, 10);
 		if (readlinkat(dirfd(fds), fd->d_name, link,
 			       sizeof(link) - 1) > 0 &&
 		    text_starts_with(link, SOCKET_LINK))

@@ -18,7 +18,8 @@ static const struct cli cli = {
 	.help =
 	"Usage: sdpctl sockets [OPTION...]\n"
 	"\n"
-	"Lists SDP's listeners and connections, with what carries each one.\n"
+	"Lists SDP's listeners and connections, with what carries each one,\n"
+	"and the plain TCP sockets of programs under \"sdpctl run\".\n"
 	"\n"
 	"  -l, --listening         only listeners\n"
 	"  -f, --fallback          only sockets that use TCP now\n"
@@ -69,6 +70,16 @@ static const char *loss_cause(const struct socket_row *row)
 	return *row->last_loss ? reason_for_loss(row->last_loss).cause : "";
 }
 
+/* Nobody counts the bytes of a plain socket. */
+static void add_tcp_count(json_object *item, const struct socket_row *row,
+			  const char *key, uint64_t bytes)
+{
+	if (*row->policy)
+		json_add_count(item, key, bytes);
+	else
+		json_add_string(item, key, NULL);
+}
+
 static void add_json(json_object *array, const struct socket_row *row)
 {
 	json_object *item = json_add_object(array, NULL), *owners;
@@ -80,7 +91,7 @@ static void add_json(json_object *array, const struct socket_row *row)
 	json_add_count(item, "peer_port", row->peer.port);
 	json_add_count(item, "recv_queue", row->rx_queue);
 	json_add_count(item, "send_queue", row->tx_queue);
-	json_add_string(item, "policy", row->policy);
+	json_add_string(item, "policy", or_null(row->policy));
 	json_add_string(item, "transport", or_null(row->transport));
 	json_add_string(item, "device", or_null(row->device));
 	json_add_string(item, "fallback", or_null(row->fallback));
@@ -89,8 +100,8 @@ static void add_json(json_object *array, const struct socket_row *row)
 	json_add_count(item, "bcopy_rx_bytes", row->bcopy_rx);
 	json_add_count(item, "zcopy_tx_bytes", row->zcopy_tx);
 	json_add_count(item, "zcopy_rx_bytes", row->zcopy_rx);
-	json_add_count(item, "tcp_tx_bytes", row->tcp_tx);
-	json_add_count(item, "tcp_rx_bytes", row->tcp_rx);
+	add_tcp_count(item, row, "tcp_tx_bytes", row->tcp_tx);
+	add_tcp_count(item, row, "tcp_rx_bytes", row->tcp_rx);
 	json_add_count(item, "losses", row->losses);
 	json_add_count(item, "returns", row->returns);
 	json_add_string(item, "last_loss", or_null(row->last_loss));
@@ -185,7 +196,7 @@ static void add_row(struct table *table, const struct socket_row *row)
 		   *row->device ? text_escape(row->device).s : "-");
 	add_bytes(table, *row->device, row->bcopy_tx + row->bcopy_rx);
 	add_bytes(table, *row->device, row->zcopy_tx + row->zcopy_rx);
-	add_bytes(table, !strcmp(row->transport, "tcp"),
+	add_bytes(table, *row->policy && !strcmp(row->transport, "tcp"),
 		  row->tcp_tx + row->tcp_rx);
 	add_process(table, row);
 	table_cell(table, tcp_style(row), "%s", fallback_cause(row));
@@ -223,8 +234,7 @@ int sockets_main(int argc, char **argv)
 	}
 	cli_end(argc, argv);
 
-	sockets_read_sdp(&list);
-	sockets_find_owners(&list);
+	sockets_read_with_plain(&list);
 	if (cli_json)
 		print_json(&view, &list);
 	else

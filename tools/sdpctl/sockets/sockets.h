@@ -16,6 +16,7 @@ struct socket_end {
 
 struct owner {
 	pid_t pid;
+	int fd;			/* one that it has for the socket */
 	char name[64];		/* any bytes that the process chose */
 };
 
@@ -26,7 +27,10 @@ struct socket_row {
 	uint64_t uid, inode;
 	uint64_t rx_queue, tx_queue;
 
-	/* From /proc/net/sdp alone. The words are empty where it has "-". */
+	/*
+	 * From /proc/net/sdp; the words are empty where it has "-". A plain
+	 * socket has no policy, and at most a transport and a fallback.
+	 */
 	char policy[16];
 	char transport[16];
 	char device[SDP_DEVICE_NAME_MAX];
@@ -47,6 +51,7 @@ struct socket_list {
 void sockets_read_sdp(struct socket_list *list);
 void sockets_read_tcp(struct socket_list *list);
 void sockets_find_owners(struct socket_list *list);
+void sockets_read_with_plain(struct socket_list *list);
 void sockets_free(struct socket_list *list);
 
 #endif /* SDPCTL_SOCKETS_H */

@@ -9,7 +9,8 @@ import time
 import pytest
 
 from support.sdpctl import Tree, build
-from support.tools import SDPCTL, with_module
+from support.tools import DYNAMIC, SDPCTL, STATIC, with_module
+from support.tools import build as build_programs
 from support.transfers import PEER, PORT
 
 SDPNETSTAT = SDPCTL.with_name("sdpnetstat")
@@ -99,6 +100,28 @@ def test_json(tree):
         "uid": 0, "inode": 2,
         "processes": [{"pid": 99, "name": "psql"},
                       {"pid": 100, "name": "postgres"}]}
+
+
+MAPPED = "7f00-7f10 r-xp 00000000 08:01 7 /usr/lib/libsdp.so"
+PRELOADED = "A=b\0LD_PRELOAD=libm.so.6:/usr/lib/libsdp.so\0"
+
+
+@pytest.mark.parametrize("files, reasons", [
+    ({"maps": MAPPED}, ["plain"]),
+    ({"environ": PRELOADED, "status": "Seccomp:\t2"}, ["plain"]),
+    ({"environ": PRELOADED, "status": "Seccomp:\t0"}, ["unreached"]),
+    ({"environ": "NOTE=LD_PRELOAD=libsdp.so", "status": "Seccomp:\t2"}, []),
+])
+def test_plain_sockets_of_programs_under_libsdp(tree, files, reasons):
+    tree.write("proc/net", tcp="\n".join(["  sl", tcp_row(2), tcp_row(4)]))
+    add_process(tree, 1, "systemd", 4)
+    add_process(tree, 200, "server", 2, 4)
+    tree.write("proc/200", **files)
+    rows = tree.json("sockets")["sockets"]
+    assert [each["inode"] for each in rows] == [4] * len(reasons) + [1, 2, 3]
+    assert [(each["fallback"], each["policy"], each["tcp_rx_bytes"])
+            for each in rows[:-3]] == [(why, None, None) for why in reasons]
+    assert tree.run("sockets -fH").stdout.count("\n") == len(reasons) + 1
 
 
 def test_lost_links(tree: Tree) -> None:
@@ -288,3 +311,18 @@ def test_real_sockets(guest):
             if ends in line] == [
                 f"sdp 3 0 {ends} ESTABLISHED {program.pid}/python3"]
     assert "only root" in guest.run(f"{SDPCTL} sockets", user=True).stderr
+
+
+@with_module
+@pytest.mark.parametrize("command, reason", [
+    pytest.param(f"{DYNAMIC} mptcp4", "mptcp", id="mptcp"),
+    pytest.param(f"{STATIC} uring-socket", "plain", id="io_uring"),
+    pytest.param(f"env {STATIC} tcp4", "unreached", id="static-child"),
+])
+def test_real_socket_that_cannot_use_sdp(guest, command, reason):
+    build_programs()
+    guest.start(f"{SDPCTL} run {command} bind=0.0.0.0:{PORT} listen accept")
+    guest.wait_for_listener(PORT)
+    listener, = json.loads(
+        guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
+    assert (listener["local_port"], listener["fallback"]) == (PORT, reason)
