@@ -71,6 +71,14 @@ static const struct obstacle *process_obstacle(void)
 	return module_shows() ? &barred : &no_module;
 }
 
+/* The same, in words. */
+const char *convert_process_obstacle(void)
+{
+	const struct obstacle *obstacle = process_obstacle();
+
+	return obstacle ? obstacle->cause : NULL;
+}
+
 struct obstacle convert_obstacle(int fd)
 {
 	const struct obstacle *obstacle = process_obstacle();

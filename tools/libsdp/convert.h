@@ -23,6 +23,7 @@ int convert_socket(const struct settings *settings, const struct caller *caller,
 int convert_reset(const struct settings *settings, const struct caller *caller,
 		  int fd);
 
+const char *convert_process_obstacle(void);
 struct obstacle convert_obstacle(int fd);
 enum conf_level convert_level(const struct caller *caller,
 			      struct obstacle obstacle);

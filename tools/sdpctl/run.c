@@ -160,8 +160,8 @@ int run_main(int argc, char **argv)
 
 	anchor_config_file();
 	cause = intercept(command[0], seccomp);
-	if (!cause && !convert_module_present())
-		cause = "ib_sdp is not loaded; try \"modprobe ib_sdp\"";
+	if (!cause)
+		cause = convert_process_obstacle();
 	if (cause)
 		cannot_use_sdp(command[0], cause);
 
