@@ -79,11 +79,6 @@ bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_free(struct sdp_piece *piece);
 void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why);
 
-static inline unsigned int sdp_span_pages(const struct sdp_span *span)
-{
-	return DIV_ROUND_UP(span->offset + span->len, PAGE_SIZE);
-}
-
 /* Undo what pinning has charged. Needs no lock. */
 static inline void sdp_piece_unaccount(struct sdp_piece *piece)
 {

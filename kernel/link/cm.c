@@ -22,6 +22,7 @@
 
 /* An adapter gives up after eight tries of at least 4.096 us * 2^18 each. */
 #define SDP_ACK_TIMEOUT		18
+#define SDP_ACK_TIMEOUT_ROCE	17	/* rdma_cm's own default there */
 #define SDP_RETRY_COUNT		7
 
 /* Half of what a workqueue runs at once, so that no dial waits for a worker. */
@@ -60,6 +61,18 @@ static void sdp_cm_signal(struct sdp_link *link, enum sdp_link_event event)
 		sdp_link_schedule(link);
 }
 
+/* A subnet manager that is busy or failing over may answer a later query. */
+static int sdp_cm_resolve_again(struct sdp_link *link)
+{
+	int ms = READ_ONCE(sdp_net(link->ends.net)->connect_timeout_ms);
+
+	ms -= jiffies_to_msecs(jiffies - link->since);
+	if (ms <= 0)
+		return -ETIMEDOUT;
+	return rdma_resolve_route(link->id, min(ms, SDP_RESOLVE_MS)) ?
+	       -ENETUNREACH : 0;
+}
+
 /* Return: 0, or the error that ends the link. */
 static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 {
@@ -85,6 +98,8 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 		return event->status == -ETIMEDOUT ? -EHOSTUNREACH :
 						     -ENETUNREACH;
 	case RDMA_CM_EVENT_ROUTE_ERROR:
+		if (event->status == -ETIMEDOUT)
+			return sdp_cm_resolve_again(link);
 		return -ENETUNREACH;
 	case RDMA_CM_EVENT_UNREACHABLE:
 		/* Later, a neighbour entry of any namespace can cause this. */
@@ -118,6 +133,10 @@ static int sdp_cm_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 static int sdp_cm_prepare(struct sdp_link *link, struct sdp_hello *ours,
 			  struct rdma_conn_param *param)
 {
+	int err = sdp_bounce_charge_link(link);
+
+	if (err)
+		return err;
 	if (sdp_qp_create(link) || !sdp_link_refill(link, SDP_RING_MIN))
 		return -ENOBUFS;
 	sdp_lease_hello(&link->lease, &link->credit, SDP_BUF_SIZE, ours);
@@ -131,6 +150,16 @@ static int sdp_cm_prepare(struct sdp_link *link, struct sdp_hello *ours,
 		.rnr_retry_count = 0,
 	};
 	return 0;
+}
+
+/* A software device answers only when it gets the CPU, so it has longer. */
+static void sdp_cm_set_ack_timeout(struct sdp_link *link)
+{
+	bool quick = link->path.transport == SDP_TRANSPORT_ROCE &&
+		     !link->path.infinite_retry;
+
+	rdma_set_ack_timeout(link->id, quick ? SDP_ACK_TIMEOUT_ROCE :
+					       SDP_ACK_TIMEOUT);
 }
 
 static int sdp_cm_resolve(struct sdp_link *link)
@@ -149,9 +178,9 @@ static int sdp_cm_resolve(struct sdp_link *link)
 		return -ENODEV;
 	WRITE_ONCE(link->may_block,
 		   !!(link->path.quirks & SDP_QUIRK_BLOCKING_CONNECT));
-	rdma_set_ack_timeout(id, SDP_ACK_TIMEOUT);
-	/* Unless asked, leave the default that the admin gave the port. */
-	if (link->dial.tos)
+	sdp_cm_set_ack_timeout(link);
+	/* On RoCE that would override the admin: see sdp_cm_choose_class(). */
+	if (link->dial.tos && link->path.transport != SDP_TRANSPORT_ROCE)
 		rdma_set_service_type(id, link->dial.tos);
 
 	sdp_cm_set_state(link, SDP_LINK_RESOLVING);
@@ -173,6 +202,18 @@ static void sdp_cm_limit_mtu(struct sdp_link *link)
 	}
 	link->mtu = min_t(u32, link->mtu, path->mtu);
 	path->mtu = link->mtu;
+}
+
+/*
+ * The admin gives a RoCE port the ToS of the fabric's lossless class, which no
+ * program is to leave. Only the resolved path shows whether there is one.
+ */
+static void sdp_cm_choose_class(struct sdp_link *link)
+{
+	struct sa_path_rec *path = link->id->route.path_rec;
+
+	if (link->path.transport == SDP_TRANSPORT_ROCE && !path->traffic_class)
+		path->traffic_class = link->dial.tos;
 }
 
 static int sdp_cm_connect(struct sdp_link *link, struct rdma_conn_param *param)
@@ -203,6 +244,7 @@ static int sdp_cm_send_request(struct sdp_link *link)
 	if (err)
 		return err;
 	sdp_cm_limit_mtu(link);
+	sdp_cm_choose_class(link);
 	sdp_dial_encode(&link->dial, wire);
 	param.private_data = wire;
 	param.private_data_len = sizeof(wire);
@@ -238,7 +280,8 @@ static int sdp_cm_send_reply(struct sdp_link *link)
 	err = sdp_cm_prepare(link, &ours, &param);
 	rdma_lock_handler(link->id);
 	if (err) {
-		sdp_id_reject(link->id, SDP_REFUSAL_RESOURCES);
+		sdp_id_reject(link->id, err == -EAGAIN ? SDP_REFUSAL_LATER :
+							 SDP_REFUSAL_RESOURCES);
 	} else {
 		sdp_dial_ack_encode(&ours, wire);
 		param.private_data = wire;
@@ -314,6 +357,7 @@ static void sdp_cm_destroy_work(struct work_struct *work)
 		sdp_id_destroy(link->id);
 		link->id = NULL;
 	}
+	sdp_bounce_uncharge_link(link);
 	sdp_link_free_spares(link);
 	sdp_link_forget(link);
 }
@@ -344,6 +388,6 @@ void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req)
 	if (link->path.transport == SDP_TRANSPORT_ROCE)
 		link->mtu = link->id->route.path_rec->mtu;
 	sdp_cm_set_state(link, SDP_LINK_INCOMING);
-	rdma_set_ack_timeout(link->id, SDP_ACK_TIMEOUT);
+	sdp_cm_set_ack_timeout(link);
 	sdp_link_schedule(link);
 }

@@ -8,6 +8,8 @@
  * reference to our object.
  */
 
+#include <linux/swiotlb.h>
+
 #include "internal.h"
 
 #define SDP_READ_DEPTH	4
@@ -52,6 +54,7 @@ static void sdp_device_describe(const struct sdp_device *dev,
 			       !(dev->quirks & SDP_QUIRK_NO_REMOTE_INV);
 	path->infinite_retry = path->transport == SDP_TRANSPORT_IWARP ||
 			       (dev->quirks & SDP_QUIRK_INFINITE_RETRY);
+	path->bounces = dev->bounce_pool;
 }
 
 /*
@@ -111,6 +114,36 @@ static void sdp_device_event(struct ib_event_handler *handler,
 	}
 }
 
+/* Return: the bytes of the pool that @device's DMA goes through, or 0. */
+static size_t sdp_device_bounce_pool(struct ib_device *device)
+{
+#ifdef CONFIG_SWIOTLB
+	struct device *dma = device->dma_device;
+
+	/* The DMA API shows bouncing only by this limit. */
+	if (dma && dma->dma_io_tlb_mem && dma_max_mapping_size(dma) != SIZE_MAX)
+		return dma->dma_io_tlb_mem->nslabs << IO_TLB_SHIFT;
+#endif
+	return 0;
+}
+
+/* A driver may take a page size that it lacks for another, without an error. */
+static void sdp_device_size_regions(struct sdp_device *dev)
+{
+	const struct ib_device_attr *attr = &dev->ib->attrs;
+	u32 sizes = attr->page_size_cap & GENMASK(PAGE_SHIFT, 0);
+	u32 pages;
+
+	if (!sizes || (dev->quirks & SDP_QUIRK_NO_FAST_REG) ||
+	    !(attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
+		return;
+	dev->mr_page_size = rounddown_pow_of_two(sizes);
+	pages = attr->max_fast_reg_page_list_len /
+		(PAGE_SIZE / dev->mr_page_size);
+	/* One more page than the bytes need, for an unaligned start. */
+	dev->mr_pages = min_t(u32, pages, SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
+}
+
 static int sdp_device_add(struct ib_device *ib)
 {
 	struct sdp_device *dev = kzalloc(sizeof(*dev), GFP_KERNEL);
@@ -123,11 +156,8 @@ static int sdp_device_add(struct ib_device *ib)
 	dev->quirks = sdp_quirks_of(ib);
 	dev->read_depth = min3(attr->max_qp_rd_atom, attr->max_qp_init_rd_atom,
 			       SDP_READ_DEPTH);
-	/* One more page than the bytes need, for an unaligned start. */
-	if ((attr->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS) &&
-	    !(dev->quirks & SDP_QUIRK_NO_FAST_REG))
-		dev->mr_pages = min_t(u32, attr->max_fast_reg_page_list_len,
-				      SDP_MR_BYTES_MAX / PAGE_SIZE + 1);
+	dev->bounce_pool = sdp_device_bounce_pool(ib);
+	sdp_device_size_regions(dev);
 	ib_set_client_data(ib, &sdp_client, dev);
 
 	spin_lock(&sdp_devices_lock);

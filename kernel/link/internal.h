@@ -87,6 +87,8 @@ struct sdp_device {
 	atomic_t next_vector;
 	u32 quirks;			/* enum sdp_quirk */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
+	u32 mr_page_size;		/* the device's; PAGE_SIZE at most */
+	size_t bounce_pool;		/* in bytes; 0 if DMA is direct */
 	u8 read_depth;
 };
 
@@ -117,6 +119,14 @@ enum sdp_key_state {
 	SDP_KEY_REMOTE,
 };
 
+/* The part of a span in its first or last page, if the device gets a copy. */
+struct sdp_edge {
+	struct page *page;
+	struct page *copy;		/* made on first use, and kept */
+	u32 offset;			/* in both */
+	u32 len;			/* 0: not in use */
+};
+
 struct sdp_mr {
 	struct list_head node;
 	struct ib_mr *ib;
@@ -125,6 +135,7 @@ struct sdp_mr {
 	enum dma_data_direction dir;
 	bool busy;
 	u32 busy_until;			/* the sq_tail that ends @busy */
+	struct sdp_edge head, tail;
 	int nents;			/* as given to the DMA API */
 	struct scatterlist sg[];
 };
@@ -166,6 +177,7 @@ void sdp_link_exit(void);
 struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 				 struct sdp_peer *peer, unsigned int most,
 				 work_func_t work);
+int sdp_link_make_room(struct net *net);
 void sdp_link_heard(struct sdp_link *link);
 void sdp_link_put(struct sdp_link *link);
 void sdp_link_bury(struct sdp_link *link, work_func_t destroy);
@@ -197,6 +209,17 @@ enum sdp_refusal sdp_pool_request(struct sdp_request *req);
 /* ring.c */
 struct sdp_buf *sdp_ring_pop(struct sdp_link *link);
 
+/* bounce.c */
+int sdp_bounce_charge_link(struct sdp_link *link);
+void sdp_bounce_uncharge_link(struct sdp_link *link);
+bool sdp_bounce_charge_region(const struct sdp_link *link, u32 pages);
+void sdp_bounce_uncharge_region(const struct sdp_link *link, u32 pages);
+
+/* span.c */
+int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr, unsigned int *skip);
+void sdp_span_unmap(struct sdp_link *link, struct sdp_mr *mr);
+void sdp_span_free_edges(struct sdp_mr *mr);
+
 /* qp.c */
 int sdp_qp_create(struct sdp_link *link);
 int sdp_qp_flush(struct sdp_link *link);
@@ -204,6 +227,7 @@ void sdp_qp_take_sends(struct sdp_link *link);
 void sdp_qp_destroy(struct sdp_link *link);
 struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 			    bool signal);
+void sdp_qp_queue_empty_write(struct sdp_link *link, bool signal);
 
 /* mr.c */
 void sdp_mr_unmap_all(struct sdp_link *link);

@@ -343,17 +343,22 @@ void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault)
 	sdp_stat_inc(sn, SDP_STAT_PROTOCOL_ERRORS);
 }
 
+/* A new link has met a limit. Return: -EAGAIN if it will fit shortly. */
+int sdp_link_make_room(struct net *net)
+{
+	if (sdp_link_reclaim())
+		return -EAGAIN;
+	sdp_stat_inc(sdp_net(net), SDP_STAT_LIMIT_REFUSALS);
+	return -ENOBUFS;
+}
+
 static struct sdp_link *sdp_link_alloc(const struct sdp_wish *wish)
 {
 	struct mem_cgroup *old;
 	struct sdp_link *link;
 
-	if (!sdp_memory_charge_link()) {
-		if (sdp_link_reclaim())
-			return ERR_PTR(-EAGAIN);
-		sdp_stat_inc(sdp_net(wish->ends.net), SDP_STAT_LIMIT_REFUSALS);
-		return ERR_PTR(-ENOBUFS);
-	}
+	if (!sdp_memory_charge_link())
+		return ERR_PTR(sdp_link_make_room(wish->ends.net));
 	old = set_active_memcg(wish->memcg);
 	link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	set_active_memcg(old);

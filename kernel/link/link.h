@@ -30,6 +30,9 @@
 /* The fewest receive buffers with which a ping-pong needs no credit update. */
 #define SDP_RING_MIN		5
 
+/* Buffers that a link sends at once, if they go through bounce buffers. */
+#define SDP_BOUNCE_SENDS	3
+
 /* Of a receive buffer, and so of the largest message. */
 #define SDP_BUF_SIZE		SZ_16K
 
@@ -118,6 +121,7 @@ struct sdp_path {
 	u8 read_depth;			/* Reads in flight, each way */
 	bool can_invalidate;		/* by Send with Invalidate */
 	bool infinite_retry;		/* it resends for minutes or more */
+	bool bounces;			/* its DMA takes bounce buffers */
 };
 
 enum sdp_link_state {
@@ -164,6 +168,8 @@ struct sdp_link {
 	void *ask_ctx;
 	bool strict;			/* as their wish said */
 	bool kept;			/* it has been free, or lent */
+	bool late;			/* it dials on, though nobody waits */
+	bool bounce_charged;		/* it has its share of the pool */
 	unsigned long drained_at;	/* when its last request left, or 0 */
 	unsigned long stopped_at;	/* when a flush began, or 0 */
 
@@ -204,6 +210,7 @@ struct sdp_link {
 	u32 sq_done;			/* completed, except for Reads */
 	u32 sq_tail;			/* retired */
 	u32 sq_signalled;		/* up to the last signalled one */
+	u32 sq_bufs;			/* buffers among those not retired */
 	u32 max_inline;
 	bool sq_failed;			/* later successes prove nothing */
 	bool sq_marked;			/* a request to be flushed is posted */
@@ -274,6 +281,11 @@ void sdp_mr_write(struct sdp_link *link, struct sdp_mr *mr, u32 offset, u32 len,
 		  u32 rkey, u64 va);
 bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr);
 
+static inline unsigned int sdp_span_pages(const struct sdp_span *span)
+{
+	return DIV_ROUND_UP(span->offset + span->len, PAGE_SIZE);
+}
+
 static inline int sdp_link_error(const struct sdp_link *link)
 {
 	return READ_ONCE(link->error);
@@ -319,7 +331,8 @@ static inline struct sdp_buf *sdp_link_receive(struct sdp_link *link)
 /* How many more send requests can be queued now? */
 static inline u32 sdp_link_room(const struct sdp_link *link)
 {
-	if (sdp_link_error(link))
+	if (sdp_link_error(link) ||
+	    (link->path.bounces && link->sq_bufs >= SDP_BOUNCE_SENDS))
 		return 0;
 	return SDP_SQ_DEPTH - (link->sq_head - link->sq_tail);
 }
@@ -344,7 +357,8 @@ static inline bool sdp_link_ring_full(const struct sdp_link *link)
 /* A sender that runs out of credits while we keep up needs a larger ring. */
 static inline void sdp_link_grow_ring(struct sdp_link *link)
 {
-	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS)
+	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS &&
+	    !link->path.bounces)
 		link->ring_size = min(link->ring_size * 2, SDP_RQ_DEPTH);
 }
 

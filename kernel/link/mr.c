@@ -11,9 +11,6 @@
 
 #include "internal.h"
 
-/* 64 KiB is within every device's limit, and that of a bounce buffer. */
-#define SDP_SEGMENT_PAGES	PFN_UP(SZ_64K)
-
 /* Return: a region on the idle list. They are made on first use. */
 static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 {
@@ -23,11 +20,12 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 	if (!list_empty(&link->mrs_idle))
 		return list_first_entry(&link->mrs_idle, struct sdp_mr, node);
 
-	mr = kmalloc(struct_size(mr, sg, pages),
+	mr = kzalloc(struct_size(mr, sg, pages),
 		     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 	if (!mr)
 		return NULL;
-	mr->ib = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG, pages);
+	mr->ib = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,
+			     pages * (PAGE_SIZE / link->dev->mr_page_size));
 	if (IS_ERR(mr->ib)) {
 		kfree(mr);
 		return NULL;
@@ -35,56 +33,6 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 	mr->key = SDP_KEY_FREE;
 	list_add(&mr->node, &link->mrs_idle);
 	return mr;
-}
-
-/* Return: how many of @count pages at @pages can share a segment. */
-static u32 sdp_pages_adjacent(struct page *const *pages, u32 count)
-{
-	unsigned long pfn = page_to_pfn(pages[0]);
-	u32 n = 1;
-
-	count = min_t(u32, count, SDP_SEGMENT_PAGES);
-	while (n < count && page_to_pfn(pages[n]) == pfn + n)
-		n++;
-	return n;
-}
-
-/* The DMA API and the driver both work for each segment, so make few. */
-static void sdp_mr_fill_sg(struct sdp_mr *mr, const struct sdp_span *span)
-{
-	u32 offset = span->offset, left = span->len;
-	struct page *const *pages = span->pages;
-	struct scatterlist *sg = mr->sg;
-
-	while (left) {
-		u32 n = sdp_pages_adjacent(pages, PFN_UP(offset + left));
-		u32 len = min_t(u32, left, n * PAGE_SIZE - offset);
-
-		/* An earlier mapping may have left its flags. */
-		memset(sg, 0, sizeof(*sg));
-		sg_set_page(sg++, *pages, len, offset);
-		pages += n;
-		left -= len;
-		offset = 0;
-	}
-	mr->nents = sg - mr->sg;
-	sg_init_marker(mr->sg, mr->nents);
-}
-
-static void sdp_mr_dma_unmap(struct sdp_link *link, struct sdp_mr *mr)
-{
-	sdp_dma_unmapped(&mr->span->dma_state, mr->dir);
-	ib_dma_unmap_sg(link->dev->ib, mr->sg, mr->nents, mr->dir);
-}
-
-/* Without coherent DMA, the device must not write part of a cache line. */
-static bool sdp_mr_splits_cache_line(struct ib_device *device,
-				     const struct sdp_span *span)
-{
-	if (span->padded || ib_uses_virt_dma(device) ||
-	    IS_ALIGNED(span->offset | span->len, dma_get_cache_alignment()))
-		return false;
-	return dma_need_sync(device->dma_device, 0);
 }
 
 /**
@@ -102,30 +50,29 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 			  bool dest)
 {
 	struct sdp_mr *mr = sdp_mr_find_idle(link);
+	u32 page_size = link->dev->mr_page_size;
+	unsigned int skip;
 	int mapped;
 
-	if (!mr || sdp_should_fail(SDP_FAIL_MAP) ||
-	    (dest && sdp_mr_splits_cache_line(link->dev->ib, span)))
+	if (!mr || sdp_should_fail(SDP_FAIL_MAP))
 		return NULL;
 	mr->span = span;
 	mr->dir = dest ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 	mr->busy = false;
-	sdp_mr_fill_sg(mr, span);
-
-	mapped = ib_dma_map_sg(link->dev->ib, mr->sg, mr->nents, mr->dir);
+	mapped = sdp_span_map(link, mr, &skip);
 	if (!mapped)
 		return NULL;
-	sdp_dma_mapped(&span->dma_state, mr->dir);
-	/* A bounce buffer can leave a gap, which ends the mapping early. */
+	/* A gap between DMA addresses ends the region early. */
 	if (sdp_should_fail(SDP_FAIL_MR) ||
-	    ib_map_mr_sg(mr->ib, mr->sg, mapped, NULL, PAGE_SIZE) != mapped ||
-	    mr->ib->length != span->len) {
-		sdp_mr_dma_unmap(link, mr);
+	    ib_map_mr_sg(mr->ib, mr->sg, mapped, &skip, page_size) != mapped ||
+	    mr->ib->length < span->len) {
+		sdp_span_unmap(link, mr);
 		return NULL;
 	}
 
+	mr->ib->length = span->len;
 	/* Keep DMA addresses, on some devices kernel pointers, off the wire. */
-	mr->ib->iova &= PAGE_SIZE - 1;
+	mr->ib->iova &= page_size - 1;
 	list_move(&mr->node, &link->mrs_mapped);
 	return mr;
 }
@@ -213,7 +160,6 @@ static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
 	req->sge.addr = mr->ib->iova + offset;
 	req->sge.length = len;
 	req->sge.lkey = mr->ib->lkey;
-	req->wr.sg_list = &req->sge;
 	req->wr.num_sge = 1;
 	req->rdma.remote_addr = va;
 	req->rdma.rkey = rkey;
@@ -277,7 +223,7 @@ bool sdp_mr_release(struct sdp_link *link, struct sdp_mr *mr)
 	}
 	if (mr->key == SDP_KEY_LOCAL)
 		mr->key = SDP_KEY_STALE;
-	sdp_mr_dma_unmap(link, mr);
+	sdp_span_unmap(link, mr);
 	list_move(&mr->node, &link->mrs_idle);
 	return true;
 }
@@ -291,7 +237,7 @@ void sdp_mr_unmap_all(struct sdp_link *link)
 	struct sdp_mr *mr;
 
 	list_for_each_entry(mr, &link->mrs_mapped, node)
-		sdp_mr_dma_unmap(link, mr);
+		sdp_span_unmap(link, mr);
 	list_splice_init(&link->mrs_mapped, &link->mrs_idle);
 }
 
@@ -302,6 +248,7 @@ void sdp_mr_destroy_all(struct sdp_link *link)
 
 	list_for_each_entry_safe(mr, next, &link->mrs_idle, node) {
 		ib_dereg_mr(mr->ib);
+		sdp_span_free_edges(mr);
 		kfree(mr);
 	}
 }

@@ -19,6 +19,9 @@
 /* A kept link that is silent for several resends of an Attach has died. */
 #define SDP_KEPT_TIMEOUT	(4 * HZ)
 
+/* rdma_cm repeats a lost request after 5 to 6 s. */
+#define SDP_LATE_TIMEOUT	(7 * HZ)
+
 /* Of the links to one peer that have yet to bring a message, by their cause. */
 #define SDP_DIAL_BACKS_MAX	8
 #define SDP_DIALS_MAX		32
@@ -45,6 +48,34 @@ static bool sdp_pool_answer(struct sdp_link *link,
 	link->since = jiffies;
 	return ops->answered(link->ask_ctx, accepted ? link : NULL, reply,
 			     error);
+}
+
+/* A link that is not lent has ended by @error. */
+static void sdp_pool_failed(struct sdp_link *link, int error)
+{
+	struct sdp_attach reply = {};
+
+	sdp_link_unlist(link);
+	if (error == -ECONNREFUSED)
+		sdp_peer_note(link->peer, link->ends.net, true);
+	if (!link->ask_ops)
+		return;
+
+	if (link->kept) {
+		/* Its like will have died with it. */
+		if (error == -ETIMEDOUT)
+			sdp_link_expire_all(link->peer);
+		error = -EAGAIN;
+	} else if (error == -ETIMEDOUT) {
+		sdp_stat_inc(sdp_net(link->ends.net), SDP_STAT_TIMEOUTS);
+		sdp_peer_note(link->peer, link->ends.net, false);
+	} else if (error == -ECONNREFUSED) {
+		/* Only the event's error vouches for a reply. */
+		if (sdp_link_error(link) == error && !link->established)
+			reply.refusal = sdp_refusal_decode(link->reply,
+							   link->reply_len);
+	}
+	sdp_pool_answer(link, reply.refusal ? &reply : NULL, error);
 }
 
 static void sdp_pool_send(struct sdp_link *link, const struct sdp_msg *msg)
@@ -156,6 +187,8 @@ static unsigned long sdp_pool_free_deadline(const struct sdp_link *link)
 
 	if (sdp_pool_is_spent(link) || (link->kept && sdp_memory_pressure()))
 		return link->since;
+	if (link->late && link->state == SDP_LINK_REQUESTED)
+		return link->since + SDP_LATE_TIMEOUT;
 	if (!link->lease.heard)
 		return link->since + SDP_GREET_TIMEOUT;
 	return link->since + msecs_to_jiffies(keep_ms) +
@@ -174,11 +207,29 @@ static bool sdp_pool_drain(struct sdp_link *link)
 		WRITE_ONCE(link->expired, true);
 		sdp_link_unlist(link);
 		if (link->sq_head != link->sq_tail && sdp_link_room(link))
-			sdp_qp_queue(link, IB_WR_RDMA_WRITE, true);
+			sdp_qp_queue_empty_write(link, true);
 	}
 	sdp_link_schedule_at(link, link->drained_at + SDP_DRAIN_TIMEOUT);
 	return !sdp_link_busy(link) ||
 	       time_is_before_eq_jiffies(link->drained_at + SDP_DRAIN_TIMEOUT);
+}
+
+/*
+ * A lenient end gives up before a lost Dial is repeated. So the Dial that marks
+ * a peer as silent goes on, and an answer clears the mark.
+ * Return: true if the link is to stay.
+ */
+static bool sdp_pool_dial_on(struct sdp_link *link)
+{
+	if (link->strict || link->state != SDP_LINK_REQUESTED ||
+	    link->path.transport == SDP_TRANSPORT_IWARP ||
+	    !READ_ONCE(sdp_net(link->ends.net)->fallback_cache_ms) ||
+	    sdp_peer_is_silent(link->peer, link->ends.net))
+		return false;
+	link->late = true;
+	sdp_pool_failed(link, -ETIMEDOUT);
+	sdp_link_schedule_at(link, sdp_pool_free_deadline(link));
+	return true;
 }
 
 /* Return: 0, or the error that ends a link whose time is up. */
@@ -199,7 +250,9 @@ static int sdp_pool_watch(struct sdp_link *link)
 		}
 		return 0;
 	}
-	if (link->ask_ops || !link->lease.heard)
+	if (link->ask_ops)
+		return sdp_pool_dial_on(link) ? 0 : -ETIMEDOUT;
+	if (!link->lease.heard)
 		return -ETIMEDOUT;
 	return sdp_pool_drain(link) ? -ECONNABORTED : 0;
 }
@@ -214,7 +267,7 @@ static void sdp_pool_prod(struct sdp_link *link)
 		return;
 	if (waited >= SDP_ZERO_WRITE_DELAY && sdp_link_room(link) &&
 	    !delayed_work_pending(&link->timer))
-		sdp_qp_queue(link, IB_WR_RDMA_WRITE, false);
+		sdp_qp_queue_empty_write(link, false);
 	sdp_link_schedule_at(link, jiffies + clamp_t(unsigned long, waited,
 						     SDP_ZERO_WRITE_DELAY, HZ));
 }
@@ -257,33 +310,6 @@ static void sdp_pool_connected(struct sdp_link *link)
 	spin_lock(&sdp_pool_lock);
 	link->peer->peer_token = link->dial.peer_token;
 	spin_unlock(&sdp_pool_lock);
-}
-
-/* A link that is not lent has ended by @error. */
-static void sdp_pool_failed(struct sdp_link *link, int error)
-{
-	struct sdp_attach reply = {};
-
-	sdp_link_unlist(link);
-	if (!link->ask_ops)
-		return;
-
-	if (link->kept) {
-		/* Its like will have died with it. */
-		if (error == -ETIMEDOUT)
-			sdp_link_expire_all(link->peer);
-		error = -EAGAIN;
-	} else if (error == -ETIMEDOUT) {
-		sdp_stat_inc(sdp_net(link->ends.net), SDP_STAT_TIMEOUTS);
-		sdp_peer_note(link->peer, link->ends.net, false);
-	} else if (error == -ECONNREFUSED) {
-		sdp_peer_note(link->peer, link->ends.net, true);
-		/* Only the event's error vouches for a reply. */
-		if (sdp_link_error(link) == error && !link->established)
-			reply.refusal = sdp_refusal_decode(link->reply,
-							   link->reply_len);
-	}
-	sdp_pool_answer(link, reply.refusal ? &reply : NULL, error);
 }
 
 struct sdp_watchdog {

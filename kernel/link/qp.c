@@ -19,6 +19,9 @@
 /* Any header fits. More would double the size of every send queue entry. */
 #define SDP_INLINE_WISH		44
 
+/* For a Write of no bytes, whose key is not checked. */
+#define SDP_EMPTY_RKEY		1
+
 /* What a send request holds until it is retired. */
 struct sdp_slot {
 	struct sdp_wr req;
@@ -128,6 +131,7 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 	slot->reading = opcode == IB_WR_RDMA_READ;
 	req->wr.opcode = opcode;
 	req->wr.wr_id = link->sq_head;
+	req->wr.sg_list = &req->sge;
 	if (link->sq_posted != link->sq_head)
 		sdp_qp_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
 	link->sq_head++;
@@ -138,6 +142,14 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 		link->sq_signalled = link->sq_head;
 	}
 	return req;
+}
+
+/* It reaches the peer's device, but takes no credit. */
+void sdp_qp_queue_empty_write(struct sdp_link *link, bool signal)
+{
+	struct sdp_wr *req = sdp_qp_queue(link, IB_WR_RDMA_WRITE, signal);
+
+	req->rdma.rkey = SDP_EMPTY_RKEY;
 }
 
 static void sdp_qp_trace(const struct sdp_link *link,
@@ -182,7 +194,6 @@ static struct ib_send_wr *sdp_qp_queue_send(struct sdp_link *link, void *data,
 	if (!in_line && (link->path.quirks & SDP_QUIRK_SIGNAL_SENDS))
 		signal = true;
 	req = sdp_qp_queue(link, IB_WR_SEND, signal);
-	req->wr.sg_list = &req->sge;
 	req->wr.num_sge = 1;
 
 	if (in_line) {
@@ -237,6 +248,7 @@ void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
 	sdp_qp_slot(link, link->sq_head)->buf = buf;
 	sdp_qp_queue_send(link, buf->data, buf->end, true);
+	link->sq_bufs++;
 	buf->posted = true;
 	sdp_dma_mapped(&buf->dma_state, DMA_TO_DEVICE);
 }
@@ -255,6 +267,7 @@ static void sdp_qp_take_send(struct sdp_link *link)
 	if (!buf)
 		return;
 	sdp_dma_unmapped(&buf->dma_state, DMA_TO_DEVICE);
+	link->sq_bufs--;
 	buf->posted = false;
 	if (!buf->retained)
 		sdp_link_put_buf(link, buf);
@@ -363,11 +376,17 @@ bool sdp_link_poll(struct sdp_link *link, int batches)
 /* Post a request to each queue that may have none to flush, and has room. */
 static int sdp_qp_mark(struct sdp_link *link)
 {
-	struct ib_recv_wr recv = { .wr_id = SDP_WR_RECV | SDP_WR_MARKER };
+	struct ib_sge none = {};
+	struct ib_recv_wr recv = {
+		.wr_id = SDP_WR_RECV | SDP_WR_MARKER,
+		.sg_list = &none,
+	};
 	struct ib_rdma_wr send = {
 		.wr.wr_id = SDP_WR_MARKER,
 		.wr.opcode = IB_WR_RDMA_WRITE,
 		.wr.send_flags = IB_SEND_SIGNALED,
+		.wr.sg_list = &none,
+		.rkey = SDP_EMPTY_RKEY,
 	};
 	int err = 0;
 

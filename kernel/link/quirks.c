@@ -2,14 +2,19 @@
 /*
  * The only file that names drivers. The others test a bit of enum sdp_quirk.
  *
- * Three rules hold on every device, as they cost nothing, though it takes siw
- * or rxe to show the need:
+ * These rules hold on every device, as they cost nothing, though it takes one
+ * driver to show the need:
  *
  *  - A later completion never retires a Read. siw lets requests overtake one.
  *  - No request is fenced. A fence also stops siw's Read responses, so two
  *    ends that both read would wait for each other.
  *  - The retry count is 7. With any less, that many losses in one Write end a
  *    queue pair on rxe.
+ *  - A request of no bytes has a scatter list too. cxgb4 reads its first entry.
+ *  - A Write of no bytes has a key other than 0, which iWARP hardware may take
+ *    for its privileged one.
+ *  - A region's page size is one that the device lists. irdma takes 16 KiB or
+ *    64 KiB for 4 KiB, and would reach the wrong memory.
  */
 
 #include "internal.h"
@@ -39,6 +44,12 @@ u32 sdp_quirks_of(const struct ib_device *device)
 	case RDMA_DRIVER_HFI1:
 	case RDMA_DRIVER_QIB:
 		/* rdmavt checks an lkey against the DMA address. */
+		return SDP_QUIRK_NO_FAST_REG;
+	case RDMA_DRIVER_OCRDMA:
+		/* It takes a region's address for a DMA address in its page. */
+		return SDP_QUIRK_NO_FAST_REG;
+	case RDMA_DRIVER_HNS:
+		/* It has fast registration, but no local invalidation. */
 		return SDP_QUIRK_NO_FAST_REG;
 	default:
 		return 0;

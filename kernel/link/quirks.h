@@ -20,7 +20,8 @@
  *	pages after the key is invalid and the queue pair is gone.
  * @SDP_QUIRK_REPLAYS_REG_MR: A resend runs later registrations again.
  * @SDP_QUIRK_NO_REMOTE_INV: A peer's Send with Invalidate cannot be trusted.
- * @SDP_QUIRK_NO_FAST_REG: A region cannot have an address of our choosing.
+ * @SDP_QUIRK_NO_FAST_REG: A region cannot have an address of our choosing, or
+ *	cannot be invalidated.
  * @SDP_QUIRK_LATE_PACKETS: A packet that arrives while its queue pair is being
  *	destroyed can use it after it is freed.
  */

@@ -37,6 +37,8 @@ class Config:
     memory_mib: int = 2048
     # The pair are two network namespaces of one guest.
     namespaces: bool = False
+    # All DMA goes through the kernel's bounce buffers.
+    bounce: bool = False
 
     def __post_init__(self) -> None:
         if self.kernel not in kernels.NAMES or self.device not in DEVICES:
@@ -72,8 +74,8 @@ def _launch(config: Config, number: int, wire: Optional[socket.socket],
     capture = folder / "wire.pcap" if config.capture and number == 1 else None
     kind = infiniband.InfinibandGuest if config.device == "ib" else Guest
     guest = kind(Machine(kernel, folder, number, config.memory_mib,
-                         config.icount, config.terminal, layer, wire, capture),
-                 config.device)
+                         config.icount, config.terminal, layer, wire, capture,
+                         config.bounce), config.device)
     stack.callback(guest.stop)
     return guest
 

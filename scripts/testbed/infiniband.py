@@ -46,8 +46,10 @@ class InfinibandGuest(Guest):
     def wait_for_boot(self) -> None:
         super().wait_for_boot()
         shutil.copy(self._driver, self.share)
+        # The checks would replace the kernel's own DMA, which bounces.
         self.run("rmmod rdma_rxe\n"
-                 "insmod /share/rdma_rxe.ko ib=1 strict=1 disguise=1\n"
+                 "insmod /share/rdma_rxe.ko ib=1 disguise=1 "
+                 f"strict={int(not self._machine.bounce)}\n"
                  "modprobe ib_ipoib\n"
                  "ip address flush dev eth0")
 

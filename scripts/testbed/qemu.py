@@ -35,6 +35,7 @@ class Machine:
     layer: Optional[Path]
     wire: Optional[socket.socket]
     capture: Optional[Path]
+    bounce: bool = False
 
 
 def _kvm_works() -> bool:
@@ -49,12 +50,13 @@ def _escape(path: Path) -> str:
 
 def _processor(machine: Machine) -> list[str]:
     """A guest that counts instructions runs what a real host would."""
+    arguments = KERNEL_ARGUMENTS + " swiotlb=force" * machine.bounce
     if machine.icount:
         return ["-accel", "tcg", "-icount", "shift=0,sleep=off",
-                "-cpu", "max", "-smp", "1", "-append", KERNEL_ARGUMENTS]
+                "-cpu", "max", "-smp", "1", "-append", arguments]
     return ["-accel", "kvm" if _kvm_works() else "tcg,thread=multi",
             "-cpu", QUICK_CPU, "-smp", "2",
-            "-append", f"{KERNEL_ARGUMENTS} {QUICK_ARGUMENTS}"]
+            "-append", f"{arguments} {QUICK_ARGUMENTS}"]
 
 
 def _shares(machine: Machine) -> list[str]:
