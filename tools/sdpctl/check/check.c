@@ -42,6 +42,7 @@ int check_main(int argc, char **argv)
 		cli_fail("--port needs a host");
 
 	check_system(&report);
+	check_bounce(&report);
 	check_devices(&report);
 	if (host)
 		check_peer(&report, host, port);

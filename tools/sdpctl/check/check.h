@@ -42,13 +42,19 @@ void report_print(const struct report *report);
 void report_print_json(const struct report *report);
 void report_free(struct report *report);
 
+struct interface;
 struct port;
 
 int service_port(void);
 
 void check_system(struct report *report);
 void check_devices(struct report *report);
-void check_interfaces(struct report *report, const struct port *port);
+void check_bounce(struct report *report);
+/* Returns false if the port is only a standby. */
+bool check_interfaces(struct report *report, const struct port *port);
+void check_arp(struct report *report, const struct interface *interface);
+void check_pfc(struct report *report, const struct port *port,
+	       const struct interface *interface);
 void check_iwarp(struct report *report);
 void check_service(struct report *report, const struct port *port);
 /* A @port of 0 stands for the benchmark's, where nobody need be listening. */

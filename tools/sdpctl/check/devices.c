@@ -100,7 +100,8 @@ static void check_link_layer(struct report *report, const struct port *port)
 {
 	struct text pci = text_format("%s/device", port->device_folder.s);
 	bool ib = port->transport == SDP_TRANSPORT_IB;
-	const char *title = fabric_title(fabric_name(port->transport));
+	const char *title = port->omni_path ? "Omni-Path" :
+			    fabric_title(fabric_name(port->transport));
 	struct text layer = text_format("the link layer is %s%s",
 					ib ? "" : "Ethernet, with ", title);
 
@@ -138,6 +139,7 @@ static void explain_down(struct report *report, const struct port *port)
 /* Returns true if the link is up, so that its rate means something. */
 static bool check_state(struct report *report, const struct port *port)
 {
+	const char *manager = port->omni_path ? "opafm" : "opensm";
 	int state = (int)host_number(port->folder.s, "state");
 
 	report->check = "state";
@@ -154,8 +156,8 @@ static bool check_state(struct report *report, const struct port *port)
 	}
 	report->check = "subnet_manager";
 	report_add(report, FAIL, "no subnet manager has set the port up");
-	report_fix(report, "run one on a switch, or opensm on one host");
-	report_command(report, "systemctl enable --now opensm");
+	report_fix(report, "run one on a switch, or %s on one host", manager);
+	report_command(report, "systemctl enable --now %s", manager);
 	return true;
 }
 
@@ -202,7 +204,8 @@ static bool check_port(struct report *report, const struct port *port)
 	check_link_layer(report, port);
 	if (check_state(report, port)) {
 		check_pcie(report, port);
-		check_interfaces(report, port);
+		if (!check_interfaces(report, port))
+			return false;
 	}
 	if (port->transport == SDP_TRANSPORT_IWARP)
 		check_iwarp(report);
@@ -232,6 +235,10 @@ void check_devices(struct report *report)
 	fabric_free(&fabric);
 
 	/* One good port is enough. */
-	if (usable)
+	if (usable) {
 		report_soften(report, first);
+	} else if (!report_failure(report, first)) {
+		report_add(report, FAIL, "every RDMA port is a standby");
+		report_fix(report, "make one the active slave of its bond");
+	}
 }

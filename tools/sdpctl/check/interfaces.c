@@ -14,7 +14,6 @@
 #define LEAST_RDMA_MTU	256
 #define FULL_RDMA_MTU	4096
 #define IPOIB_HEADER	4
-#define ROCE_MODE_FILE	"/sys/kernel/config/rdma_cm/%s/ports/%d"
 
 /* The newest kind of RoCE that an address has a GID for. */
 enum gid { NO_GID, ROCE_V1, ROCE_V2 };
@@ -62,17 +61,40 @@ static bool check_gid(struct report *report, const struct port *port,
 	return gid != NO_GID;
 }
 
+static bool has_gid_of_type(const struct port *port, const char *version)
+{
+	struct text types = text_format("%s/gid_attrs/types", port->folder.s);
+	bool found = false;
+	glob_t names;
+
+	host_list(types.s, "*", &names);
+	for (size_t i = 0; i < names.gl_pathc && !found; i++)
+		found = strstr(host_read(types.s, names.gl_pathv[i]).s,
+			       version);
+	globfree(&names);
+	return found;
+}
+
+/* The setting outlives its folder, and making one would change the host. */
 static void check_roce_mode(struct report *report, const struct port *port)
 {
-	struct text folder = text_format(ROCE_MODE_FILE, port->device.s,
-					 port->number);
+	struct text mode = host_read(port->cm_folder.s, "default_roce_mode");
 
 	report->check = "gid";
-	if (!strstr(host_read(folder.s, "default_roce_mode").s, "v1"))
-		return;
-	report_add(report, WARN, "connections are set to use RoCE v1");
-	report_fix(report, "use v2, unless the peers have only v1");
-	report_command(report, "echo RoCE v2 >%s/default_roce_mode", folder.s);
+	if (strstr(mode.s, "v1")) {
+		report_add(report, WARN, "connections are set to use RoCE v1");
+		report_fix(report, "use v2, unless the peers have only v1");
+		report_command(report, "echo RoCE v2 >%s/default_roce_mode",
+			       port->cm_folder.s);
+	} else if (!*mode.s && has_gid_of_type(port, "v1") &&
+		   has_gid_of_type(port, "v2")) {
+		report_add(report, NOTE,
+			   "connections use RoCE v2, unless that has been changed");
+		report_fix(report,
+			   "to see the setting, do this and check again");
+		report_command(report, "mkdir " CM_SETTINGS "/%s",
+			       port->device.s);
+	}
 }
 
 static void check_roce_mtu(struct report *report,
@@ -96,7 +118,7 @@ static void check_roce_mtu(struct report *report,
 }
 
 /* In datagram mode, IPoIB's MTU shows the partition's. */
-static void check_ipoib(struct report *report,
+static void check_ipoib(struct report *report, const struct port *port,
 			const struct interface *interface)
 {
 	struct text mode = host_read(interface->folder.s, "mode");
@@ -116,7 +138,7 @@ static void check_ipoib(struct report *report,
 	report_command(report, "echo connected >%s/mode", interface->folder.s);
 
 	report->check = "mtu";
-	if (mtu + IPOIB_HEADER >= FULL_RDMA_MTU)
+	if (mtu + IPOIB_HEADER >= FULL_RDMA_MTU || port->omni_path)
 		return;
 	report_add(report, NOTE, "the partition's MTU seems to be %d",
 		   mtu + IPOIB_HEADER);
@@ -154,18 +176,25 @@ static bool has_flag(const struct interface *interface, int flag)
 	return (int)host_number(interface->folder.s, "flags") & flag;
 }
 
+static bool lacks_carrier(const struct interface *interface)
+{
+	return !strcmp(host_read(interface->folder.s, "carrier").s, "0");
+}
+
 /* Returns true if SDP can use the interface. */
 static bool check_interface(struct report *report, const struct port *port,
 			    const struct interface *interface)
 {
 	if (!has_flag(interface, IFF_UP) || has_flag(interface, IFF_LOOPBACK) ||
+	    lacks_carrier(interface) ||
 	    !check_addresses(report, port, interface))
 		return false;
 	if (port->transport == SDP_TRANSPORT_ROCE)
 		check_roce_mtu(report, interface);
 	if (port->transport == SDP_TRANSPORT_IB &&
 	    host_has(interface->folder.s, "mode"))
-		check_ipoib(report, interface);
+		check_ipoib(report, port, interface);
+	check_arp(report, interface);
 	return true;
 }
 
@@ -177,11 +206,26 @@ static bool has_link_local(const struct interface *interface)
 	return false;
 }
 
-static void explain_unusable(struct report *report,
-			     const struct interface *interface)
+/* The name of its bond, or nothing. */
+static struct text bond_of(const struct interface *interface)
 {
-	const char *name = interface->name.s;
+	if (!host_has(interface->folder.s, "bonding_slave"))
+		return (struct text){ "" };
+	return host_link(interface->folder.s, "master");
+}
+
+static bool is_standby(const struct interface *interface)
+{
+	return !strcmp(host_read(interface->folder.s, "bonding_slave/state").s,
+		       "backup");
+}
+
+static void explain_unusable(struct report *report, const struct port *port)
+{
+	const struct interface *interface = port->interfaces;
 	bool link_local = has_link_local(interface);
+	struct text bond = bond_of(interface);
+	const char *name = interface->name.s;
 
 	if (has_flag(interface, IFF_LOOPBACK)) {
 		report_add(report, FAIL, "the device is on %s", name);
@@ -190,7 +234,16 @@ static void explain_unusable(struct report *report,
 		report_add(report, FAIL, "%s is down", name);
 		report_fix(report, "bring it up");
 		report_command(report, "ip link set %s up", name);
+	} else if (lacks_carrier(interface)) {
+		report_add(report, FAIL, "%s has no carrier", name);
+		if (port->transport == SDP_TRANSPORT_IB)
+			report_fix(report,
+				   "it has not joined its broadcast group; see dmesg, and compare the partition's key, rate and MTU with the port's");
+		else
+			report_fix(report, "check the cable and the switch");
 	} else {
+		if (*bond.s)
+			name = bond.s;
 		report_add(report, link_local ? WARN : FAIL,
 			   "%s has no usable IP address%s", name,
 			   link_local ? " but a link-local one" : "");
@@ -200,20 +253,30 @@ static void explain_unusable(struct report *report,
 	}
 }
 
-void check_interfaces(struct report *report, const struct port *port)
+bool check_interfaces(struct report *report, const struct port *port)
 {
 	bool usable = false;
 
-	for (size_t i = 0; i < port->nr_interfaces; i++)
+	for (size_t i = 0; i < port->nr_interfaces; i++) {
 		usable |= check_interface(report, port, &port->interfaces[i]);
+		if (port->transport == SDP_TRANSPORT_ROCE)
+			check_pfc(report, port, &port->interfaces[i]);
+	}
 	if (port->transport == SDP_TRANSPORT_ROCE)
 		check_roce_mode(report, port);
 	if (usable)
-		return;
+		return true;
 
 	report->check = "address";
+	if (port->nr_interfaces && is_standby(port->interfaces) &&
+	    !lacks_carrier(port->interfaces)) {
+		report_add(report, OK, "%s is a standby of %s",
+			   port->interfaces->name.s,
+			   bond_of(port->interfaces).s);
+		return false;
+	}
 	if (port->nr_interfaces) {
-		explain_unusable(report, port->interfaces);
+		explain_unusable(report, port);
 	} else if (port->transport == SDP_TRANSPORT_IB) {
 		report_add(report, FAIL, "the port has no IPoIB interface");
 		report_fix(report, "SDP finds peers by their IPoIB addresses");
@@ -222,4 +285,5 @@ void check_interfaces(struct report *report, const struct port *port)
 		report_add(report, FAIL, "the port has no network interface");
 		report_fix(report, "use the network namespace that has it");
 	}
+	return true;
 }

@@ -197,9 +197,13 @@ static void read_port(struct port *port, const char *device, const char *number)
 	port->number = (int)strtol(number, NULL, 10);
 	port->device_folder = text_format(RDMA_CLASS "/%s", device);
 	port->folder = text_format(RDMA_CLASS "/%s/ports/%s", device, number);
+	port->cm_folder = text_format(CM_SETTINGS "/%s/ports/%s", device,
+				      number);
 	port->transport = read_transport(port);
-	port->software = !host_has(port->device_folder.s, "device/vendor") ||
+	port->software = !host_has(port->device_folder.s, "device") ||
 			 host_has(port->device_folder.s, "parent");
+	port->omni_path = !strcmp(host_link(port->device_folder.s,
+					    "device/driver").s, "hfi1");
 
 	if (port->transport == SDP_TRANSPORT_IB)
 		find_ipoib_interfaces(port);

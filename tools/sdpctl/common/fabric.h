@@ -11,7 +11,8 @@
 
 #include "text.h"
 
-#define NET_CLASS "/sys/class/net"
+#define NET_CLASS	"/sys/class/net"
+#define CM_SETTINGS	"/sys/kernel/config/rdma_cm"
 
 struct interface {
 	struct text name;
@@ -29,8 +30,10 @@ struct port {
 	struct text device;
 	int number;
 	struct text device_folder, folder;
+	struct text cm_folder;		/* exists only if somebody makes it */
 	enum sdp_transport transport;	/* SDP_TRANSPORT_NONE: of no use */
 	bool software;
+	bool omni_path;			/* it passes for InfiniBand */
 	double rate;		/* bytes a second, less the line code; or 0 */
 	struct pcie_link pcie, pcie_max;
 	struct interface *interfaces;

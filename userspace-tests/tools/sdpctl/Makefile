@@ -11,9 +11,9 @@ compile = mkdir -p $(OUT) && $(CC) -std=gnu11 -Wall -Wextra -D_GNU_SOURCE \
 	-I../../../include/uapi $(CFLAGS) -o $@ $(filter %.c,$^)
 
 .PHONY: all
-all: $(OUT)/addresses.so $(OUT)/verdict
+all: $(OUT)/addresses.so $(OUT)/dcb.so $(OUT)/verdict
 
-$(OUT)/addresses.so: addresses.c
+$(OUT)/%.so: %.c
 	$(compile) -shared -fPIC
 
 $(OUT)/verdict: verdict.c $(SDPCTL)/bench/verdict.c $(SDPCTL)/common/text.c \

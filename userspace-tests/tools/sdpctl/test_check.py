@@ -20,6 +20,9 @@ PCI = f"sys/devices/pci0000:3a/{SLOT}"
 PORT = "sys/class/infiniband/mlx5_0/ports/1"
 IB0 = "sys/class/net/ib0"
 ETH0 = "sys/class/net/eth0"
+CM_PORT = "sys/kernel/config/rdma_cm/mlx5_0/ports/1"
+ARP = "proc/sys/net/ipv4/conf"
+SWIOTLB = "sys/kernel/debug/swiotlb"
 
 setup_module = build
 
@@ -55,8 +58,9 @@ def tree(tmp_path):
     tree.write("proc/net", sdp="")
     tree.write("proc/sys/net/sdp", zcopy_threshold=65536, iwarp=0,
                service_port=1021, allowed_subnets="0.0.0.0/0 ::/0")
-    tree.environment.update(LD_PRELOAD=PROGRAMS / "addresses.so",
-                            ADDRESSES="ib0=192.0.2.1 eth0:1=198.51.100.1")
+    tree.environment.update(
+        LD_PRELOAD=f"{PROGRAMS}/addresses.so {PROGRAMS}/dcb.so",
+        ADDRESSES="ib0=192.0.2.1 eth0:1=198.51.100.1")
     return tree
 
 
@@ -97,6 +101,11 @@ def expect(tree, start, *parts, status=None):
                for line in lines), "\n".join(lines)
 
 
+def expect_none(tree, text, status=0):
+    lines = "\n".join(findings(tree.json("check", status)))
+    assert text not in lines, lines
+
+
 def test_healthy_infiniband(infiniband):
     for start in ("ok module", "ok zcopy: calls of 64K", "ok rules: no /etc",
                   "ok state: the port is active at 100 Gb/sec (4X EDR)",
@@ -126,6 +135,7 @@ def test_healthy_roce(roce):
     (IB0, {"mode": "datagram", "mtu": 2044},
      ("note ipoib_mode", "echo connected >/sys/class/net/ib0/mode")),
     (IB0, {"mode": "datagram", "mtu": 2044}, ("note mtu", "2048", "mtu=5")),
+    (IB0, {"carrier": 0}, ("fail address: ib0 has no carrier", "broadcast")),
     (IB0, {"flags": "0x1002"}, ("fail address", "ip link set ib0 up")),
     (IB0, {"address": ":".join(["01"] * 20)},
      ("fail address", "modprobe ib_ipoib")),
@@ -155,8 +165,9 @@ def test_infiniband_findings(infiniband, folder, files, finding):
     (PORT, {"gids/2": gid("::"), "gids/3": gid("::")}, ("fail address",)),
     (PORT, {"state": "1: DOWN", "phys_state": "3: Disabled"},
      ("fail state", "ip link set eth0 up")),
-    ("sys/kernel/config/rdma_cm/mlx5_0/ports/1",
-     {"default_roce_mode": "IB/RoCE v1"}, ("warn gid", "echo RoCE v2 >")),
+    (CM_PORT, {"default_roce_mode": "IB/RoCE v1"},
+     ("warn gid", "echo RoCE v2 >")),
+    (ETH0, {"carrier": 0}, ("fail address: eth0 has no carrier", "cable")),
 ])
 def test_roce_findings(roce, folder, files, finding):
     roce.write(folder, **files)
@@ -189,6 +200,112 @@ def test_one_good_port_is_enough(infiniband):
     add_adapter(infiniband, 1, state="1: DOWN")
     expect(infiniband, "warn state: the port is down")
     expect(infiniband, "note link_layer", "3b:00.1 set LINK_TYPE_P2=ETH")
+
+
+def test_adapter_that_is_not_on_pci(infiniband):
+    for name in "vendor", "current_link_speed":
+        (infiniband.root / PCI / name).unlink()
+    expect(infiniband, "ok state: the port is active at 100 Gb/sec")
+    expect_none(infiniband, "software")
+
+
+def test_omni_path(infiniband):
+    infiniband.write(PCI, vendor="0x8086")
+    infiniband.link(f"{PCI}/driver", "../../../bus/pci/drivers/hfi1")
+    infiniband.write(PORT, state="2: INIT")
+    infiniband.write(IB0, mode="datagram", mtu=2044)
+    expect(infiniband, "fail subnet_manager", "enable --now opafm")
+    expect(infiniband, "ok link_layer", "Omni-Path", status=1)
+    expect_none(infiniband, "opensm", 1)
+
+
+def test_bond_of_two_adapters(infiniband):
+    add_adapter(infiniband, 1)
+    address = (infiniband.root / IB0 / "address").read_text().strip()
+    infiniband.write("sys/class/net/ib1", type=32, flags="0x1803",
+                     address=address[:-1] + "1")
+    infiniband.write("sys/class/net/team", type=32, flags="0x1403",
+                     address=address)
+    for name, state in ("ib0", "active"), ("ib1", "backup"):
+        infiniband.write(f"sys/class/net/{name}/bonding_slave", state=state)
+        infiniband.link(f"sys/class/net/{name}/master", "../team")
+    infiniband.environment["ADDRESSES"] = "team=192.0.2.1"
+    expect(infiniband, "ok address: ib1 is a standby of team")
+    expect_none(infiniband, "ip address add")
+    # A standby does not make the host usable.
+    infiniband.environment["ADDRESSES"] = ""
+    expect(infiniband, "fail address: team has no", "PREFIX dev team")
+    shutil.rmtree(infiniband.root / "sys/class/net/team")
+    infiniband.write(f"{IB0}/bonding_slave", state="backup")
+    expect(infiniband, "fail address: every RDMA port is a standby")
+
+
+def test_roce_version_that_is_not_shown(roce):
+    expect(roce, "note gid", "mkdir /sys/kernel/config/rdma_cm/mlx5_0")
+    roce.write(CM_PORT, default_roce_mode="RoCE v2")
+    expect_none(roce, "note gid")
+
+
+@pytest.mark.parametrize("settings, start", [
+    ({}, "warn"),
+    ({"all/arp_ignore": 1}, "warn"),
+    ({"all/arp_announce": 2}, "warn"),
+    ({"ib0/arp_ignore": 1, "ib0/arp_announce": 2}, "warn"),
+    ({"all/arp_ignore": 1, "all/arp_announce": 2, "ib1/arp_ignore": 3},
+     "warn"),
+    ({"all/arp_ignore": 1, "all/arp_announce": 2}, "ok"),
+    ({"ib1/arp_ignore": 2, "all/arp_announce": 2}, "ok"),
+])
+def test_two_interfaces_in_a_subnet(infiniband, settings, start):
+    infiniband.environment["ADDRESSES"] = "ib0=192.0.2.1 ib1:a=192.0.2.2"
+    infiniband.write(ARP, **settings)
+    expect(infiniband, f"{start} arp: ib1 is in the subnet of ib0")
+
+
+@pytest.mark.parametrize("addresses", [
+    "ib0=192.0.2.1 ib0:1=192.0.2.2", "ib0=192.0.2.1 ib1=192.0.3.1",
+    "ib0=2001:db8::1 ib1=2001:db8::2"])
+def test_arp_does_not_matter(infiniband, addresses):
+    infiniband.environment["ADDRESSES"] = addresses
+    expect_none(infiniband, " arp:")
+
+
+@pytest.mark.parametrize("files, message", [
+    ({"proc/cmdline": "x" * 600 + " swiotlb=force"}, "limit the number"),
+    ({"dev/tdx_guest": ""}, "limit the number"),
+    ({"proc/cmdline": "swiotlb=32768,force ro",
+      f"{SWIOTLB}/io_tlb_nslabs": 32768}, "64M of bounce buffers, which "
+                                          "allow 256 links"),
+    ({f"{SWIOTLB}/io_tlb_nslabs": 1000, f"{SWIOTLB}/io_tlb_used": 900}, "90%"),
+])
+def test_bounce_buffers(infiniband, files, message):
+    infiniband.write("", **files)
+    expect(infiniband, "warn swiotlb", message)
+
+
+def test_idle_bounce_buffers(infiniband):
+    infiniband.write("proc", cmdline="swiotlb=noforce iommu=force")
+    infiniband.write(SWIOTLB, io_tlb_nslabs=32768, io_tlb_used=2)
+    expect_none(infiniband, "swiotlb")
+
+
+@pytest.mark.parametrize("priorities, tos, finding", [
+    (0, 0, ("note pfc: eth0 has no priority flow control",)),
+    (0x28, 0, ("note pfc", "only for 3, 5", "echo 96 >/" + CM_PORT)),
+    (0x28, 106, ("ok pfc", "for 3, 5")),
+])
+def test_priority_flow_control(roce, priorities, tos, finding):
+    expect_none(roce, " pfc:")
+    roce.environment["PFC"] = f"eth0={priorities}"
+    roce.write(CM_PORT, default_roce_tos=tos)
+    expect(roce, *finding)
+
+
+def test_priority_flow_control_under_a_bond(roce):
+    roce.write(ETH0, bonding="", lower_eth1="", lower_eth2="")
+    roce.environment["PFC"] = "eth1=1 eth2=0"
+    expect(roce, "ok pfc: eth1")
+    expect(roce, "note pfc: eth2 has no")
 
 
 def test_iwarp_on_a_vlan(tree):
@@ -294,6 +411,24 @@ def test_this_host(guest):
     assert f"ok module: ib_sdp {VERSION} is loaded" in lines
     assert "ok service: the module takes requests for links on port 1021" in (
         lines)
+
+
+@with_module
+@pytest.mark.slow
+@pytest.mark.spoils_guest
+def test_arp_command_works(guest):
+    guest.run("ip link add rival up type veth\n"
+              "ip address add 192.0.2.99/24 dev rival")
+    [warning] = [line for line in check(guest) if " arp: " in line]
+    assert warning.startswith("warn arp: rival is in the subnet of eth0")
+    guest.run(warning.rpartition(" | ")[2])
+    assert any(line.startswith("ok arp") for line in check(guest))
+
+
+@pytest.mark.configs("6.12-ib", bounce=True)
+def test_forced_bounce_buffers(guest):
+    assert any(line.startswith("warn swiotlb") and "allow 256 links" in line
+               for line in check(guest))
 
 
 @with_module
