@@ -22,6 +22,7 @@ struct sdp_call {
 	u32 threshold;			/* 0: no ZCopy */
 	u8 mode;			/* enum sdp_zcopy_mode */
 	bool by_reference;		/* its pages may be sent later */
+	bool needs_tcp;			/* so a send must queue nothing */
 	bool sink_avail_failed;		/* so do not try that again */
 	struct ubuf_info *uarg;		/* of MSG_ZEROCOPY */
 	size_t done;
@@ -37,6 +38,7 @@ int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call);
 /* recvmsg.c */
 size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter);
 int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call);
+u32 sdp_call_inq(struct sdp_conn *conn);
 int sdp_call_recv_urgent(struct sdp_conn *conn, struct msghdr *msg, int flags);
 
 #endif /* _SDP_CALL_CALL_H */

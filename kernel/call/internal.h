@@ -11,6 +11,7 @@ ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call);
 
 /* zcopy_recv.c */
 int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call);
+void sdp_zcopy_fetch(struct sdp_conn *conn);
 bool sdp_zcopy_should_advertise(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_zcopy_recv_write(struct sdp_conn *conn, struct sdp_call *call);
 
@@ -70,11 +71,12 @@ static inline int sdp_send_error(const struct sdp_conn *conn)
 /* The bytes that the send queue may still grow by. */
 static inline u32 sdp_send_space(struct sdp_conn *conn)
 {
-	u32 sndbuf;
+	u32 sndbuf, lowat = tcp_notsent_lowat(tcp_sk(conn->sk));
 
 	sdp_conn_note_pressure(conn);
 	sndbuf = sdp_conn_sndbuf(conn);
-	return sndbuf - min(sndbuf, conn->tx.mem);
+	return min(sndbuf - min(sndbuf, conn->tx.mem),
+		   lowat - min(lowat, sdp_tx_unsent(&conn->tx)));
 }
 
 /* The length of the user's next contiguous range. */

@@ -229,6 +229,40 @@ int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 	return err;
 }
 
+/**
+ * sdp_call_inq() - count the bytes that one recv() is sure to get
+ * @conn: the connection
+ *
+ * An offer can be withdrawn, so it does not count. But programs take 0 from a
+ * readable socket for its end, so some of it is fetched if need be.
+ *
+ * Context: Process context. Takes sdp_conn.lock.
+ * Return: how many there are, without those in TCP.
+ */
+u32 sdp_call_inq(struct sdp_conn *conn)
+{
+	struct sdp_call call = { .sk = conn->sk };
+	struct sdp_rx *rx = &conn->rx;
+	u32 inq;
+
+	sdp_conn_lock(conn);
+	if (!rx->bytes && !rx->owner && !sdp_rx_reading(conn) &&
+	    sdp_rx_offered(conn)) {
+		sdp_zcopy_fetch(conn);
+		sdp_conn_progress(conn);
+	}
+	while (!rx->bytes && !rx->owner && sdp_rx_reading(conn))
+		if (sdp_call_wait_read(conn, &call))
+			break;
+
+	inq = rx->bytes;
+	if (!sock_flag(conn->sk, SOCK_URGINLINE))
+		inq = min_t(u64, inq, sdp_recv_to_mark(conn, &call));
+	sdp_conn_progress(conn);
+	mutex_unlock(&conn->lock);
+	return inq;
+}
+
 /* Return: the urgent byte; -ENODATA if none can come any more; or an error. */
 static int sdp_recv_take_urgent(struct sdp_conn *conn, int flags)
 {

@@ -14,8 +14,13 @@ static int sdp_send_wait_memory(struct sdp_conn *conn, struct sdp_call *call)
 {
 	long nap = min_t(long, call->timeo, SDP_ALLOC_RETRY), left = nap;
 
-	if (!nap)
+	conn->tx.starved_at = jiffies ?: 1;
+	/* Only bytes that are under way can bring a wake-up. */
+	if (!nap && !conn->tx.mem)
 		return -ENOMEM;
+	sdp_want_space(call->sk);
+	if (!nap)
+		return -EAGAIN;
 	if (signal_pending(current))
 		return sock_intr_errno(call->timeo);
 
@@ -139,6 +144,17 @@ static bool sdp_send_may_zcopy(const struct sdp_call *call)
 		user_backed_iter(call->iter));
 }
 
+/* The link is leaving. Going back to TCP wakes the socket. */
+static int sdp_send_wait_detach(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err = 0;
+
+	while (!err && conn->attachment != SDP_DETACHED &&
+	       !sdp_send_error(conn))
+		err = sdp_call_wait(conn, call);
+	return err;
+}
+
 static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 {
 	ssize_t to_copy = call->threshold ? 0 : iov_iter_count(call->iter), n;
@@ -217,7 +233,9 @@ int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call)
 		call->threshold = 0;
 
 	sdp_conn_lock(conn);
-	err = sdp_send_own(conn, call);
+	err = unlikely(call->needs_tcp) ? sdp_send_wait_detach(conn, call) : 0;
+	if (!err)
+		err = sdp_send_own(conn, call);
 	if (!err) {
 		conn->tx.corked = sdp_send_corked(call);
 		err = sdp_send_all(conn, call);

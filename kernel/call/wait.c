@@ -149,7 +149,7 @@ int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 	sdp_conn_disown(conn, &conn->tx.owner);
 	sdp_conn_progress(conn);
 	while (!err && !sdp_send_error(conn) &&
-	       !sdp_wmem_writable(conn->tx.mem, sdp_conn_sndbuf(conn))) {
+	       !sdp_tx_writable(conn, conn->tx.mem, sdp_tx_unsent(&conn->tx))) {
 		sdp_want_space(call->sk);
 		err = sdp_call_wait(conn, call);
 	}

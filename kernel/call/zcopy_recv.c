@@ -159,6 +159,15 @@ static bool sdp_zcopy_bounce(struct sdp_conn *conn)
 	return piece && sdp_zcopy_read(conn, piece, &next);
 }
 
+/* Start to bring offered bytes into the queue, for a call that cannot wait. */
+void sdp_zcopy_fetch(struct sdp_conn *conn)
+{
+	if (!conn->path.mr_pages || !sdp_rx_is_quick(conn) ||
+	    !sdp_zcopy_bounce(conn) || conn->rx.bounced)
+		sdp_sink_decline(&conn->engine.sink);
+	conn->rx.bounced = true;
+}
+
 static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
 {
 	return sdp_conn_flows(conn) && !conn->rx.bytes &&

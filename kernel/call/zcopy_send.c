@@ -130,7 +130,7 @@ static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
 		struct page *page;
 		size_t copied;
 
-		page = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		page = alloc_page(SDP_GFP);
 		if (!page)
 			break;
 		copied = copy_page_from_iter(page, 0, len - done < PAGE_SIZE ?

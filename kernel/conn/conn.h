@@ -67,6 +67,7 @@ enum sdp_need {
 	SDP_NEED_PEER	= BIT(5),	/* likewise, but the peer has closed */
 	SDP_NEED_CHECK	= BIT(6),	/* may it still have its link? */
 	SDP_NEED_SHUT_RD = BIT(7),	/* the peer will repeat no bytes */
+	SDP_NEED_MORE	= BIT(8),	/* fetch bytes to reach SO_RCVLOWAT */
 };
 
 enum sdp_urgent {
@@ -90,6 +91,7 @@ struct sdp_tx {
 	u32 retained_mem;		/* of that, what @retained has */
 	struct sdp_buf *returning;	/* what TCP is being given */
 	unsigned long moved_at;		/* when some last left */
+	unsigned long starved_at;	/* when memory last ran out; or 0 */
 	bool corked;
 	bool stalled;			/* for want of credits */
 	bool zcopy_wait;		/* the owner waits for its pieces */
@@ -156,7 +158,7 @@ struct sdp_view {
 	u32 unsent;
 	u32 wmem;
 	int error;			/* with SDP_NEED_RESET */
-	u8 needs;			/* enum sdp_need */
+	u16 needs;			/* enum sdp_need */
 	u8 shutdown;			/* as the program asked */
 	u8 sender;			/* enum sdp_sender_state */
 	bool linked;			/* it has a link, in whatever state */
@@ -167,7 +169,7 @@ struct sdp_view {
 	bool watch;			/* what TCP gets concerns this layer */
 	bool urgent;			/* MSG_OOB would return a byte */
 	bool rx_full;			/* no more comes until some is read */
-	bool pressure;			/* the host is past its memory cap */
+	bool pressure;			/* memory is short */
 };
 
 #define SDP_NO_MARK	U32_MAX
@@ -250,6 +252,7 @@ int sdp_conn_init(void);
 void sdp_conn_exit(void);
 struct sdp_conn *sdp_conn_create(struct sock *sk, struct mem_cgroup *memcg,
 				 bool client, bool strict);
+void sdp_conn_refresh(struct sdp_conn *conn);
 void sdp_conn_uncork(struct sdp_conn *conn);
 void sdp_conn_reconfigure(struct sdp_conn *conn);
 void sdp_conn_shutdown(struct sdp_conn *conn, u8 how);
@@ -301,14 +304,14 @@ static inline void sdp_conn_bind(struct sdp_conn *conn,
 	conn->shutdown = shutdown;
 }
 
-static inline u8 sdp_conn_needs(const struct sdp_conn *conn)
+static inline u16 sdp_conn_needs(const struct sdp_conn *conn)
 {
 	/* Pairs with sdp_conn_publish(), which stores the rest first. */
 	return smp_load_acquire(&conn->view.needs);
 }
 
 /* Return: the directions in which TCP may be shut down, given these @needs. */
-static inline u8 sdp_needs_shutdown(u8 needs)
+static inline u8 sdp_needs_shutdown(u16 needs)
 {
 	return (needs & SDP_NEED_FIN ? SEND_SHUTDOWN : 0) |
 	       (needs & SDP_NEED_SHUT_RD ? RCV_SHUTDOWN : 0);
@@ -323,16 +326,6 @@ static inline bool sdp_conn_has_tx(const struct sdp_conn *conn)
 static inline bool sdp_conn_has_rx(const struct sdp_conn *conn)
 {
 	return READ_ONCE(conn->view.rx_ours);
-}
-
-/* What one recv() could return now, of the bytes that are not in TCP. */
-static inline u32 sdp_conn_inq(const struct sdp_conn *conn)
-{
-	u32 inq = READ_ONCE(conn->view.inq);
-
-	if (sock_flag(conn->sk, SOCK_URGINLINE))
-		return inq;
-	return min(inq, READ_ONCE(conn->view.to_mark));
 }
 
 /* Bytes that the peer has not acknowledged. */

@@ -17,11 +17,13 @@ static u32 sdp_rx_budget(const struct sdp_conn *conn)
 	const struct sock *sk = conn->sk;
 	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
 	int budget = READ_ONCE(sk->sk_rcvbuf);
+	/* As on TCP, it grows only for a program that reads. */
+	int earned = min_t(u64, conn->rx.head, SDP_RQ_DEPTH * SDP_BUF_SIZE);
 
 	if (conn->view.pressure)
 		budget = 0;
 	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
-		budget = max(budget, min(most, SDP_RQ_DEPTH * SDP_BUF_SIZE));
+		budget = max(budget, min(most, earned));
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
 }
@@ -64,10 +66,10 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 	conn->rx.bytes += len;
 	conn->rx.arrived = true;
 
-	if (len > SDP_COPY_BREAK) {
-		tail = NULL;
-	} else if (!tail || sdp_buf_room(tail) < len) {
-		tail = sdp_buf_alloc(SDP_COPY_BREAK);
+	/* Any two buffers in a row are thus at least half full. */
+	if (!tail || sdp_buf_room(tail) < len) {
+		tail = len > SDP_COPY_BREAK ? NULL :
+					      sdp_buf_alloc(SDP_COPY_BREAK);
 		if (tail)
 			sdp_rx_queue_buf(conn, tail);
 	}

@@ -202,6 +202,13 @@ static inline bool sdp_rx_may_repeat(const struct sdp_conn *conn)
 				     NULL : &conn->engine);
 }
 
+/* Then TCP would say nothing of the bytes that make up the difference. */
+static inline bool sdp_rx_below_lowat(const struct sdp_conn *conn)
+{
+	return conn->rx.bytes &&
+	       conn->rx.bytes < READ_ONCE(conn->sk->sk_rcvlowat);
+}
+
 /* May the peer be told to send on the link? */
 static inline bool sdp_rx_may_flow(const struct sdp_conn *conn)
 {

@@ -40,8 +40,7 @@ static u32 sdp_anchor_segments(const struct sdp_conn *conn)
 /* SO_RCVLOWAT would hide the few bytes that a peer sent by TCP after a loss. */
 static bool sdp_keepalive_muted(const struct sdp_conn *conn)
 {
-	return conn->rx.bytes < READ_ONCE(conn->sk->sk_rcvlowat) &&
-	       conn->rx.bytes && !conn->anchor.peer_strict;
+	return sdp_rx_below_lowat(conn) && !conn->anchor.peer_strict;
 }
 
 /* Return: false if no silence matters. Else @due is when to probe or end. */

@@ -192,15 +192,26 @@ static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
 	return sdp_engine_next_control(&conn->engine, msg);
 }
 
+/*
+ * An abort waits for the peer's kernel, but not for its reader. It is the
+ * reader's turn if all has been acknowledged, and still no credit has come.
+ */
+static void sdp_tx_abort(struct sdp_conn *conn)
+{
+	sdp_engine_want_ack(&conn->engine);
+	if (!sdp_engine_unacked(&conn->engine) &&
+	    !sdp_credit_for_payload(&conn->link->credit))
+		sdp_tx_purge(conn);
+}
+
 /* Fetch a message that is due now that the stream has none to send. */
 static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 {
 	struct sdp_engine *engine = &conn->engine;
 
-	/* An abort waits for Ready, but not for the reader. */
 	if (unlikely(conn->state == SDP_CONN_ABORTING) &&
 	    conn->anchor.tx.state == SDP_SENDER_LINK && !engine->detach)
-		sdp_tx_purge(conn);
+		sdp_tx_abort(conn);
 	/* FIN and RST wait until the peer is known to have the stream. */
 	if (unlikely((conn->shutdown & SEND_SHUTDOWN) ||
 		     conn->state == SDP_CONN_ABORTING) &&

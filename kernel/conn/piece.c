@@ -56,7 +56,7 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 	struct sdp_piece *piece;
 
 	piece = kmalloc(struct_size(piece, pages, sdp_span_pages(&span)),
-			GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+			SDP_GFP);
 	if (piece)
 		sdp_piece_init(piece, kind, &span);
 	return piece;

@@ -72,6 +72,8 @@ static void sdp_conn_run_link(struct sdp_conn *conn)
 	bool unmapped;
 
 	sdp_rx_progress(conn);
+	if (unlikely(conn->state == SDP_CONN_ABORTING))
+		sdp_zcopy_tx_leave(conn);
 	unmapped = unlikely(conn->engine.detach) && sdp_zcopy_tx_leave(conn);
 	sdp_tx_transmit(conn);
 	/* Only now have the spares had their chance to be used. */
@@ -91,13 +93,8 @@ static void sdp_conn_run_link(struct sdp_conn *conn)
 /* Has an abort sent all that it can? */
 static bool sdp_conn_flushed(const struct sdp_conn *conn)
 {
-	const struct sdp_anchor *anchor = &conn->anchor;
-
-	if (anchor->strict && !sdp_conn_live(conn))
-		return true;
-	if (sdp_tx_pending(conn) || anchor->tx.state == SDP_SENDER_RETURNING)
-		return false;
-	return !conn->tx.in_flight;
+	return (conn->anchor.strict && !sdp_conn_live(conn)) ||
+	       sdp_tx_delivered(conn);
 }
 
 /* What is left to do for a connection whose link does not take its bytes. */

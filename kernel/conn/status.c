@@ -5,8 +5,8 @@
 
 static bool sdp_conn_writable(const struct sdp_conn *conn)
 {
-	return sdp_wmem_writable(READ_ONCE(conn->view.wmem),
-				 sdp_conn_sndbuf(conn));
+	return sdp_tx_writable(conn, READ_ONCE(conn->view.wmem),
+			       READ_ONCE(conn->view.unsent));
 }
 
 static bool sdp_conn_readable(const struct sdp_conn *conn)
@@ -22,13 +22,17 @@ static bool sdp_conn_readable(const struct sdp_conn *conn)
 	       (inq && READ_ONCE(conn->view.rx_full));
 }
 
-static u8 sdp_conn_find_needs(const struct sdp_conn *conn)
+static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 {
 	const struct sdp_anchor *anchor = &conn->anchor;
-	u8 needs = 0;
+	u16 needs = 0;
 
 	if (unlikely(anchor->rx.pending) && sdp_rx_has_room(conn))
 		needs |= SDP_NEED_INPUT;
+	if (unlikely(sdp_rx_below_lowat(conn)) &&
+	    (!sdp_receiver_guards(&anchor->rx) ||
+	     conn->attachment == SDP_DETACHED))
+		needs |= SDP_NEED_MORE;
 	if (unlikely(conn->shutdown & RCV_SHUTDOWN) &&
 	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_may_repeat(conn)))
 		needs |= SDP_NEED_SHUT_RD;
@@ -71,7 +75,7 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 
 	WRITE_ONCE(view->acked, anchor->tx.offset);
 	WRITE_ONCE(view->in_flight, tx->in_flight);
-	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
+	WRITE_ONCE(view->unsent, sdp_tx_unsent(tx));
 	/* Nobody can write behind pinned pages, or behind a return to TCP. */
 	WRITE_ONCE(view->wmem,
 		   tx->zcopy_wait || sender == SDP_SENDER_RETURNING ?
@@ -113,7 +117,8 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 	if ((conn->rx.arrived || view->rx_full > old->rx_full) &&
 	    (sdp_conn_readable(conn) || view->urgent))
 		sk->sk_data_ready(sk);
-	if (view->wmem < old->wmem && sdp_conn_writable(conn))
+	if ((view->wmem < old->wmem || view->unsent < old->unsent) &&
+	    sdp_conn_writable(conn))
 		sdp_conn_write_space(conn);
 	/* A call that waits on the other path has to come over. */
 	if (view->fenced != old->fenced || view->rx_ours > old->rx_ours ||
@@ -124,7 +129,7 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 /* Bring the view up to date, and wake whoever waits for the difference. */
 void sdp_conn_publish(struct sdp_conn *conn)
 {
-	u8 needs = sdp_conn_find_needs(conn);
+	u16 needs = sdp_conn_find_needs(conn);
 	struct sdp_view old = conn->view;
 
 	lockdep_assert_held(&conn->lock);

@@ -6,10 +6,15 @@
 #ifndef _SDP_CONN_STREAM_H
 #define _SDP_CONN_STREAM_H
 
+#include <net/tcp.h>
+
 #include "conn.h"
 
 /* When to try again for memory that could not be had. */
 #define SDP_ALLOC_RETRY		(HZ / 10)
+
+/* How long a sender keeps its queue short after that. */
+#define SDP_STARVED_TIME	HZ
 
 /* What a call that cannot wait reads at once, until the link proves faster. */
 #define SDP_READ_FIRST		SZ_64K
@@ -112,9 +117,16 @@ static inline bool sdp_conn_settled(const struct sdp_conn *conn)
 /* Sampled, so that what is posted and what is published agree. */
 static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 {
-	WRITE_ONCE(conn->view.pressure, sdp_memory_pressure());
-	if (unlikely(conn->view.pressure))
+	bool host = sdp_memory_pressure();
+	struct sdp_tx *tx = &conn->tx;
+
+	if (unlikely(host))
 		sdp_link_reclaim();
+	if (unlikely(tx->starved_at) &&
+	    jiffies - tx->starved_at > SDP_STARVED_TIME)
+		tx->starved_at = 0;
+	WRITE_ONCE(conn->view.pressure, host || tx->starved_at ||
+		   tcp_under_memory_pressure(conn->sk));
 }
 
 /* Bytes that the peer has advertised, and that can still be fetched. */
@@ -179,10 +191,17 @@ static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn)
 	return sndbuf;
 }
 
-/* TCP's rule: a third of the buffer has to be free. */
-static inline bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
+static inline u32 sdp_tx_unsent(const struct sdp_tx *tx)
 {
-	return (u64)wmem + wmem / 2 < sndbuf;
+	return tx->unsent + tx->piece_bytes;
+}
+
+/* As on TCP: a third of the buffer is free, and half of TCP_NOTSENT_LOWAT. */
+static inline bool sdp_tx_writable(const struct sdp_conn *conn, u32 wmem,
+				   u32 unsent)
+{
+	return (u64)wmem + wmem / 2 < sdp_conn_sndbuf(conn) &&
+	       2ULL * unsent < tcp_notsent_lowat(tcp_sk(conn->sk));
 }
 
 /* Return: an empty buffer with room for a header in front, or NULL. */

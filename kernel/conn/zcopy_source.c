@@ -115,7 +115,7 @@ void sdp_zcopy_tx_cancel(struct sdp_conn *conn)
 }
 
 /*
- * The link is going or has gone, so what is left of the pieces will be copied.
+ * The link or the stream is going, so the rest of the pieces will be copied.
  * Return: true once none that waits has a region.
  */
 bool sdp_zcopy_tx_leave(struct sdp_conn *conn)
@@ -282,12 +282,12 @@ bool sdp_zcopy_tx_step(struct sdp_conn *conn)
 	struct sdp_piece *piece = sdp_first_piece(&conn->tx.waiting);
 	struct sdp_advert target;
 
-	if (conn->state != SDP_CONN_OPEN ||
-	    !sdp_zcopy_choose_path(conn, piece))
+	if (!sdp_zcopy_choose_path(conn, piece))
 		return false;
 	if (piece->copy)
 		return sdp_zcopy_copy(conn, piece);
-	if (sdp_link_room(conn->link) < SDP_MR_WRS)
+	if (conn->state != SDP_CONN_OPEN ||
+	    sdp_link_room(conn->link) < SDP_MR_WRS)
 		return false;
 
 	if (sdp_source_target(&conn->engine.source, &target))

@@ -12,6 +12,9 @@
 #include "core/debug.h"
 #include "core/limits.h"
 
+/* A full cgroup slows the stream down, as on TCP. It must not kill anybody. */
+#define SDP_GFP		(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 struct sdp_buf {
 	struct list_head node;
 	u8 *data;
@@ -35,12 +38,11 @@ static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
 
 static inline struct sdp_buf *sdp_buf_alloc(u32 size)
 {
-	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
-	struct sdp_buf *buf = kzalloc(sizeof(*buf), gfp);
+	struct sdp_buf *buf = kzalloc(sizeof(*buf), SDP_GFP);
 
 	if (!buf)
 		return NULL;
-	buf->data = kmalloc(size, gfp);
+	buf->data = kmalloc(size, SDP_GFP);
 	if (!buf->data) {
 		kfree(buf);
 		return NULL;

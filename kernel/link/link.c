@@ -360,7 +360,7 @@ static struct sdp_link *sdp_link_alloc(const struct sdp_wish *wish)
 	if (!sdp_memory_charge_link())
 		return ERR_PTR(sdp_link_make_room(wish->ends.net));
 	old = set_active_memcg(wish->memcg);
-	link = kzalloc(sizeof(*link), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	link = kzalloc(sizeof(*link), SDP_GFP);
 	set_active_memcg(old);
 	if (link)
 		return link;

@@ -21,7 +21,7 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 		return list_first_entry(&link->mrs_idle, struct sdp_mr, node);
 
 	mr = kzalloc(struct_size(mr, sg, pages),
-		     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+		     SDP_GFP);
 	if (!mr)
 		return NULL;
 	mr->ib = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,

@@ -93,7 +93,7 @@ int sdp_qp_create(struct sdp_link *link)
 
 	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
 	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots),
-			      GFP_KERNEL_ACCOUNT);
+			      SDP_GFP);
 	if (!link->slots)
 		return -ENOMEM;
 

@@ -39,8 +39,7 @@ static bool sdp_edge_fill(struct sdp_edge *edge, const struct sdp_span *span,
 		return true;
 	/* The host of a confidential VM sees the whole page. */
 	if (!edge->copy)
-		edge->copy = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO |
-					__GFP_NOWARN);
+		edge->copy = alloc_page(SDP_GFP | __GFP_ZERO);
 	if (!edge->copy)
 		return false;
 	edge->page = span->pages[PFN_DOWN(at)];

@@ -262,6 +262,7 @@ static void sdp_ask_check(struct sdp_sock *ssk, struct sdp_conn *conn)
 	struct sdp_ends ends;
 	u32 mtu;
 
+	sdp_follow_options(ssk, conn);
 	sdp_sock_ends(ssk->sk, &ends);
 	ends.ifindex = READ_ONCE(conn->ifindex);
 	sdp_conn_checked(conn, sdp_eligible(ssk, &ends, &mtu));

@@ -156,7 +156,7 @@ static void sdp_attach_detached(void *ctx, enum sdp_refusal why,
 		ssk->ask.wanted = delay;
 	}
 	spin_unlock_bh(&ssk->state_lock);
-	if (delay || READ_ONCE(ssk->sk->sk_rcvlowat) > 1)
+	if (delay)
 		sdp_sock_schedule(ssk, 0);
 }
 
@@ -178,7 +178,7 @@ static const struct sdp_conn_ops sdp_attach_conn_ops = {
 static enum sdp_refusal sdp_attach_is_open(const struct sdp_sock *ssk)
 {
 	lockdep_assert_held(&ssk->state_lock);
-	if (ssk->named && !ssk->dead)
+	if (ssk->named && !ssk->dead && ssk->policy != SDP_POLICY_TCP)
 		return SDP_REFUSAL_NONE;
 	return !ssk->dead && READ_ONCE(ssk->sk->sk_state) == TCP_SYN_SENT ?
 	       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;

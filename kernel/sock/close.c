@@ -14,7 +14,7 @@ static LIST_HEAD(sdp_orphans);
 
 /*
  * Leave the anchor to TCP's own close, after a reset with @error unless that is
- * 0. This drops the ULP slot's reference, so the caller needs one of its own.
+ * 0. This drops the first reference, so the caller needs one of its own.
  */
 void sdp_close_now(struct sdp_sock *ssk, int error)
 {
@@ -156,7 +156,7 @@ static void sdp_close_conn(struct sdp_sock *ssk, struct sdp_conn *conn)
 /* Return: true if @conn has no more use for the anchor, which is now closed. */
 bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
-	u8 needs = sdp_conn_needs(conn);
+	u16 needs = sdp_conn_needs(conn);
 
 	if (!(needs & SDP_NEED_RESET) &&
 	    sdp_needs_shutdown(needs) != SHUTDOWN_MASK)
@@ -217,6 +217,7 @@ int sdp_release(struct socket *sock)
 	if (sdp_sock_listens(ssk))
 		ssk->tcp->shutdown(sock, SHUT_RD);
 	sdp_backlog_take_all(ssk, &children);
+	sdp_holder_stand_down(ssk);
 
 	conn = sdp_close_begin(ssk);
 	if (conn) {

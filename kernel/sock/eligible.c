@@ -123,6 +123,46 @@ static bool sdp_has_keys(const struct sock *sk)
 	return false;
 }
 
+/* A strict socket has asked for RDMA, on which these have no effect. */
+static bool sdp_has_packet_options(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	return !sdp_sock_is_strict(ssk) &&
+	       (READ_ONCE(sk->sk_max_pacing_rate) != ~0UL ||
+		rcu_access_pointer(sk->sk_filter) || READ_ONCE(ssk->stamped) ||
+		READ_ONCE(sk->sk_tsflags) || sock_flag(sk, SOCK_RCVTSTAMP));
+}
+
+static bool sdp_needs_tcp(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	/* The last two show a driver that has taken the descriptor. */
+	return sdp_has_packet_options(ssk) || sdp_has_keys(sk) ||
+	       READ_ONCE(sk->sk_user_data) || sock_flag(sk, SOCK_MEMALLOC);
+}
+
+/*
+ * Nobody tells us of SOL_SOCKET's options or of a driver, so each data call
+ * looks. Return: true if the stream has to be on TCP, where it is now going.
+ */
+bool sdp_follow_options(const struct sdp_sock *ssk, struct sdp_conn *conn)
+{
+	bool linked;
+
+	if (likely(!sdp_needs_tcp(ssk)))
+		return false;
+	linked = READ_ONCE(conn->view.linked);
+	/* One that reads TCP by itself would miss bytes, and see records. */
+	if (READ_ONCE(ssk->sk->sk_user_data) &&
+	    (linked || sdp_conn_has_rx(conn)))
+		sdp_conn_fail(conn, -ECONNRESET);
+	else if (linked)
+		sdp_conn_checked(conn, SDP_REFUSAL_OPTION);
+	return true;
+}
+
 /* SO_REUSEPORT can hand a child on to a listener that is not SDP's. */
 static bool sdp_may_migrate(const struct sdp_sock *ssk)
 {
@@ -169,9 +209,7 @@ enum sdp_refusal sdp_eligible(const struct sdp_sock *ssk,
 		sdp_stat_inc(sn, SDP_STAT_DENIED_REQUESTS);
 		return SDP_REFUSAL_DENIED;
 	}
-	/* The last two show a driver that has taken the descriptor. */
-	if (sdp_has_keys(sk) || READ_ONCE(sk->sk_user_data) ||
-	    sock_flag(sk, SOCK_MEMALLOC))
+	if (sdp_needs_tcp(ssk))
 		return SDP_REFUSAL_OPTION;
 	if (sdp_has_ipsec_policy(sk))
 		return SDP_REFUSAL_IPSEC;

@@ -8,9 +8,26 @@
 
 #define SDP_ACCEPT_RETRY	(HZ / 10)
 
+/* A strict listener needs its children early, to get them their links. */
+void sdp_listen_defer(struct sdp_sock *ssk)
+{
+	WRITE_ONCE(inet_csk(ssk->sk)->icsk_accept_queue.rskq_defer_accept,
+		   sdp_sock_is_strict(ssk) ? 0 : READ_ONCE(ssk->defer_accept));
+}
+
+/* End a pause in TCP_DEFER_ACCEPT. Return: how much of it is left, or 0. */
+unsigned long sdp_listen_defer_again(struct sdp_sock *ssk)
+{
+	long left = READ_ONCE(ssk->defer_again) - jiffies;
+
+	if (left > 0)
+		return left;
+	sdp_listen_defer(ssk);
+	return 0;
+}
+
 static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 {
-	struct inet_connection_sock *icsk = inet_csk(ssk->sk);
 	struct sdp_ends ends;
 	int err;
 
@@ -28,9 +45,7 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	mutex_lock(&ssk->anchor_lock);
 	sdp_sock_reset(ssk, false);
 	mutex_unlock(&ssk->anchor_lock);
-	/* A strict client would never send the byte that TCP waits for. */
-	WRITE_ONCE(icsk->icsk_accept_queue.rskq_defer_accept,
-		   ssk->plain ? ssk->defer_accept : 0);
+	sdp_listen_defer(ssk);
 	err = ssk->tcp->listen(ssk->sock, backlog);
 	if (err)
 		return err;

@@ -4,28 +4,43 @@
  * connection reads them from there.
  */
 
+#include <net/inet_common.h>
+
 #include "sock.h"
 
 #define SDP_ZCOPY_THRESH_MAX	SZ_1M
 
-static int sdp_set_policy(struct sdp_sock *ssk, int policy)
+static int sdp_change_policy(struct sdp_sock *ssk, int policy)
 {
 	int err = 0;
+
+	sdp_sock_drop_conn(ssk);
+	if (policy == SDP_POLICY_TCP)
+		err = sdp_hand_back(ssk);
+	else if (ssk->policy == SDP_POLICY_TCP)
+		err = sdp_tcp_hook(ssk);
+	if (err)
+		return err;
+
+	mutex_lock(&ssk->anchor_lock);
+	WRITE_ONCE(ssk->policy, policy);
+	ssk->policy_is_fresh = true;
+	sdp_sock_reset(ssk, false);
+	mutex_unlock(&ssk->anchor_lock);
+	return 0;
+}
+
+static int sdp_set_policy(struct sdp_sock *ssk, int policy)
+{
+	int err;
 
 	if (policy < SDP_POLICY_SDP || policy > SDP_POLICY_TCP)
 		return -EINVAL;
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
-	if (sdp_sock_is_unused(ssk)) {
-		mutex_lock(&ssk->anchor_lock);
-		WRITE_ONCE(ssk->policy, policy);
-		ssk->policy_is_fresh = true;
-		sdp_sock_reset(ssk, false);
-		mutex_unlock(&ssk->anchor_lock);
-	} else {
-		err = -EISCONN;
-	}
+	err = sdp_sock_is_unused(ssk) ? sdp_change_policy(ssk, policy) :
+					-EISCONN;
 	mutex_unlock(&ssk->lock);
 	return err;
 }
@@ -90,9 +105,6 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 		return level == SOL_SDP;
 
 	switch (name) {
-	case TCP_ULP:
-	case TCP_REPAIR:
-		return true;
 	case TCP_MD5SIG:
 	case TCP_MD5SIG_EXT:
 	case TCP_AO_ADD_KEY:
@@ -102,14 +114,14 @@ static bool sdp_option_refused(const struct sdp_sock *ssk, int level, int name)
 	}
 }
 
-/* TCP gets it back at listen(), if no client can be strict. */
+/* TCP does not have it all the time. */
 static void sdp_keep_defer_accept(struct sdp_sock *ssk)
 {
-	u8 *tries = &inet_csk(ssk->sk)->icsk_accept_queue.rskq_defer_accept;
+	const struct inet_connection_sock *icsk = inet_csk(ssk->sk);
 
-	WRITE_ONCE(ssk->defer_accept, READ_ONCE(*tries));
-	if (READ_ONCE(ssk->policy) != SDP_POLICY_TCP)
-		WRITE_ONCE(*tries, 0);
+	WRITE_ONCE(ssk->defer_accept,
+		   READ_ONCE(icsk->icsk_accept_queue.rskq_defer_accept));
+	sdp_listen_defer(ssk);
 }
 
 static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
@@ -117,6 +129,10 @@ static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
 {
 	u8 nonagle;
 	int err;
+
+	err = name == TCP_REPAIR ? sdp_hand_back_for_repair(ssk) : 0;
+	if (err)
+		return err;
 
 	/* A switch changes TCP_NODELAY for a moment. */
 	mutex_lock(&ssk->anchor_lock);
@@ -168,6 +184,8 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return sock_setsockopt(sock, SOL_SOCKET, name, value, len);
 	if (sdp_option_refused(ssk, level, name))
 		return -ENOPROTOOPT;
+	if (level == SOL_TLS || (level == SOL_TCP && name == TCP_ULP))
+		return sdp_set_ulp_option(ssk, level, name, value, len);
 	if (level == SOL_TCP)
 		return sdp_set_tcp(ssk, name, value, len);
 	return ssk->tcp->setsockopt(sock, level, name, value, len);
@@ -178,15 +196,18 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
  * @sk: the sock
  * @bytes: the new value
  *
- * Context: Under lock_sock(), which rules out sdp_conn.lock.
+ * Context: Under the sock's lock, which rules out sdp_conn.lock. BPF can call it
+ * from a softirq, and while the sock is being accepted or closed.
  * Return: as TCP's.
  */
 int sdp_set_rcvlowat(struct sock *sk, int bytes)
 {
-	struct sdp_sock *ssk = sdp_sk(sk->sk_socket);
-	int err = ssk->tcp->set_rcvlowat(sk, bytes);
+	int err = inet_stream_ops.set_rcvlowat(sk, bytes);
+	struct sdp_sock *ssk = sdp_tcp_get(sk);
 	const struct sdp_conn *conn;
 
+	if (!ssk)
+		return err;
 	rcu_read_lock();
 	conn = rcu_dereference(ssk->conn);
 	if (conn && (sdp_conn_poll_mask(conn, 0) & EPOLLIN))
@@ -194,6 +215,7 @@ int sdp_set_rcvlowat(struct sock *sk, int bytes)
 	else if (conn)
 		sdp_sock_schedule(ssk, 0);
 	rcu_read_unlock();
+	sdp_sock_put(ssk);
 	return err;
 }
 

@@ -52,7 +52,7 @@ static int sdp_ioctl_inq(struct sdp_sock *ssk, struct sdp_conn *conn)
 
 	sdp_relay_catch_up(ssk, conn, 0);
 	mutex_lock(&ssk->anchor_lock);
-	inq = sdp_conn_inq(conn);
+	inq = sdp_call_inq(conn);
 	if (!READ_ONCE(conn->view.fenced) && inq == READ_ONCE(conn->view.inq)) {
 		lock_sock(sk);
 		inq += tcp_inq(sk);
@@ -88,6 +88,24 @@ static int sdp_ioctl_conn(struct sdp_sock *ssk, struct sdp_conn *conn,
 	return min_t(u32, len + READ_ONCE(tp->write_seq), INT_MAX);
 }
 
+/* The same for a sock, which may have no connection. */
+int sdp_ioctl_queues(struct sock *sk, unsigned int cmd)
+{
+	struct sdp_sock *ssk = sdp_tcp_get(sk);
+	int answer = -ENOIOCTLCMD;
+	struct sdp_conn *conn;
+
+	if (!ssk)
+		return answer;
+	conn = sdp_sock_conn_get(ssk);
+	if (conn) {
+		answer = sdp_ioctl_conn(ssk, conn, cmd);
+		sdp_conn_put(conn);
+	}
+	sdp_sock_put(ssk);
+	return answer;
+}
+
 /**
  * sdp_ioctl() - ioctl(2): the queues' lengths are ours, and the rest is TCP's
  * @sock: the socket
@@ -99,15 +117,9 @@ static int sdp_ioctl_conn(struct sdp_sock *ssk, struct sdp_conn *conn,
  */
 int sdp_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 {
-	struct sdp_sock *ssk = sdp_sk(sock);
-	struct sdp_conn *conn = sdp_sock_conn_get(ssk);
-	int answer = -ENOIOCTLCMD;
+	int answer = sdp_ioctl_queues(sock->sk, cmd);
 
-	if (conn) {
-		answer = sdp_ioctl_conn(ssk, conn, cmd);
-		sdp_conn_put(conn);
-	}
 	if (answer < 0)
-		return ssk->tcp->ioctl(sock, cmd, arg);
+		return sdp_sk(sock)->tcp->ioctl(sock, cmd, arg);
 	return put_user(answer, (int __user *)arg);
 }

@@ -183,6 +183,7 @@ static int sdp_recv_step(struct sdp_recv *recv)
 
 	conn = sdp_sock_conn_get(recv->ssk);
 	if (conn) {
+		sdp_follow_options(recv->ssk, conn);
 		ret = sdp_recv_link(recv, conn);
 		sdp_conn_put(conn);
 	}

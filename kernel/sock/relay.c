@@ -183,6 +183,8 @@ static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
 		sdp_tcp_keep_error(ssk->sk, ret);
 	else if (!record)
 		sdp_sock_moved(ssk, SDP_STAT_TCP_TX, ret);
+	else	/* The ids of transmit timestamps count the program's bytes. */
+		atomic_add(ret, &ssk->sk->sk_tskey);
 	return ret;
 }
 
@@ -273,7 +275,7 @@ static void sdp_relay_serve_orphan(struct sock *sk, struct sdp_conn *conn)
 static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 {
 	struct sock *sk = ssk->sk;
-	u8 needs;
+	u16 needs;
 
 	/* As TCP does in CLOSE_WAIT. Until the FIN, a reset may still come. */
 	if ((sdp_conn_needs(conn) & SDP_NEED_PEER) && sock_flag(sk, SOCK_DONE))
@@ -302,16 +304,9 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 static bool sdp_relay_is_muted(const struct sock *sk,
 			       const struct sdp_conn *conn)
 {
-	const struct sdp_view *view = &conn->view;
-
-	if (READ_ONCE(sk->sk_rcvlowat) <= 1 || sock_flag(sk, SOCK_DONE) ||
-	    READ_ONCE(sk->sk_state) == TCP_CLOSE)
-		return false;
-	if (sdp_conn_needs(conn) & SDP_NEED_INPUT)
-		return true;
-	return READ_ONCE(view->inq) &&
-	       READ_ONCE(view->inq) < READ_ONCE(sk->sk_rcvlowat) &&
-	       !(READ_ONCE(view->fenced) && READ_ONCE(view->linked));
+	return READ_ONCE(sk->sk_rcvlowat) > 1 && !sock_flag(sk, SOCK_DONE) &&
+	       READ_ONCE(sk->sk_state) != TCP_CLOSE &&
+	       (sdp_conn_needs(conn) & (SDP_NEED_INPUT | SDP_NEED_MORE));
 }
 
 /* Do all that @conn needs. Return: when to do it again in any case, or 0. */
@@ -329,6 +324,8 @@ unsigned long sdp_relay_serve(struct sdp_sock *ssk, struct sdp_conn *conn)
 		sdp_relay_serve_orphan(sk, conn);
 	if (sdp_conn_needs(conn) & SDP_NEED_OUTPUT)
 		out = __sdp_relay_output(ssk, conn);
+	else if (sdp_conn_has_tx(conn))
+		sdp_conn_refresh(conn);
 	sdp_relay_finish(ssk, conn);
 	mutex_unlock(&ssk->anchor_lock);
 

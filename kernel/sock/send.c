@@ -37,6 +37,33 @@ static size_t sdp_send_step_size(const struct sdp_call *call,
 	return min_t(size_t, left, SDP_TCP_STEP);
 }
 
+/*
+ * TCP takes an id for MSG_ZEROCOPY, and returns it if the call sends nothing,
+ * all under the sock's lock. We do not hold that while we send. So our notice
+ * starts without an id, and silent, and gets one at the end of the call.
+ */
+static struct ubuf_info *sdp_notice_alloc(struct sock *sk, size_t len)
+{
+	struct ubuf_info *uarg;
+
+	lock_sock(sk);
+	uarg = sdp_zerocopy_alloc(sk, len);
+	if (uarg) {
+		atomic_dec(&sk->sk_zckey);
+		uarg_to_msgzc(uarg)->len = 0;
+	}
+	release_sock(sk);
+	return uarg;
+}
+
+static void sdp_notice_number(struct sock *sk, struct ubuf_info *uarg)
+{
+	lock_sock(sk);
+	uarg_to_msgzc(uarg)->id = atomic_fetch_inc(&sk->sk_zckey);
+	uarg_to_msgzc(uarg)->len = 1;
+	release_sock(sk);
+}
+
 /* A call gives one notice of MSG_ZEROCOPY: ours or TCP's. */
 static void sdp_send_yield_notice(struct sdp_call *call, struct msghdr *msg)
 {
@@ -44,7 +71,7 @@ static void sdp_send_yield_notice(struct sdp_call *call, struct msghdr *msg)
 		uarg_to_msgzc(call->uarg)->zerocopy = 0;
 		msg->msg_flags &= ~MSG_ZEROCOPY;
 	} else {
-		net_zcopy_put_abort(call->uarg, true);
+		net_zcopy_put(call->uarg);
 		call->uarg = NULL;
 	}
 }
@@ -126,7 +153,7 @@ static int sdp_send_link(struct sdp_sock *ssk, struct sdp_conn *conn,
 	/* io_uring brings its own uarg, which a copy satisfies. */
 	if ((call->flags & MSG_ZEROCOPY) && !call->uarg && !msg->msg_ubuf &&
 	    msg_data_left(msg) && sock_flag(call->sk, SOCK_ZEROCOPY)) {
-		call->uarg = sdp_zerocopy_alloc(call->sk, msg_data_left(msg));
+		call->uarg = sdp_notice_alloc(call->sk, msg_data_left(msg));
 		if (!call->uarg)
 			return -ENOBUFS;
 	}
@@ -147,6 +174,7 @@ static int sdp_send_link(struct sdp_sock *ssk, struct sdp_conn *conn,
 static int sdp_send_step(struct sdp_sock *ssk, struct sdp_conn *conn,
 			 struct sdp_call *call, struct msghdr *msg)
 {
+	call->needs_tcp = conn && sdp_follow_options(ssk, conn);
 	if (conn && READ_ONCE(conn->view.may_switch) && msg_data_left(msg))
 		sdp_relay_switch(ssk, conn);
 	if (conn && sdp_conn_has_tx(conn))
@@ -181,12 +209,10 @@ static noinline int sdp_send_slow(struct sdp_sock *ssk, struct msghdr *msg,
 			sdp_conn_put(conn);
 	} while (ret == SDP_AGAIN);
 
-	if (!call.done) {
-		net_zcopy_put_abort(call.uarg, true);
-		return ret;
-	}
+	if (call.uarg && call.done)
+		sdp_notice_number(call.sk, call.uarg);
 	net_zcopy_put(call.uarg);
-	return call.done;
+	return call.done ?: ret;
 }
 
 static size_t sdp_send_fast(struct sdp_sock *ssk, struct msghdr *msg)
@@ -195,7 +221,7 @@ static size_t sdp_send_fast(struct sdp_sock *ssk, struct msghdr *msg)
 	size_t sent = 0;
 
 	if (msg_data_left(msg) >= SDP_ZCOPY_THRESHOLD_MIN ||
-	    (msg->msg_flags & ~SDP_PLAIN_FLAGS) ||
+	    (msg->msg_flags & ~SDP_PLAIN_FLAGS) || msg->msg_controllen ||
 	    (tcp_sk(ssk->sk)->nonagle & TCP_NAGLE_CORK))
 		return 0;
 	conn = sdp_sock_conn_get(ssk);
@@ -205,6 +231,22 @@ static size_t sdp_send_fast(struct sdp_sock *ssk, struct msghdr *msg)
 		sent = sdp_call_send_fast(conn, &msg->msg_iter);
 	sdp_conn_put(conn);
 	return sent;
+}
+
+/* Return: 0, or the error for control messages that are not acceptable. */
+static int sdp_send_control(struct sdp_sock *ssk, struct msghdr *msg)
+{
+	struct sockcm_cookie cookie = {};
+	int err = sock_cmsg_send(ssk->sk, msg, &cookie);
+
+	if (err)
+		return err;
+	/* A link would take the offsets into it for addresses. */
+	if (sdp_cookie_has_dmabuf(&cookie))
+		return -EOPNOTSUPP;
+	if (cookie.tsflags)
+		WRITE_ONCE(ssk->stamped, true);
+	return 0;
 }
 
 /* With @by_reference, the pages of @msg may be kept instead of copied. */
@@ -225,7 +267,9 @@ static int sdp_send(struct socket *sock, struct msghdr *msg, bool by_reference)
 		sdp_tcp_leave(ssk, ret);
 		return ret;
 	}
-	return sdp_connect_wait(ssk, &timeo) ?: sdp_send_fast(ssk, msg) ?:
+	ret = unlikely(msg->msg_controllen) ? sdp_send_control(ssk, msg) : 0;
+	return ret ?: sdp_connect_wait(ssk, &timeo) ?:
+	       sdp_send_fast(ssk, msg) ?:
 	       sdp_send_slow(ssk, msg, timeo, by_reference);
 }
 

@@ -3,7 +3,7 @@
  * A socket's own state: its lifetime, why it is on TCP, and when it wants a
  * link. This is the bottom of the layer, and acts only by scheduling the work.
  *
- * The anchor's ULP slot has one reference, the work has another while it is
+ * It has one reference until it is closed, the work has another while it is
  * pending, and so has the pool while it is being asked.
  */
 
@@ -32,6 +32,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->ask.not_before = jiffies;
 	ssk->ask.dialled_at = jiffies - HZ;
 	ssk->meter.since = jiffies;
+	ssk->defer_again = jiffies;
 	INIT_DELAYED_WORK(&ssk->work, sdp_sock_work_fn);
 	INIT_LIST_HEAD(&ssk->backlog.waiting);
 	INIT_LIST_HEAD(&ssk->backlog.ready);
@@ -42,7 +43,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	if (!parent)
 		return ssk;
 
-	ssk->tcp = parent->tcp;
+	ssk->tcp = READ_ONCE(parent->tcp);
 	ssk->memcg = sdp_memcg_get(parent->sk);
 	ssk->policy = READ_ONCE(parent->policy);
 	ssk->unseen = READ_ONCE(parent->unseen);
@@ -79,7 +80,7 @@ static void __sdp_sock_schedule(struct sdp_sock *ssk, unsigned long delay)
 		pending = !queue_delayed_work(sdp_sock_wq, &ssk->work, delay);
 	else
 		pending = mod_delayed_work(sdp_sock_wq, &ssk->work, 0);
-	/* Not the last: the ULP slot still has its own. */
+	/* Not the last: it has not been closed. */
 	if (pending)
 		sdp_sock_put(ssk);
 }
@@ -153,6 +154,7 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	sdp_sock_drop_conn(ssk);
 	atomic_cmpxchg(&ssk->writers, -1, 0);
 	WRITE_ONCE(ssk->urgent, false);
+	WRITE_ONCE(ssk->stamped, false);
 	WRITE_ONCE(ssk->tcp_state, 0);
 	atomic64_set(&ssk->tcp_tx_bytes, 0);
 	atomic64_set(&ssk->tcp_rx_bytes, 0);

@@ -12,6 +12,9 @@
 /* So that the client's Attach is normally the only one. */
 #define SDP_SERVER_DELAY	(HZ / 100)
 
+/* Time for a client that has asked for a link to repeat its handshake's ACK. */
+#define SDP_DEFER_PAUSE		HZ
+
 /* TCP's own callbacks, which are the same for every sock but not exported. */
 static struct {
 	void (*data_ready)(struct sock *sk);
@@ -20,9 +23,29 @@ static struct {
 	bool known;
 } sdp_tcp __read_mostly;
 
+static const struct tcp_ulp_ops sdp_ulp;
+
+/* Return: NULL if the slot is empty, or another ULP's. */
 static struct sdp_sock *sdp_sk_rcu(const struct sock *sk)
 {
-	return rcu_dereference(inet_csk(sk)->icsk_ulp_data);
+	struct sdp_sock *ssk = rcu_dereference(inet_csk(sk)->icsk_ulp_data);
+
+	/* Another ULP sets its data only after ours has left the slot. */
+	smp_rmb();
+	return READ_ONCE(inet_csk(sk)->icsk_ulp_ops) == &sdp_ulp ? ssk : NULL;
+}
+
+/* Return: a reference to the state of a hooked @sk, or NULL. Any context. */
+struct sdp_sock *sdp_tcp_get(const struct sock *sk)
+{
+	struct sdp_sock *ssk;
+
+	rcu_read_lock();
+	ssk = sdp_sk_rcu(sk);
+	if (ssk && !kref_get_unless_zero(&ssk->ref))
+		ssk = NULL;
+	rcu_read_unlock();
+	return ssk;
 }
 
 /* Return: false if the program is not to hear of it. */
@@ -61,7 +84,8 @@ static void sdp_tcp_write_space(struct sock *sk)
 	rcu_read_lock();
 	ssk = sdp_sk_rcu(sk);
 	conn = ssk ? rcu_dereference(ssk->conn) : NULL;
-	if (conn && (sdp_conn_needs(conn) & SDP_NEED_OUTPUT))
+	/* SO_SNDBUF and TCP_NOTSENT_LOWAT also announce a change this way. */
+	if (conn && sdp_conn_has_tx(conn))
 		sdp_sock_schedule(ssk, 0);
 	rcu_read_unlock();
 	sdp_tcp.write_space(sk);
@@ -115,14 +139,17 @@ static void __sdp_tcp_unhook(struct sock *sk)
 	WRITE_ONCE(sk->sk_write_space, sdp_tcp.write_space);
 	WRITE_ONCE(sk->sk_state_change, sdp_tcp.state_change);
 	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
+	sdp_uring_unhook(sk);
 }
 
-/* Leave a plain TCP sock. */
+/* Leave a plain TCP sock, unless it has been handed back already. */
 void sdp_tcp_unhook(struct sock *sk)
 {
 	lock_sock(sk);
-	__sdp_tcp_unhook(sk);
-	WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, NULL);
+	if (inet_csk(sk)->icsk_ulp_ops == &sdp_ulp) {
+		__sdp_tcp_unhook(sk);
+		WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, NULL);
+	}
 	release_sock(sk);
 }
 
@@ -134,6 +161,7 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 	const struct sock_reuseport *reuse;
 	struct sdp_sock *ssk = NULL;
 
+	sdp_uring_clone(child);
 	if (parent && try_module_get(THIS_MODULE)) {
 		ssk = sdp_sock_alloc(child, parent, priority | __GFP_NOWARN);
 		if (!ssk)
@@ -181,18 +209,30 @@ static const struct tcp_ulp_ops sdp_ulp = {
 	.release	= sdp_ulp_release,
 };
 
-static void sdp_tcp_hook(struct sdp_sock *ssk)
+/* Return: 0; or -EBUSY if a ULP, a sockmap or a driver has the sock. */
+int sdp_tcp_hook(struct sdp_sock *ssk)
 {
 	struct sock *sk = ssk->sk;
+	bool taken;
 
 	lock_sock(sk);
-	rcu_assign_pointer(inet_csk(sk)->icsk_ulp_data, ssk);
-	/* Pairs with sdp_tcp_find(). */
-	smp_store_release(&inet_csk(sk)->icsk_ulp_ops, &sdp_ulp);
-	WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
-	WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
-	WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
+	taken = inet_csk_has_ulp(sk) || sk->sk_user_data;
+	if (!taken) {
+		rcu_assign_pointer(inet_csk(sk)->icsk_ulp_data, ssk);
+		WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, &sdp_ulp);
+		WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
+		WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
+		WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
+		sdp_uring_hook(sk);
+	}
 	release_sock(sk);
+	return taken ? -EBUSY : 0;
+}
+
+static void sdp_tcp_set_socket(struct sdp_sock *ssk, struct socket *sock)
+{
+	SOCK_INODE(sock)->i_private = ssk;
+	WRITE_ONCE(ssk->sock, sock);
 }
 
 static void sdp_tcp_learn(const struct sock *sk)
@@ -233,7 +273,7 @@ struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
 	}
 	/* The only way to inet6_stream_ops, which is not exported. */
 	ssk->tcp = shell->ops;
-	ssk->sock = sock;
+	sdp_tcp_set_socket(ssk, sock);
 	sock_graft(sk, sock);
 	shell->sk = NULL;
 	sock_release(shell);
@@ -252,23 +292,24 @@ struct sdp_sock *sdp_tcp_adopt(struct socket *sock,
 	struct sdp_sock *ssk;
 
 	if (inet_csk(sk)->icsk_ulp_ops == &sdp_ulp) {
-		ssk = sdp_sk(sock);
+		ssk = rcu_dereference_protected(inet_csk(sk)->icsk_ulp_data, 1);
 		/* The listener's socket has another. */
 		module_put(THIS_MODULE);
-		WRITE_ONCE(ssk->sock, sock);
+		sdp_tcp_set_socket(ssk, sock);
 		return ssk;
 	}
 
-	/* There was no memory at its birth, or it has changed its listener. */
-	if (inet_csk_has_ulp(sk) || sk->sk_user_data)
-		return NULL;
+	/* Its listener has the policy tcp, or had no memory, or was another. */
 	ssk = sdp_sock_alloc(sk, listener, GFP_KERNEL_ACCOUNT);
 	if (!ssk)
 		return NULL;
-	ssk->sock = sock;
+	sdp_tcp_set_socket(ssk, sock);
 	ssk->ask.error = -ENOBUFS;
+	if (ssk->policy != SDP_POLICY_TCP && sdp_tcp_hook(ssk)) {
+		sdp_sock_put(ssk);
+		return NULL;
+	}
 	sdp_service_hold(sock_net(sk));
-	sdp_tcp_hook(ssk);
 	return ssk;
 }
 
@@ -309,9 +350,20 @@ void sdp_tcp_move(struct sdp_sock *ssk, struct socket *to)
 	to->state = from->state;
 	sock_graft(ssk->sk, to);
 	from->sk = NULL;
-	WRITE_ONCE(ssk->sock, to);
+	sdp_tcp_set_socket(ssk, to);
 	release_sock(ssk->sk);
 	mutex_unlock(&ssk->anchor_lock);
+}
+
+/* Have TCP take @sock for the socket of @sk, but keep its wait queue. */
+void sdp_tcp_show(struct sock *sk, struct socket *sock)
+{
+	lock_sock(sk);
+	set_bit(SOCK_NOSPACE, &sock->flags);
+	write_lock_bh(&sk->sk_callback_lock);
+	sk_set_socket(sk, sock);
+	write_unlock_bh(&sk->sk_callback_lock);
+	release_sock(sk);
 }
 
 /* Return: a reference to a sock in any state but TCP_LISTEN; or NULL. */
@@ -355,18 +407,19 @@ static bool sdp_tcp_sent_cookies(const struct sdp_ends *ends,
 #endif
 }
 
-/* Return: a reference to the state of @sk, or NULL if it is not SDP's. */
-static struct sdp_sock *sdp_tcp_get(const struct sock *sk)
+/* TCP_DEFER_ACCEPT waits for a byte, which a strict client never sends. */
+static void sdp_tcp_stop_deferring(struct sock *sk)
 {
-	struct sdp_sock *ssk;
+	struct sdp_sock *ssk = sk ? sdp_tcp_get(sk) : NULL;
 
-	if (!sk_fullsock(sk))
-		return NULL;
-	/* Pairs with sdp_tcp_hook(). */
-	if (smp_load_acquire(&inet_csk(sk)->icsk_ulp_ops) != &sdp_ulp)
-		return NULL;
-	ssk = sdp_sk_rcu(sk);
-	return ssk && kref_get_unless_zero(&ssk->ref) ? ssk : NULL;
+	if (!ssk)
+		return;
+	if (READ_ONCE(ssk->defer_accept)) {
+		WRITE_ONCE(ssk->defer_again, jiffies + SDP_DEFER_PAUSE);
+		WRITE_ONCE(inet_csk(sk)->icsk_accept_queue.rskq_defer_accept, 0);
+		sdp_sock_schedule(ssk, SDP_DEFER_PAUSE);
+	}
+	sdp_sock_put(ssk);
 }
 
 /*
@@ -384,10 +437,13 @@ struct sdp_sock *sdp_tcp_find(const struct sdp_ends *ends,
 	rcu_read_lock();
 	local_bh_disable();
 	sk = sdp_tcp_lookup(ends, name, master);
-	if (sk) {
-		ssk = sdp_tcp_get(sk);
-		*why = READ_ONCE(sk->sk_state) == TCP_NEW_SYN_RECV ?
-		       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;
+	if (sk && READ_ONCE(sk->sk_state) == TCP_NEW_SYN_RECV) {
+		sdp_tcp_stop_deferring(inet_reqsk(sk)->rsk_listener);
+		*why = SDP_REFUSAL_LATER;
+		sock_gen_put(sk);
+	} else if (sk) {
+		ssk = sk_fullsock(sk) ? sdp_tcp_get(sk) : NULL;
+		*why = SDP_REFUSAL_PLAIN;
 		sock_gen_put(sk);
 	} else {
 		*why = sdp_tcp_sent_cookies(ends, name, master) ?

@@ -74,6 +74,8 @@ static unsigned long sdp_work_run(struct sdp_sock *ssk)
 		sdp_sock_drop_conn(ssk);
 	else if (ssk->backlog.used)
 		delay = sdp_work_listener(ssk, &children);
+	else if (sdp_sock_listens(ssk))
+		delay = sdp_listen_defer_again(ssk);
 	else
 		delay = sdp_work_connection(ssk, conn);
 	mutex_unlock(&ssk->lock);

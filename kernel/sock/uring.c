@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * io_uring goes past a socket's proto_ops, to the struct proto of its sock. So
+ * a sock that may get a link has a copy of TCP's, with two members changed.
+ */
+
+#include "sock.h"
+
+#ifdef HAVE_PROTO_IOCTL_KARG
+
+static struct sdp_proto {
+	struct proto ours;
+	struct proto *tcp;
+} sdp_protos[2] __read_mostly;
+
+static int (*sdp_uring_queues)(struct sock *sk, unsigned int cmd);
+
+static struct sdp_proto *sdp_proto_of(const struct sock *sk)
+{
+	return &sdp_protos[sk->sk_family == AF_INET6];
+}
+
+/* For SOCKET_URING_OP_SIOCINQ and SOCKET_URING_OP_SIOCOUTQ. */
+static int sdp_proto_ioctl(struct sock *sk, int cmd, int *arg)
+{
+	int answer = sdp_uring_queues(sk, cmd);
+
+	if (answer < 0)
+		return tcp_prot.ioctl(sk, cmd, arg);
+	*arg = answer;
+	return 0;
+}
+
+/* IORING_OP_RECV_ZC would miss a link's bytes. It refuses any but TCP's own. */
+SDP_DEFINE_RECVMSG(sdp_proto_recvmsg)
+
+static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
+{
+	static DEFINE_SPINLOCK(lock);
+
+	spin_lock(&lock);
+	if (!proto->tcp) {
+		proto->ours = *tcp;
+		proto->ours.ioctl = sdp_proto_ioctl;
+		if (SDP_HAS_RECV_ZC)
+			proto->ours.recvmsg = sdp_proto_recvmsg;
+		/* Pairs with sdp_uring_hook(). */
+		smp_store_release(&proto->tcp, tcp);
+	}
+	spin_unlock(&lock);
+}
+
+void sdp_uring_hook(struct sock *sk)
+{
+	struct sdp_proto *proto = sdp_proto_of(sk);
+
+	/* Pairs with sdp_proto_copy(). */
+	if (unlikely(!smp_load_acquire(&proto->tcp)))
+		sdp_proto_copy(proto, sk->sk_prot_creator);
+	WRITE_ONCE(sk->sk_prot, &proto->ours);
+}
+
+/* A child is freed by its creator's proto, which has to outlast the module. */
+void sdp_uring_clone(struct sock *child)
+{
+	child->sk_prot_creator = sdp_proto_of(child)->tcp;
+}
+
+void sdp_uring_unhook(struct sock *sk)
+{
+	WRITE_ONCE(sk->sk_prot, sk->sk_prot_creator);
+}
+
+/* @queues gives the answer to an ioctl, or an error to leave it to TCP. */
+void __init sdp_uring_init(int (*queues)(struct sock *sk, unsigned int cmd))
+{
+	sdp_uring_queues = queues;
+}
+
+#endif
