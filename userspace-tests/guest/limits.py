@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
 
+import os
 import pathlib
 import random
 import select
@@ -200,6 +201,36 @@ def come_after_silent_clients(address, namespace):
 def hold_full_clients(address):
     clients = [connected(address) for _ in range(4)]
     pause(sum(map(fill, clients)), "holding")
+
+
+def stall_in_cgroup(address, cgroup, policy, role):
+    """A child in the cgroup has many connections. Print its exit status."""
+    listener, (filled, tell) = listening(address, policy), os.pipe()
+
+    def send(socks):
+        sent = [0] * len(socks)
+        for _ in range(3):
+            sent = list(map(fill, socks, sent))
+            time.sleep(0.5)
+        os.write(tell, b"x")
+        for sock in socks:
+            sock.shutdown(socket.SHUT_WR)
+        for sock in socks:
+            assert not sock.recv(1)
+
+    def receive(socks):
+        os.read(filled, 1)
+        for sock in socks:
+            assert read_to_the_end(sock)[1] == "eof"
+            sock.close()
+
+    mine, its = (receive, send) if role == "sender" else (send, receive)
+    if not os.fork():
+        pathlib.Path(cgroup, "cgroup.procs").write_text("0")
+        its([connected(address, policy) for _ in range(40)])
+        os._exit(0)
+    mine([listener.accept()[0] for _ in range(40)])
+    say(os.wait()[1])
 
 
 def send_in_full_cgroup(address, cgroup):

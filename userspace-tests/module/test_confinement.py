@@ -38,6 +38,12 @@ def test_client_that_may_not_connect(guest, new_cgroup):
            prefix=f"{CONFINE} deny_connects {new_cgroup(guest, 'denied')}")
 
 
+def test_sockops_program_sets_rcvlowat(guest, new_cgroup):
+    serve(guest, prefix=f"{CONFINE} set_rcvlowat {new_cgroup(guest, 'one')}")
+    expect(by_rdma(), guest, guest,
+           prefix=f"{CONFINE} set_rcvlowat {new_cgroup(guest, 'other')}")
+
+
 # Landlock has had rules for ports since Linux 6.7.
 @pytest.mark.configs("6.12-rxe", "newest-rxe")
 @pytest.mark.slow

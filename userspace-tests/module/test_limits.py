@@ -204,6 +204,19 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
     assert charged(client) >= 0.9 * (sent - received)
 
 
+@pytest.mark.parametrize("policy, role", [
+    ("sdp", "reader"), *(pytest.param(*each, marks=pytest.mark.slow)
+                         for each in (("both", "reader"), ("sdp", "sender"),
+                                      ("both", "sender")))])
+def test_cgroup_pushes_back(guest, new_cgroup, policy, role):
+    """The streams' buffers could take several times its limit."""
+    cgroup, before = new_cgroup(guest, "small"), guest.stats()
+    job = guest.run(f"echo 16M >{cgroup}/memory.max\n{LIMITS} stall_in_cgroup "
+                    f"{guest.address} {PORT} {cgroup} {policy} {role}", 300)
+    assert job.stdout.split() == ["0"]
+    assert (guest.stats() - before)["bcopy_rx_bytes"] > 2 * MIB
+
+
 @pytest.mark.configs("debug-siw")
 @pytest.mark.slow
 def test_copy_for_siw_kills_nobody_in_a_full_cgroup(guest, new_cgroup):

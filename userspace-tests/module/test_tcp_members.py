@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """What a kernel adds to TCP's proto_ops must not be lost without a word.
 
-Its struct proto is used as it is. The members' names come from the kernel's
-headers, and their values from live sockets, through socket_tables.c.
+Its struct proto is copied, with two changes for io_uring. The members' names
+come from the kernel's headers, and their values from live sockets, through
+socket_tables.c.
 """
 
 import hashlib
@@ -20,12 +21,7 @@ TABLES = ("proto_ops", "proto")
 
 # Members of proto_ops that TCP has and SDP has not, even without a link.
 REFUSED = {
-    "mmap": "maps TCP's skbs for TCP_ZEROCOPY_RECEIVE; sdp(7) rules it out",
-    "read_sock": "for strparser, whose users (sockmap, KCM, espintcp) our ULP "
-                 "shuts out, and for sockets that the kernel creates",
-    "peek_len": "for strparser too, and for vhost-net, which takes no stream",
-    "read_skb": "for sockmap, which takes no socket that has a ULP",
-    "sendmsg_locked": "for espintcp, a ULP, whose slot is taken",
+    "sendmsg_locked": "for espintcp, a ULP, which is shown TCP's own ops",
     "sendpage_locked": "the older kernels' companion of sendmsg_locked",
 }
 
@@ -99,4 +95,10 @@ def check_proto_ops(tcp, sdp):
 def test_each_member_of_tcp_is_served_or_listed(guest, family):
     proto_ops, proto = read_tables(guest, getattr(guest, family))
     check_proto_ops(*proto_ops)
-    assert proto[0]["close"] == "tcp_close" and proto[1] == proto[0]
+    tcp, sdp = proto
+    assert tcp["close"] == "tcp_close"
+    changed = {member for member in tcp
+               if "tcp" in tcp[member] and sdp.get(member) != tcp[member]}
+    # IORING_OP_RECV_ZC takes only a sock whose recvmsg is TCP's.
+    assert changed == {"6.1": set(), "6.12": {"ioctl"},
+                       "newest": {"ioctl", "recvmsg"}}[guest.kernel]

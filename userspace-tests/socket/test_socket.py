@@ -205,9 +205,9 @@ def test_fallen_back(check_case):
     check_case()
 
 
-# The debug kernel has no TCP-MD5.
-@cases("md5", {"6.12-rxe": EVERY, "6.1-rxe": (), "newest-rxe": ()})
-def test_md5(check_case):
+# The debug kernel has no TCP-MD5, TLS or sockmap.
+@cases("stock", {"6.12-rxe": EVERY, "6.1-rxe": (), "newest-rxe": ()})
+def test_on_stock_kernels(check_case):
     check_case()
 
 

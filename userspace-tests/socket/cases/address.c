@@ -135,19 +135,15 @@ SDP_TEST(family_27_refuses_ipv6)
 	FAILS(try_connect(fd, local_name(listener)), EAFNOSUPPORT);
 }
 
-/* Some programs put the socket's family in its addresses too. */
+/* Landlock lets such an address pass, whatever its port. */
 static void check_sdp_label(int family, const char *host)
 {
-	int listener = new_server(family), client = new_client(family);
-	struct address addr = address(host, 0);
+	struct address addr = local_name(listen_on(new_server(family), host));
 
 	addr.sa.sa_family = socket_family(family, SDP_POLICY_SDP);
-	OK(bind(listener, &addr.sa, addr.len));
-	OK(listen(listener, 1));
-	addr.in.sin_port = htons(local_port(listener));
-	OK(try_connect(client, addr));
-	check_address(peer_name(client), address(host, local_port(listener)));
-	exchange(client, accept_from(listener));
+	FAILS(try_connect(new_client(family), addr), EAFNOSUPPORT);
+	addr.in.sin_port = 0;
+	FAILS(bind(new_server(family), &addr.sa, addr.len), EAFNOSUPPORT);
 }
 
 SDP_TEST(sin_family_27)

@@ -37,7 +37,7 @@ static struct job *offer_and_vanish(struct pair p, struct job *job)
 {
 	*job = (struct job){ .run = sender, .fd = p.a, .len = STREAM };
 	start_job(job);
-	wait_queued(p.b, STREAM);
+	wait_offered(p.b, STREAM);
 	set_deaf(true);
 	return job;
 }
@@ -186,7 +186,7 @@ BOUND_TEST(signal_in_send)
 	struct job *job = START(call_send, .fd = p.a, .buf = buf,
 				.len = STREAM);
 
-	wait_queued(p.b, STREAM);
+	wait_offered(p.b, STREAM);
 	set_deaf(true);
 	deliver(p, buf, interrupt_in_time(job), EINTR);
 }

@@ -154,6 +154,30 @@ TEST(unread_data_resets)
 	recv_reset(p.b);
 }
 
+/* A server that refuses a request answers without reading it. */
+TEST(last_reply_goes_ahead_of_reset)
+{
+	const long lengths[] = { 100, THRESHOLD - 1, 40000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		struct pair p = long_grace_pair();
+		long len = lengths[i];
+
+		send_data(p.b, 0, 100);
+		wait_queued(p.a, 100);
+		/* TCP, too, drops what it has not been able to send. */
+		transfer(p.a, p.b, 0, 4 * LARGE);
+		set_option(p.a, SOL_TCP, TCP_NODELAY, 1);
+		CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_DONTWAIT), len);
+		if (!over_rdma())
+			WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQNSD));
+		OK(close(p.a));
+		wait_for(p.b, POLLERR);
+		recv_data(p.b, 0, len);
+		recv_reset(p.b);
+	}
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");

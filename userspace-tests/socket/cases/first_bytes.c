@@ -22,8 +22,9 @@ static void check_deferring_listener(int listener)
 
 	CHECK_EQ(get_option(listener, SOL_TCP, TCP_DEFER_ACCEPT),
 		 get_option(tcp, SOL_TCP, TCP_DEFER_ACCEPT));
-	if (settings.mode->server_policy == PLAIN_TCP ||
-	    settings.mode->server_policy == SDP_POLICY_TCP)
+	if (settings.mode->server_policy != SDP_POLICY_SDP &&
+	    settings.mode->client_policy != SDP_POLICY_SDP &&
+	    settings.mode->asking != ASK_AT_ONCE && !at_random())
 		check_quiet(listener, POLLIN);
 	allow_tcp();
 	send_data(client, 0, 100);
@@ -41,6 +42,23 @@ TEST(defer_accept)
 TEST(defer_accept_after_listen)
 {
 	check_deferring_listener(deferring(new_listener()));
+}
+
+POLICY_TEST(defer_accept_resumes_after_sdp_client, ON_RDMA)
+{
+	int listener = deferring(listener_with(SDP_POLICY_BOTH, HOST4));
+	int client = socket_with_policy(AF_INET, PLAIN_TCP);
+	struct pair p = join(socket_with_policy(AF_INET, SDP_POLICY_SDP),
+			     listener, HOST4);
+
+	exchange(p.a, p.b);
+	CHECK_EQ(link_received(p.b), 100);
+	/* The pause lasts a second. */
+	OK(poll(NULL, 0, 2000));
+	OK(try_connect(client, local_name(listener)));
+	check_quiet(listener, POLLIN);
+	send_data(client, 0, 100);
+	recv_data(OK(accept(listener, NULL, NULL)), 0, 100);
 }
 
 /* On a client it holds back the handshake's last step. */

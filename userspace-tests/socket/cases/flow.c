@@ -90,6 +90,44 @@ TEST(tiny_writes_do_not_block_early)
 	recv_data(p.b, 0, 300 * SMALL);
 }
 
+/* Each would tie up a whole buffer, if they did not share. */
+TEST(small_messages_fill_the_receive_buffer)
+{
+	const long len = 2100, total = 32 * len;
+	struct pair p = new_pair();
+	char *buf = new_buffer(total);
+
+	set_option(p.a, SOL_TCP, TCP_NODELAY, 1);
+	for (long pos = 0; pos < total; pos += len) {
+		send_data(p.a, pos, len);
+		wait_queued(p.b, pos + len);
+	}
+	CHECK_EQ(recv(p.b, buf, total, MSG_PEEK | MSG_WAITALL), total);
+	check_pattern(buf, 0, total);
+	recv_data(p.b, 0, total);
+}
+
+TEST(unsent_bytes_respect_their_low_water_mark)
+{
+	struct pair p = narrow_pair();
+	struct job *job;
+	size_t sent;
+
+	make_room(p.a);
+	set_option(p.a, SOL_TCP, TCP_NOTSENT_LOWAT, 16 * KIB);
+	sent = send_until_stuck(p.a);
+	CHECK_LT(ioctl_value(p.a, SIOCOUTQNSD), LARGE);
+
+	job = START(sender, .fd = p.a, .pos = sent, .len = LARGE);
+	wait_blocked(job);
+	set_option(p.a, SOL_TCP, TCP_NOTSENT_LOWAT, MIB);
+	finish(job);
+	set_option(p.a, SOL_TCP, TCP_NOTSENT_LOWAT, 1);
+	check_quiet(p.a, POLLOUT);
+	recv_data(p.b, 0, sent + LARGE);
+	wait_for(p.a, POLLOUT);
+}
+
 TEST(small_writes_coalesce)
 {
 	const long writes = 2000;

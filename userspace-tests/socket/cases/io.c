@@ -253,6 +253,46 @@ TEST(error_queue_is_empty)
 	recv_data(p.b, 0, 100);
 }
 
+/* Nobody reads, so the offer of these bytes is declined meanwhile. */
+TEST(fionread_never_falls)
+{
+	struct pair p = new_pair();
+	long deadline = now_ms() + MAX_WAIT_MS, queued = 1;
+
+	make_room(p.a);
+	for (long pos = 0; pos < 4 * BULK; pos += BULK, queued = 1) {
+		CHECK_EQ(send(p.a, new_pattern(pos, BULK), BULK, MSG_DONTWAIT),
+			 BULK);
+		wait_for(p.b, POLLIN);
+		while (queued < BULK) {
+			long now = ioctl_value(p.b, FIONREAD);
+
+			CHECK_GE(now, queued);
+			CHECK_LT(now_ms(), deadline);
+			queued = now;
+		}
+		recv_data(p.b, pos, BULK);
+	}
+}
+
+/* Programs take 0 from a readable socket for the end of the stream. */
+TEST(fionread_is_what_recv_gets)
+{
+	struct pair p = long_grace_pair();
+	struct job *job = START(sender, .fd = p.a, .len = 2 * LARGE);
+	char *buf = new_buffer(2 * LARGE);
+	long len;
+
+	for (long pos = 0; pos < 2 * LARGE; pos += len) {
+		wait_for(p.b, POLLIN);
+		len = ioctl_value(p.b, FIONREAD);
+		CHECK_GT(len, 0);
+		CHECK_EQ(recv(p.b, buf + pos, len, MSG_DONTWAIT), len);
+	}
+	finish(job);
+	verify(buf, 0, 2 * LARGE);
+}
+
 TEST(fionread)
 {
 	struct pair p = new_pair();

@@ -119,6 +119,36 @@ TEST(cancelled_recv_takes_nothing)
 	exchange(p.a, p.b);
 }
 
+/* The command's number takes the place of the offset. */
+static int command(int fd, int number)
+{
+	int result;
+
+	io_uring_prep_rw(IORING_OP_URING_CMD, request(&result), fd, NULL, 0,
+			 number);
+	run(1);
+	return result;
+}
+
+TEST(commands_count_the_queues)
+{
+	enum { OP_SIOCINQ, OP_SIOCOUTQ };
+	struct pair p = narrow_pair(), plain = pair_with(PLAIN_TCP, PLAIN_TCP);
+	int idle = command(plain.a, OP_SIOCINQ);
+	size_t sent;
+
+	CHECK_EQ(command(p.b, OP_SIOCINQ), idle);
+	/* They came with Linux 6.7. */
+	if (idle == -EOPNOTSUPP)
+		return;
+	sent = send_until_stuck(p.a);
+	WAIT_UNTIL(command(p.a, OP_SIOCOUTQ) + command(p.b, OP_SIOCINQ) ==
+		   (int)sent);
+	CHECK_GT(command(p.a, OP_SIOCOUTQ), 0);
+	CHECK_GT(command(p.b, OP_SIOCINQ), 0);
+	recv_data(p.b, 0, sent);
+}
+
 SWITCH_TEST(recv_waits)
 {
 	char *buf = new_buffer(BEFORE + AFTER);

@@ -54,6 +54,53 @@ TEST(one_notice_for_many_pieces)
 	check_zcopied(p, len);
 }
 
+/* Returns how many of its sends took bytes. The others must take no id. */
+static long send_often(const struct job *job)
+{
+	long sends = 0;
+
+	while (sends < repeats(80)) {
+		if (send(job->fd, job->buf, job->len,
+			 MSG_ZEROCOPY | MSG_DONTWAIT) > 0)
+			sends++;
+		else
+			CHECK_EQ(errno, EAGAIN);
+	}
+	return sends;
+}
+
+TEST(ids_are_exact_among_threads)
+{
+	struct pair p = narrow_pair();
+	struct job jobs[3], *reader;
+	long sends = 0;
+	bool *seen;
+
+	use_only_byte(0);
+	set_option(p.a, SOL_SOCKET, SO_ZEROCOPY, 1);
+	reader = START(eof_receiver, .fd = p.b);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		jobs[i] = (struct job){ .run = send_often, .fd = p.a,
+					.buf = new_buffer(BULK), .len = 40000 };
+		start_job(&jobs[i]);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		sends += finish(&jobs[i]);
+	OK(shutdown(p.a, SHUT_WR));
+	finish(reader);
+
+	seen = (bool *)new_buffer(sends);
+	for (long left = sends; left;) {
+		struct notice notice = wait_notice(p.a);
+
+		for (long id = notice.first; id <= notice.last; id++, left--) {
+			CHECK(id < sends && !seen[id]);
+			seen[id] = true;
+		}
+	}
+	CHECK_EQ(count_notices(p.a), 0);
+}
+
 TEST(inherited_and_over_ipv6)
 {
 	int listener = listen_on(new_server(AF_INET6), HOST6);

@@ -285,6 +285,14 @@ bool find_row(unsigned long inode, struct row *row)
 	return found;
 }
 
+void wait_offered(int fd, long len)
+{
+	struct row row;
+
+	WAIT_UNTIL(find_row(inode_of(fd), &row) &&
+		   strtol(row.column[COLUMN_QUEUES], NULL, 16) == len);
+}
+
 void check_column(int fd, enum column column, const char *format, ...)
 {
 	char expected[128];

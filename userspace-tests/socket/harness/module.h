@@ -94,6 +94,8 @@ struct row {
 unsigned long inode_of(int fd);
 /* Reads the whole table, and checks that every row has every column. */
 bool find_row(unsigned long inode, struct row *row);
+/* Waits until @len bytes are queued or on offer. FIONREAD would fetch some. */
+void wait_offered(int fd, long len);
 void check_column(int fd, enum column column, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
