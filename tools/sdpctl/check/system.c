@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "../../libsdp/settings.h"
@@ -109,7 +110,8 @@ static void add_fault(const void *context, unsigned int line, const char *cause)
 	report_add(file->report, WARN, "%s%s: %s", file->path.s,
 		   line ? text_format(":%u", line).s : "", cause);
 	report_fix(file->report, "correct it by libsdp.conf(5); %s",
-		   line ? "the line is ignored" : "it is ignored");
+		   line ? "sockets that the line may concern use TCP or fail" :
+			  "until then all sockets use TCP or fail");
 }
 
 /* Returns 0 or -errno. */
@@ -134,13 +136,16 @@ static void check_rules(struct report *report)
 	struct rule_file file = { report, host_path(RULE_FILE) };
 	size_t before = report->count;
 	struct conf conf = CONF_INIT;
+	struct stat status;
 	int error;
 
 	report->check = "rules";
 	if (chosen && *chosen)
 		file.path = text_format("%s", chosen);
 	error = parse_rules(&conf, &file);
-	if (error == -ENOENT && !(chosen && *chosen))
+	/* A link that leads nowhere is a file that cannot be read. */
+	if (error == -ENOENT && !(chosen && *chosen) &&
+	    lstat(file.path.s, &status))
 		report_add(report, OK, "no %s, so the policy is \"both\"",
 			   RULE_FILE);
 	else if (error)
