@@ -354,6 +354,12 @@ def test_chosen_rule_file(infiniband):
     expect(infiniband, "warn rules", "No such file")
 
 
+def test_rule_file_that_leads_nowhere(infiniband):
+    infiniband.write("etc", other="")
+    (infiniband.root / "etc/libsdp.conf").symlink_to("gone")
+    expect(infiniband, "warn rules", "No such file")
+
+
 def test_little_locked_memory(infiniband):
     output = subprocess.check_output(
         [SDPCTL, "check", "--json"], env=infiniband.environment,
