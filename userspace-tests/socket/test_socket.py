@@ -200,6 +200,16 @@ def test_bounds_of_calls(check_case):
     check_case()
 
 
+@cases("differential", {"6.12-ib": EVERY}, device="ib")
+def test_beside_tcp_on_infiniband(check_case):
+    check_case()
+
+
+@cases("differential", {"debug-rxe": ()})
+def test_beside_tcp_on_roce(check_case):
+    check_case()
+
+
 @cases("fallback", {"6.12-rxe": ("accept", "first_bytes")})
 def test_fallen_back(check_case):
     check_case()

@@ -6,6 +6,7 @@
 #define KILLS		16
 
 static atomic_int kills;
+static atomic_bool armed;
 
 void prepare_for_losses(void)
 {
@@ -32,11 +33,9 @@ struct pair linked_pair(struct policies policies, enum sdp_zcopy_mode mode)
 	return p;
 }
 
-void arm_kill(long most)
+void arm_kill_at(long after)
 {
-	/* As many fall among the first few as among the last half. */
-	long after = 1 + chance_below(1 + (most >> chance_below(5)));
-
+	armed = true;
 	if (settings.device == ON_IB) {
 		write_number(ADAPTER "kill_after", after);
 		return;
@@ -45,6 +44,12 @@ void arm_kill(long most)
 	write_number(FAIL_POST "space", 1 + after / 4);
 	write_number(FAIL_POST "times", 1);
 	write_number(FAIL_POST "probability", 100);
+}
+
+void arm_kill(long most)
+{
+	/* As many fall among the first few as among the last half. */
+	arm_kill_at(1 + chance_below(1 + (most >> chance_below(5))));
 }
 
 bool kill_is_armed(void)
@@ -61,8 +66,9 @@ static void disarm(void)
 
 bool disarm_kill(void)
 {
-	bool happened = !kill_is_armed();
+	bool happened = armed && !kill_is_armed();
 
+	armed = false;
 	disarm();
 	kills += happened;
 	return happened;

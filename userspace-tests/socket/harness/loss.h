@@ -46,6 +46,7 @@ struct pair linked_pair(struct policies policies, enum sdp_zcopy_mode mode);
 
 /* A queue pair fails at one of its next @most packets or requests. */
 void arm_kill(long most);
+void arm_kill_at(long after);
 bool kill_is_armed(void);
 /* Returns true if the kill has happened, which is then counted. */
 bool disarm_kill(void);

@@ -48,6 +48,8 @@ static const struct mode modes[] = {
 	  SUITE_LOSS, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
 	{ "bound", "the cases that time calls (ib, counting instructions)",
 	  SUITE_BOUND, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
+	{ "differential", "random calls beside TCP (ib, or the debug kernel)",
+	  SUITE_DIFFERENTIAL, SDP_POLICY_BOTH, SDP_POLICY_BOTH, ASK_AT_ONCE },
 	{ "wire", "halves of cases, one for each of two guests",
 	  SUITE_WIRE, SDP_POLICY_SDP, SDP_POLICY_SDP, ASK_WHEN_BUSY },
 };
@@ -125,7 +127,7 @@ static void __attribute__((noreturn)) run_case(const struct test *test, int log)
 		CHECK_GE(by_rdma, bytes_verified());
 	else if (settings.mode->suites & (SUITE_WRITE | SUITE_BOTH))
 		CHECK_GE(by_rdma + by_tcp, bytes_verified());
-	if (test->suite == SUITE_LOSS) {
+	if (test->suite & (SUITE_LOSS | SUITE_DIFFERENTIAL)) {
 		OK(dprintf(log, "%d kills\n", kills_made()));
 		CHECK_GT(by_rdma, 0);
 		CHECK_EQ(counter("protocol_errors"), faults);
@@ -188,7 +190,7 @@ static bool run_test(const struct test *test, int number)
 	status = end_case(pid);
 	if (at_random())
 		switch_by_seed(0);
-	if (test->suite & (SUITE_LOSS | SUITE_BOUND))
+	if (test->suite & (SUITE_LOSS | SUITE_BOUND | SUITE_DIFFERENTIAL))
 		end_losses();
 	restore_sysctls();
 

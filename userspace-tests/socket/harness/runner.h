@@ -21,6 +21,7 @@ enum suite {
 	SUITE_WIRE	= 1 << 8,
 	SUITE_LOSS	= 1 << 9,
 	SUITE_BOUND	= 1 << 10,
+	SUITE_DIFFERENTIAL = 1 << 11,
 };
 
 enum device {
