@@ -251,6 +251,11 @@ u32 sdp_call_inq(struct sdp_conn *conn)
 	    sdp_rx_offered(conn)) {
 		sdp_zcopy_fetch(conn);
 		sdp_conn_progress(conn);
+		/* If the offer was declined, the peer's kernel sends Data. */
+		while (!rx->bytes && !rx->readers && sdp_conn_flows(conn) &&
+		       !sdp_rx_reading(conn))
+			if (!sdp_call_wait_briefly(conn, &call))
+				break;
 	}
 	while (!rx->bytes && !rx->owner && sdp_rx_reading(conn))
 		if (sdp_call_wait_read(conn, &call))

@@ -43,12 +43,21 @@ static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 	/* A corked buffer alone must not make the socket unwritable. */
 	u32 size = min(conn->mss, max_t(u32, sdp_conn_sndbuf(conn) / 2,
 					SDP_SEND_BUF_MIN));
+	struct sdp_buf *buf;
 
 	/* If it leaves at once, nothing will be appended. */
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
 	    sdp_conn_live(conn) && !sdp_link_busy(conn->link))
 		size = len;
-	return sdp_tx_alloc(conn, size);
+	buf = sdp_tx_alloc(conn, size);
+	if (likely(buf) || conn->tx.mem)
+		return buf;
+
+	/* As on TCP, an empty queue may overdraw a full cgroup a little. */
+	conn->tx.starved_at = jiffies ?: 1;
+	size = min_t(u32, SDP_BSDH_LEN + size, SDP_SEND_BUF_MIN);
+	buf = __sdp_buf_alloc(size, SDP_GFP | __GFP_HIGH | __GFP_ZERO);
+	return sdp_tx_reserve_header(buf);
 }
 
 static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
@@ -144,14 +153,18 @@ static bool sdp_send_may_zcopy(const struct sdp_call *call)
 		user_backed_iter(call->iter));
 }
 
-/* The link is leaving. Going back to TCP wakes the socket. */
+/* Going back to TCP wakes the socket. */
 static int sdp_send_wait_detach(struct sdp_conn *conn, struct sdp_call *call)
 {
 	int err = 0;
 
+	sdp_conn_leave_link(conn, SDP_REFUSAL_OPTION);
+	sdp_conn_progress(conn);
 	while (!err && conn->attachment != SDP_DETACHED &&
-	       !sdp_send_error(conn))
+	       !sdp_send_error(conn)) {
+		sdp_want_space(call->sk);
 		err = sdp_call_wait(conn, call);
+	}
 	return err;
 }
 

@@ -68,7 +68,7 @@ int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call)
  * than for its program. The caller sees @call->hurried before that time starts.
  * Return: false, without a wait, when it is over.
  */
-static bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call)
+bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call)
 {
 	long limit = sdp_read_wait(conn) ?: SDP_CANCEL_WAIT, left;
 	int state = TASK_KILLABLE;

@@ -162,8 +162,8 @@ static bool sdp_zcopy_bounce(struct sdp_conn *conn)
 /* Start to bring offered bytes into the queue, for a call that cannot wait. */
 void sdp_zcopy_fetch(struct sdp_conn *conn)
 {
-	if (!conn->path.mr_pages || !sdp_rx_is_quick(conn) ||
-	    !sdp_zcopy_bounce(conn) || conn->rx.bounced)
+	if (!sdp_rx_is_quick(conn) || !sdp_zcopy_bounce(conn) ||
+	    conn->rx.bounced)
 		sdp_sink_decline(&conn->engine.sink);
 	conn->rx.bounced = true;
 }
@@ -257,8 +257,7 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 	int ret;
 
 	/* It is the peer that makes room, so not every call can wait for it. */
-	if (!conn->path.mr_pages ||
-	    (!call->timeo && (full || !sdp_rx_is_quick(conn)))) {
+	if (!call->timeo && (full || !sdp_rx_is_quick(conn))) {
 		sdp_sink_decline(&conn->engine.sink);
 		return 0;
 	}

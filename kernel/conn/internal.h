@@ -107,7 +107,6 @@ void sdp_conn_stream_moved(struct sdp_conn *conn);
 void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error);
 void sdp_conn_end(struct sdp_conn *conn, enum sdp_end why);
 void sdp_conn_fault(struct sdp_conn *conn, enum sdp_fault fault);
-void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why);
 
 static inline struct sdp_piece *sdp_first_piece(const struct list_head *list)
 {
@@ -148,6 +147,12 @@ static inline void sdp_count_bytes(struct sdp_conn *conn, enum sdp_stat stat,
 	sdp_stat_add(conn->sn, stat, len);
 	conn->active_at = jiffies;
 	sdp_timer_start(conn, SDP_TIMER_CHECK, SDP_CHECK_INTERVAL);
+}
+
+static inline bool sdp_tx_may_post_data(const struct sdp_conn *conn)
+{
+	return sdp_engine_may_send_data(&conn->engine) &&
+	       sdp_link_takes_buf(conn->link);
 }
 
 static inline void sdp_count_sent(struct sdp_conn *conn, enum sdp_stat stat,
@@ -209,10 +214,17 @@ static inline bool sdp_rx_below_lowat(const struct sdp_conn *conn)
 	       conn->rx.bytes < READ_ONCE(conn->sk->sk_rcvlowat);
 }
 
+/* Has a driver, such as iscsi_tcp, taken over the reading of the anchor? */
+static inline bool sdp_rx_is_taken(const struct sdp_conn *conn)
+{
+	return unlikely(READ_ONCE(conn->sk->sk_user_data));
+}
+
 /* May the peer be told to send on the link? */
 static inline bool sdp_rx_may_flow(const struct sdp_conn *conn)
 {
-	return !conn->keepalive.blocked && sdp_rx_has_room(conn);
+	return !conn->keepalive.blocked && !sdp_rx_is_taken(conn) &&
+	       sdp_rx_has_room(conn);
 }
 
 /* Does the device have any memory of a ZCopy transfer, but a waiting piece? */
@@ -226,7 +238,9 @@ static inline bool sdp_conn_has_pieces(const struct sdp_conn *conn)
 /* Give up a buffer, which becomes a spare of the link's if that is wise. */
 static inline void sdp_conn_put_buf(struct sdp_conn *conn, struct sdp_buf *buf)
 {
-	if (sdp_conn_live(conn) && !conn->view.pressure)
+	/* Under pressure, the reserved credits might not get another. */
+	if (sdp_conn_live(conn) && (!conn->view.pressure ||
+				    conn->link->credit.posted < SDP_MIN_BUFS))
 		sdp_link_put_buf(conn->link, buf);
 	else
 		sdp_buf_free(buf);

@@ -83,6 +83,9 @@ bool sdp_tx_corked(struct sdp_conn *conn)
 {
 	if (!conn->tx.corked || (conn->shutdown & SEND_SHUTDOWN))
 		return false;
+	/* The program would not be told that it can add more. */
+	if (!sdp_tx_below_lowat(conn, sdp_tx_unsent(&conn->tx)))
+		return false;
 	sdp_timer_start(conn, SDP_TIMER_CORK, SDP_CORK_DELAY);
 	return true;
 }
@@ -135,7 +138,7 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 	struct sdp_tx *tx = &conn->tx;
 	struct sdp_buf *buf = sdp_buf_first(&tx->queue);
 
-	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
+	if (!sdp_tx_may_post_data(conn) || sdp_tx_holds(conn, buf))
 		return false;
 	if (unlikely(sdp_buf_len(buf) > conn->mss))
 		return sdp_tx_post_front(conn, buf);
@@ -194,13 +197,19 @@ static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
 
 /*
  * An abort waits for the peer's kernel, but not for its reader. It is the
- * reader's turn if all has been acknowledged, and still no credit has come.
+ * reader's turn if every message has been answered, and still no credit has come.
  */
 static void sdp_tx_abort(struct sdp_conn *conn)
 {
+	const struct sdp_credit *credit = &conn->link->credit;
+
 	sdp_engine_want_ack(&conn->engine);
-	if (!sdp_engine_unacked(&conn->engine) &&
-	    !sdp_credit_for_payload(&conn->link->credit))
+	if (!sdp_tx_pending(conn) || sdp_credit_for_payload(credit) ||
+	    sdp_engine_awaits_ack(&conn->engine))
+		return;
+	if (sdp_credit_tx_unacked(credit, credit->tx_seq))
+		sdp_engine_ask_next(&conn->engine);
+	else if (list_empty(&conn->tx.advertised))
 		sdp_tx_purge(conn);
 }
 

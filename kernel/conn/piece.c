@@ -152,7 +152,7 @@ bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece)
 struct sdp_piece *sdp_piece_clone(const struct sdp_piece *piece, u32 start,
 				  u32 len)
 {
-	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOFAIL;
+	const gfp_t gfp = SDP_GFP | __GFP_NOFAIL;
 	u32 at = piece->span.offset + start;
 	struct sdp_span span = { .offset = offset_in_page(at), .len = len };
 	unsigned int i, count = sdp_span_pages(&span);

@@ -47,7 +47,8 @@ static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 	if (conn->attachment == SDP_DETACHED && anchor->strict &&
 	    sdp_tx_pending(conn))
 		needs |= conn->peer_closed ? SDP_NEED_PEER : SDP_NEED_LINK;
-	if (conn->check_due)
+	if (conn->check_due ||
+	    (sdp_rx_is_taken(conn) && sdp_conn_settled(conn)))
 		needs |= SDP_NEED_CHECK;
 	return needs;
 }
@@ -114,8 +115,9 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 	const struct sdp_view *view = &conn->view;
 	struct sock *sk = conn->sk;
 
+	/* A driver's callback would read TCP, and count on the sock's lock. */
 	if ((conn->rx.arrived || view->rx_full > old->rx_full) &&
-	    (sdp_conn_readable(conn) || view->urgent))
+	    (sdp_conn_readable(conn) || view->urgent) && !sdp_rx_is_taken(conn))
 		sk->sk_data_ready(sk);
 	if ((view->wmem < old->wmem || view->unsent < old->unsent) &&
 	    sdp_conn_writable(conn))

@@ -74,6 +74,7 @@ void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
 
 /* state.c */
+void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why);
 void sdp_conn_lose_link(struct sdp_conn *conn, enum sdp_loss why);
 
 /* piece.c */
@@ -196,27 +197,37 @@ static inline u32 sdp_tx_unsent(const struct sdp_tx *tx)
 	return tx->unsent + tx->piece_bytes;
 }
 
+static inline bool sdp_tx_below_lowat(const struct sdp_conn *conn, u32 unsent)
+{
+	return 2ULL * unsent < tcp_notsent_lowat(tcp_sk(conn->sk));
+}
+
 /* As on TCP: a third of the buffer is free, and half of TCP_NOTSENT_LOWAT. */
 static inline bool sdp_tx_writable(const struct sdp_conn *conn, u32 wmem,
 				   u32 unsent)
 {
 	return (u64)wmem + wmem / 2 < sdp_conn_sndbuf(conn) &&
-	       2ULL * unsent < tcp_notsent_lowat(tcp_sk(conn->sk));
+	       sdp_tx_below_lowat(conn, unsent);
+}
+
+/* Leave room for a header in a new @buf, which may be NULL. Return: @buf. */
+static inline struct sdp_buf *sdp_tx_reserve_header(struct sdp_buf *buf)
+{
+	if (buf) {
+		buf->start = SDP_BSDH_LEN;
+		buf->end = SDP_BSDH_LEN;
+	}
+	return buf;
 }
 
 /* Return: an empty buffer with room for a header in front, or NULL. */
 static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
 	u32 size = SDP_BSDH_LEN + payload;
-	struct sdp_buf *buf;
 
-	buf = sdp_conn_live(conn) ? sdp_link_get_buf(conn->link, size) :
-				    sdp_buf_alloc(size);
-	if (buf) {
-		buf->start = SDP_BSDH_LEN;
-		buf->end = SDP_BSDH_LEN;
-	}
-	return buf;
+	return sdp_tx_reserve_header(sdp_conn_live(conn) ?
+				     sdp_link_get_buf(conn->link, size) :
+				     sdp_buf_alloc(size));
 }
 
 static inline void sdp_conn_wake_sleepers(struct sdp_conn *conn)

@@ -69,7 +69,8 @@ void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len)
 {
 	/* They must not show as readable to a call that will not fetch them. */
-	if (conn->rx.impatient && !sdp_rx_is_quick(conn)) {
+	if (!conn->path.mr_pages ||
+	    (conn->rx.impatient && !sdp_rx_is_quick(conn))) {
 		sdp_sink_decline(&conn->engine.sink);
 		return;
 	}

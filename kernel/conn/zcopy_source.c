@@ -198,7 +198,7 @@ static bool sdp_zcopy_copy(struct sdp_conn *conn, struct sdp_piece *piece)
 	if (piece->mr && !sdp_mr_release(conn->link, piece->mr))
 		return false;
 	piece->mr = NULL;
-	if (!sdp_engine_may_send_data(&conn->engine))
+	if (!sdp_tx_may_post_data(conn))
 		return false;
 
 	buf = sdp_zcopy_tx_copy(conn);

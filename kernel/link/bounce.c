@@ -7,8 +7,8 @@
 
 #include "internal.h"
 
-/* All that a link keeps mapped, so that it never has to ask for more. */
-#define SDP_BOUNCE_LINK	((SDP_RING_MIN + SDP_BOUNCE_SENDS) * SDP_BUF_SIZE)
+/* Its buffers, and one more for short messages and the device's own tables. */
+#define SDP_BOUNCE_LINK	((SDP_RING_MIN + SDP_BOUNCE_SENDS + 1) * SDP_BUF_SIZE)
 
 static atomic_long_t sdp_bounce_links;
 static atomic_long_t sdp_bounce_regions;

@@ -36,13 +36,13 @@ static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
 	return buf->size + sizeof(*buf);
 }
 
-static inline struct sdp_buf *sdp_buf_alloc(u32 size)
+static inline struct sdp_buf *__sdp_buf_alloc(u32 size, gfp_t gfp)
 {
-	struct sdp_buf *buf = kzalloc(sizeof(*buf), SDP_GFP);
+	struct sdp_buf *buf = kzalloc(sizeof(*buf), gfp);
 
 	if (!buf)
 		return NULL;
-	buf->data = kmalloc(size, SDP_GFP);
+	buf->data = kmalloc(size, gfp);
 	if (!buf->data) {
 		kfree(buf);
 		return NULL;
@@ -50,6 +50,11 @@ static inline struct sdp_buf *sdp_buf_alloc(u32 size)
 	buf->size = size;
 	sdp_memory_add(sdp_buf_truesize(buf));
 	return buf;
+}
+
+static inline struct sdp_buf *sdp_buf_alloc(u32 size)
+{
+	return __sdp_buf_alloc(size, SDP_GFP);
 }
 
 /* The CPU's only way to the bytes. */

@@ -64,16 +64,21 @@ static void sdp_cm_signal(struct sdp_link *link, enum sdp_link_event event)
 		sdp_link_schedule(link);
 }
 
-/* A subnet manager that is busy or failing over may answer a later query. */
+static int sdp_cm_resolve_route(struct sdp_link *link, int ms)
+{
+	int err = rdma_resolve_route(link->id, min(ms, SDP_RESOLVE_MS));
+
+	/* The port is between two subnet managers. */
+	return !err || err == -EAGAIN ? err : -ENETUNREACH;
+}
+
+/* A subnet manager that is failing over may answer a later query. */
 static int sdp_cm_resolve_again(struct sdp_link *link)
 {
 	int ms = READ_ONCE(sdp_net(link->ends.net)->connect_timeout_ms);
 
 	ms -= jiffies_to_msecs(jiffies - link->since);
-	if (ms <= 0)
-		return -ETIMEDOUT;
-	return rdma_resolve_route(link->id, min(ms, SDP_RESOLVE_MS)) ?
-	       -ENETUNREACH : 0;
+	return ms > 0 ? sdp_cm_resolve_route(link, ms) : -ETIMEDOUT;
 }
 
 /* Return: 0, or the error that ends the link. */
@@ -81,8 +86,7 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		return rdma_resolve_route(link->id, SDP_RESOLVE_MS) ?
-		       -ENETUNREACH : 0;
+		return sdp_cm_resolve_route(link, SDP_RESOLVE_MS);
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		sdp_cm_signal(link, SDP_EVENT_ROUTED);
 		return 0;
@@ -322,15 +326,13 @@ int sdp_cm_advance(struct sdp_link *link)
 	}
 }
 
-/* Stop a link that is lent. What it has received can still be polled. */
+/* Tell the peer. The device may then drop what has not been polled. */
 void sdp_cm_disconnect(struct sdp_link *link)
 {
 	if (link->state != SDP_LINK_CONNECTED)
 		return;
 	rdma_disconnect(link->id);
 	sdp_cm_set_state(link, SDP_LINK_DISCONNECTED);
-	/* Pairs with sdp_link_is_down(). */
-	smp_store_release(&link->down, true);
 }
 
 /* The queue pair is flushed or gone, so the user can have its memory back. */

@@ -17,6 +17,7 @@
 /* The id of a send request is its sequence number, which has 32 bits. */
 #define SDP_WR_RECV		BIT_ULL(32)
 #define SDP_WR_MARKER		BIT_ULL(33)
+#define SDP_WR_SEND		BIT_ULL(34)
 
 /* Bits of sdp_link.events. An error is in sdp_link.error. */
 enum sdp_link_event {

@@ -185,7 +185,7 @@ struct sdp_link {
 	int error;			/* the first; nothing is posted after */
 	bool qp_failed;			/* @error came from the queue pair */
 	bool established;
-	bool down;			/* the queue pair has been stopped */
+	bool down;			/* its user has been told of @error */
 	u8 reply[SDP_DIAL_ACK_LEN];	/* from the peer's accept or reject */
 	u8 reply_len;
 
@@ -298,10 +298,10 @@ static inline bool sdp_link_qp_failed(const struct sdp_link *link)
 	return READ_ONCE(link->qp_failed);
 }
 
-/* Has the link stopped? Then one more poll finds all that it has received. */
+/* Has the link failed? Then one more poll finds all that came before. */
 static inline bool sdp_link_is_down(const struct sdp_link *link)
 {
-	/* Pairs with sdp_cm_disconnect(). */
+	/* Pairs with sdp_pool_step(). */
 	return smp_load_acquire(&link->down);
 }
 
@@ -332,10 +332,15 @@ static inline struct sdp_buf *sdp_link_receive(struct sdp_link *link)
 /* How many more send requests can be queued now? */
 static inline u32 sdp_link_room(const struct sdp_link *link)
 {
-	if (sdp_link_error(link) ||
-	    (link->path.bounces && link->sq_bufs >= SDP_BOUNCE_SENDS))
+	if (sdp_link_error(link))
 		return 0;
 	return SDP_SQ_DEPTH - (link->sq_head - link->sq_tail);
+}
+
+/* May one of them be a buffer? If not, a completion is on its way. */
+static inline bool sdp_link_takes_buf(const struct sdp_link *link)
+{
+	return !link->path.bounces || link->sq_bufs < SDP_BOUNCE_SENDS;
 }
 
 /* A number that grows whenever a send request completes. */

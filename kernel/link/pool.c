@@ -387,8 +387,9 @@ static void sdp_pool_step(struct sdp_link *link)
 		return;
 	}
 	if (sdp_link_is_lent(link)) {
-		if (err && link->state != SDP_LINK_DISCONNECTED) {
-			sdp_cm_disconnect(link);
+		if (err && !link->down) {
+			/* Pairs with sdp_link_is_down(). */
+			smp_store_release(&link->down, true);
 			sdp_link_interrupt(link);
 		}
 		return;

@@ -92,8 +92,7 @@ int sdp_qp_create(struct sdp_link *link)
 	int err;
 
 	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
-	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots),
-			      SDP_GFP);
+	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots), SDP_GFP);
 	if (!link->slots)
 		return -ENOMEM;
 
@@ -115,7 +114,8 @@ int sdp_qp_create(struct sdp_link *link)
 		attr.cap.max_inline_data = 0;
 		err = rdma_create_qp(link->id, pd, &attr);
 	}
-	if (!sdp_override.no_inline)
+	if (!sdp_override.no_inline &&
+	    !(link->path.quirks & SDP_QUIRK_NO_INLINE))
 		link->max_inline = attr.cap.max_inline_data;
 	return err;
 }
@@ -131,7 +131,7 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 	memset(req, 0, sizeof(*req));
 	slot->reading = opcode == IB_WR_RDMA_READ;
 	req->wr.opcode = opcode;
-	req->wr.wr_id = link->sq_head;
+	req->wr.wr_id = SDP_WR_SEND | link->sq_head;
 	req->wr.sg_list = &req->sge;
 	if (link->sq_posted != link->sq_head)
 		sdp_qp_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
@@ -243,7 +243,7 @@ void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
  * The buffer is marked as posted until the device has let go of it. The link
  * then takes it for its own, unless the user has it marked as retained.
  *
- * Context: The user's lock, and sdp_link_room() is not 0.
+ * Context: The user's lock, sdp_link_room() is not 0, and sdp_link_takes_buf().
  */
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
@@ -324,7 +324,7 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
 		buf->end = wc->byte_len;
 		list_add_tail(&buf->node, &link->inbox);
 	} else if (!recv && !link->sq_failed) {
-		sdp_qp_retire(link, wc->wr_id);
+		sdp_qp_retire(link, lower_32_bits(wc->wr_id));
 	}
 }
 

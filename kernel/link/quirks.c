@@ -15,6 +15,10 @@
  *    for its privileged one.
  *  - A region's page size is one that the device lists. irdma takes 16 KiB or
  *    64 KiB for 4 KiB, and would reach the wrong memory.
+ *  - No request's id fits 32 bits. bnxt_re keeps one such for itself, and hides
+ *    its completions.
+ *  - A link's user polls before we disconnect. bnxt_re drops the completions
+ *    that a stopped queue pair has left.
  */
 
 #include "internal.h"
@@ -51,6 +55,9 @@ u32 sdp_quirks_of(const struct ib_device *device)
 	case RDMA_DRIVER_HNS:
 		/* It has fast registration, but no local invalidation. */
 		return SDP_QUIRK_NO_FAST_REG;
+	case RDMA_DRIVER_BNXT_RE:
+		/* Its verbs put the bytes where its queue code does not look. */
+		return SDP_QUIRK_NO_INLINE;
 	default:
 		return 0;
 	}

@@ -24,6 +24,7 @@
  *	cannot be invalidated.
  * @SDP_QUIRK_LATE_PACKETS: A packet that arrives while its queue pair is being
  *	destroyed can use it after it is freed.
+ * @SDP_QUIRK_NO_INLINE: It grants inline Sends, but sends them empty.
  */
 enum sdp_quirk {
 	SDP_QUIRK_ONE_NETNS		= BIT(0),
@@ -37,6 +38,7 @@ enum sdp_quirk {
 	SDP_QUIRK_NO_REMOTE_INV		= BIT(8),
 	SDP_QUIRK_NO_FAST_REG		= BIT(9),
 	SDP_QUIRK_LATE_PACKETS		= BIT(10),
+	SDP_QUIRK_NO_INLINE		= BIT(11),
 };
 
 #endif /* _SDP_LINK_QUIRKS_H */

@@ -23,8 +23,13 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size)
 	struct sdp_buf *buf = sdp_buf_last(&link->spare);
 
 	DEBUG_NET_WARN_ON_ONCE(link->doomed);
-	if (!buf || size != SDP_BUF_SIZE)
-		return sdp_buf_alloc(size);
+	if (!buf || size != SDP_BUF_SIZE) {
+		buf = sdp_buf_alloc(size);
+		/* A confidential VM's host sees all of a buffer that bounces. */
+		if (buf && link->path.bounces)
+			memset(buf->data, 0, size);
+		return buf;
+	}
 
 	list_del(&buf->node);
 	*buf = (struct sdp_buf) { .data = sdp_buf_data(buf), .size = size };

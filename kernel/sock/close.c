@@ -36,6 +36,7 @@ void sdp_close_now(struct sdp_sock *ssk, int error)
 	}
 	if (ssk->sock != holder)
 		ssk->tcp->release(ssk->sock);
+	sdp_holder_stand_down(ssk);
 	ssk->holder = NULL;
 	if (holder)
 		sock_release(holder);
@@ -176,6 +177,7 @@ static void sdp_close_later(struct sdp_sock *ssk)
 		sdp_close_now(ssk, 0);
 		return;
 	}
+	sdp_holder_stand_down(ssk);
 	sdp_tcp_move(ssk, ssk->holder);
 	lock_sock(ssk->sk);
 	/* The work must not linger, and has to hear of every byte. */
@@ -216,7 +218,6 @@ int sdp_release(struct socket *sock)
 	if (sdp_sock_listens(ssk))
 		ssk->tcp->shutdown(sock, SHUT_RD);
 	sdp_backlog_take_all(ssk, &children);
-	sdp_holder_stand_down(ssk);
 
 	conn = sdp_close_begin(ssk);
 	if (conn) {

@@ -40,11 +40,13 @@ int sdp_hand_back(struct sdp_sock *ssk)
 /*
  * A ULP copies the proto_ops of its sock's socket for all its users, and then
  * replaces them. So it is shown the holder, which passes for the real socket.
+ * Others follow sk_socket without a lock, so the holder stays whole from now on.
  */
 static void sdp_holder_stand_in(struct sdp_sock *ssk)
 {
 	struct socket *holder = ssk->holder, *sock = ssk->sock;
 
+	ssk->bare_tcp = holder->ops;
 	holder->sk = ssk->sk;
 	holder->file = sock->file;
 	holder->state = sock->state;
@@ -52,7 +54,7 @@ static void sdp_holder_stand_in(struct sdp_sock *ssk)
 	sdp_tcp_show(ssk->sk, holder);
 }
 
-/* Undo that, if need be, while a ULP's proto_ops are sure to exist. */
+/* Undo that, if need be, once no call and no ULP can be using the holder. */
 void sdp_holder_stand_down(struct sdp_sock *ssk)
 {
 	struct socket *holder = ssk->holder;
@@ -60,13 +62,10 @@ void sdp_holder_stand_down(struct sdp_sock *ssk)
 	lockdep_assert_held(&ssk->lock);
 	if (!holder || !holder->file)
 		return;
-	sdp_tcp_show(ssk->sk, ssk->sock);
 	holder->sk = NULL;
 	holder->file = NULL;
-	mutex_lock(&ssk->anchor_lock);
-	ssk->holder = NULL;
-	mutex_unlock(&ssk->anchor_lock);
-	sock_release(holder);
+	/* The ULP's module may have gone. */
+	holder->ops = ssk->bare_tcp;
 }
 
 static int sdp_hand_back_set(struct sdp_sock *ssk, int level, int name,
@@ -80,14 +79,31 @@ static int sdp_hand_back_set(struct sdp_sock *ssk, int level, int name,
 	if (err)
 		return err;
 
-	if (!ssk->holder->file)
+	if (ssk->sk->sk_socket != ssk->holder)
 		sdp_holder_stand_in(ssk);
 	err = ssk->tcp->setsockopt(ssk->sock, level, name, value, len);
 	if (inet_csk_has_ulp(ssk->sk))
 		WRITE_ONCE(ssk->tcp, ssk->holder->ops);
 	else
-		sdp_holder_stand_down(ssk);
+		sdp_tcp_show(ssk->sk, ssk->sock);
 	return err;
+}
+
+/* Others, such as SMC's, would take the file for a socket of their own. */
+static int sdp_hand_back_to_ulp(struct sdp_sock *ssk, sockptr_t value,
+				unsigned int len)
+{
+	char name[TCP_ULP_NAME_MAX] = {};
+
+	if (!len)
+		return -EINVAL;
+	if (strncpy_from_sockptr(name, value,
+				 min_t(size_t, len, sizeof(name) - 1)) < 0)
+		return -EFAULT;
+	if (strcmp(name, "tls") && strcmp(name, "espintcp"))
+		return -ENOENT;
+	return sdp_hand_back_set(ssk, SOL_TCP, TCP_ULP, KERNEL_SOCKPTR(name),
+				 sizeof(name));
 }
 
 /* Set TCP_ULP, or an option of that ULP's. */
@@ -100,18 +116,21 @@ int sdp_set_ulp_option(struct sdp_sock *ssk, int level, int name,
 		return -EINTR;
 	/* OpenSSL asks on every socket, so this must not cost it RDMA. */
 	if (ssk->policy == SDP_POLICY_TCP)
-		err = sdp_hand_back_set(ssk, level, name, value, len);
+		err = level == SOL_TCP ? sdp_hand_back_to_ulp(ssk, value, len) :
+		      sdp_hand_back_set(ssk, level, name, value, len);
 	mutex_unlock(&ssk->lock);
 	return err;
 }
 
 /* TCP_REPAIR can save and restore only a stream that is wholly in TCP. */
-int sdp_hand_back_for_repair(struct sdp_sock *ssk)
+int sdp_hand_back_for_repair(struct sdp_sock *ssk, int repair)
 {
 	int err = -ENOPROTOOPT;
 
 	if (!sockopt_ns_capable(sock_net(ssk->sk)->user_ns, CAP_NET_ADMIN))
 		return -EPERM;
+	if (repair != TCP_REPAIR_ON)
+		return 0;
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
 	if (sdp_sock_listens(ssk))

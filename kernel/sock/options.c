@@ -130,10 +130,6 @@ static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
 	u8 nonagle;
 	int err;
 
-	err = name == TCP_REPAIR ? sdp_hand_back_for_repair(ssk) : 0;
-	if (err)
-		return err;
-
 	/* A switch changes TCP_NODELAY for a moment. */
 	mutex_lock(&ssk->anchor_lock);
 	err = ssk->tcp->setsockopt(ssk->sock, SOL_TCP, name, value, len);
@@ -150,6 +146,13 @@ static int sdp_set_tcp(struct sdp_sock *ssk, int name, sockptr_t value,
 	    (name == TCP_CORK && !(nonagle & TCP_NAGLE_CORK)))
 		sdp_sock_tell(ssk, sdp_conn_uncork);
 	return 0;
+}
+
+static int sdp_set_repair(struct sdp_sock *ssk, int repair)
+{
+	return sdp_hand_back_for_repair(ssk, repair) ?:
+	       sdp_set_tcp(ssk, TCP_REPAIR, KERNEL_SOCKPTR(&repair),
+			   sizeof(repair));
 }
 
 /**
@@ -179,6 +182,8 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
 		return sdp_set_int(ssk, value, len, sdp_set_mode);
 	if (level == SOL_TCP && name == SDP_ZCOPY_THRESH)
 		return sdp_set_int(ssk, value, len, sdp_set_threshold);
+	if (level == SOL_TCP && name == TCP_REPAIR)
+		return sdp_set_int(ssk, value, len, sdp_set_repair);
 	/* The historic libsdp passed it at this level. */
 	if (level == PF_SDP && name == SO_KEEPALIVE)
 		return sock_setsockopt(sock, SOL_SOCKET, name, value, len);

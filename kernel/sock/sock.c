@@ -158,6 +158,11 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	WRITE_ONCE(ssk->tcp_state, 0);
 	atomic64_set(&ssk->tcp_tx_bytes, 0);
 	atomic64_set(&ssk->tcp_rx_bytes, 0);
+	/* Under the policy tcp, the proto may be a ULP's or a sockmap's. */
+	if (ssk->policy != SDP_POLICY_TCP && client)
+		sdp_uring_hook(ssk->sk);
+	else if (ssk->policy != SDP_POLICY_TCP)
+		sdp_uring_unhook(ssk->sk);
 
 	spin_lock_bh(&ssk->state_lock);
 	ssk->client = client;

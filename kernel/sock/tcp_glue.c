@@ -161,7 +161,6 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 	const struct sock_reuseport *reuse;
 	struct sdp_sock *ssk = NULL;
 
-	sdp_uring_clone(child);
 	if (parent && try_module_get(THIS_MODULE)) {
 		ssk = sdp_sock_alloc(child, parent, priority | __GFP_NOWARN);
 		if (!ssk)
@@ -172,6 +171,7 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 		inet_csk(child)->icsk_ulp_ops = NULL;
 		return;
 	}
+	sdp_uring_hook(child);
 	sdp_service_hold(sock_net(child));
 	ssk->seq = tcp_rsk(req)->snt_isn + 1;
 	ssk->peer_seq = tcp_rsk(req)->rcv_isn + 1;
@@ -223,7 +223,6 @@ int sdp_tcp_hook(struct sdp_sock *ssk)
 		WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
 		WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
 		WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
-		sdp_uring_hook(sk);
 	}
 	release_sock(sk);
 	return taken ? -EBUSY : 0;
@@ -309,6 +308,8 @@ struct sdp_sock *sdp_tcp_adopt(struct socket *sock,
 		sdp_sock_put(ssk);
 		return NULL;
 	}
+	if (ssk->policy != SDP_POLICY_TCP)
+		sdp_uring_hook(sk);
 	sdp_service_hold(sock_net(sk));
 	return ssk;
 }

@@ -2,6 +2,7 @@
 /*
  * io_uring goes past a socket's proto_ops, to the struct proto of its sock. So
  * a sock that may get a link has a copy of TCP's, with two members changed.
+ * A listener must not: its requests point to its proto, and outlast the module.
  */
 
 #include "sock.h"
@@ -38,7 +39,7 @@ static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 {
 	static DEFINE_SPINLOCK(lock);
 
-	spin_lock(&lock);
+	spin_lock_bh(&lock);
 	if (!proto->tcp) {
 		proto->ours = *tcp;
 		proto->ours.ioctl = sdp_proto_ioctl;
@@ -47,7 +48,7 @@ static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 		/* Pairs with sdp_uring_hook(). */
 		smp_store_release(&proto->tcp, tcp);
 	}
-	spin_unlock(&lock);
+	spin_unlock_bh(&lock);
 }
 
 void sdp_uring_hook(struct sock *sk)
@@ -58,12 +59,6 @@ void sdp_uring_hook(struct sock *sk)
 	if (unlikely(!smp_load_acquire(&proto->tcp)))
 		sdp_proto_copy(proto, sk->sk_prot_creator);
 	WRITE_ONCE(sk->sk_prot, &proto->ours);
-}
-
-/* A child is freed by its creator's proto, which has to outlast the module. */
-void sdp_uring_clone(struct sock *child)
-{
-	child->sk_prot_creator = sdp_proto_of(child)->tcp;
 }
 
 void sdp_uring_unhook(struct sock *sk)

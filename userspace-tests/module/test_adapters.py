@@ -18,9 +18,10 @@ from testbed.infiniband import PARAMETERS
 ADAPTERS = f"{PYTHON}/adapters.py"
 # From enum rdma_driver_id.
 DRIVERS = {"ocrdma": 7, "hns": 12}
+BNXT_RE = 6
 SWIOTLB = "/sys/kernel/debug/swiotlb"
-# Half of the default pool, at 128 KiB for each end.
-BOUNCING_CONNECTIONS = 128
+# Half of the default pool, at 144 KiB for each end.
+BOUNCING_CONNECTIONS = 113
 PROGRAM_TOS, ADMIN_TOS = 0x20, 0x68
 
 pytestmark = pytest.mark.configs("6.12-ib")
@@ -65,6 +66,12 @@ def test_driver_without_usable_regions_gets_bcopy(guest, adapter, driver,
                                                   mode):
     adapter("driver_id", DRIVERS[driver])
     check_bcopy_alone(guest, mode)
+
+
+@both_modes
+def test_driver_that_cannot_send_inline(guest, adapter, mode):
+    adapter("driver_id", BNXT_RE)
+    assert not transfer_both_kinds(guest, guest, mode).losses()
 
 
 def test_empty_writes_are_well_formed(guest):

@@ -11,7 +11,7 @@
 #define SLOT_BYTES	2048ULL
 
 /* The module's share of the pool: a half, at this much for each link. */
-#define LINK_BYTES	(128 * 1024)
+#define LINK_BYTES	(144 * 1024)
 
 static bool is_forced_at_boot(void)
 {
