@@ -118,10 +118,13 @@ class Archive:
 class Release(Archive):
     """Suites of Debian, whatever the host is and has. `prefer` is one."""
 
-    def __init__(self, *suites: str, prefer: str = "") -> None:
-        super().__init__(f"apt-{suites[0]}")
+    def __init__(self, *suites: str, prefer: str = "",
+                 architecture: str = "amd64") -> None:
+        super().__init__(f"apt-{suites[0]}-{architecture}")
         self._suites = suites
         self._settings |= {
+            "APT::Architecture": architecture,
+            "APT::Architectures": architecture,
             "Dir::Etc::SourceList": f"{self._folder}/sources.list",
             "Dir::Etc::SourceParts": "/dev/null",
             "Dir::Etc::Preferences": "/dev/null",
@@ -134,8 +137,8 @@ class Release(Archive):
 
     def _update(self) -> None:
         (self._folder / "sources.list").write_text("".join(
-            f"deb [arch=amd64 signed-by={KEYRING}] {_mirror(suite)} {suite} "
-            "main\n" for suite in self._suites))
+            f"deb [signed-by={KEYRING}] {_mirror(suite)} {suite} main\n"
+            for suite in self._suites))
         super()._update()
 
 
@@ -163,6 +166,11 @@ def _summary(packages: Sequence[Package]) -> str:
     return ", ".join(package.name for package in packages)
 
 
+def key_of(packages: Sequence[Package]) -> str:
+    """Return a short name for these packages in these versions."""
+    return hashlib.sha256(repr(packages).encode()).hexdigest()[:12]
+
+
 def merge_usr(folder: Path) -> None:
     """Move bin, lib and the like into usr, where newer packages have them."""
     for name in ("bin", "sbin", "lib", "lib64"):
@@ -179,11 +187,10 @@ def layer(names: Sequence[str]) -> Path:
     maintainer script runs, so no daemon starts and no user is added.
     """
     packages = HOST.plan(names)
-    key = hashlib.sha256(repr(packages).encode()).hexdigest()[:12]
 
     def fill(folder: Path) -> None:
         HOST.unpack(packages, folder)
         # On the host these are links, which a layer's folders would hide.
         merge_usr(folder)
 
-    return host.cached(f"layer-{key}", fill)
+    return host.cached(f"layer-{key_of(packages)}", fill)

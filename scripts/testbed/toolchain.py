@@ -9,7 +9,7 @@ from pathlib import Path
 from . import host
 
 TRIPLET = "x86_64-linux-gnu"
-PROGRAMS = ("usr/bin/*", "usr/lib/gcc/**/*", "usr/libexec/gcc/**/*",
+PROGRAMS = ("usr/bin/*", "usr/lib/gcc*/**/*", "usr/libexec/gcc*/**/*",
             "usr/lib/linux-kbuild-*/**/*")
 
 
@@ -39,14 +39,15 @@ def wrap(program: Path, root: Path) -> None:
     program.chmod(0o755)
 
 
-def adopt(root: Path, headers: Path) -> None:
-    """Make Kbuild use the programs under `root`."""
+def adopt(root: Path, headers: Path, target: str = TRIPLET) -> None:
+    """Make Kbuild use the programs under `root`, which compile for `target`.
+    """
     for program in [path for pattern in PROGRAMS
                     for path in root.glob(pattern) if _is_program(path)]:
         wrap(program, root)
     # Or gcc would take the host's assembler.
-    for compiler in root.glob(f"usr/lib*/gcc/{TRIPLET}/*/cc1"):
-        compiler.with_name("as").symlink_to(root / f"usr/bin/{TRIPLET}-as")
+    for compiler in root.glob(f"usr/lib*/gcc*/{target}/*/cc1"):
+        compiler.with_name("as").symlink_to(root / f"usr/bin/{target}-as")
     with (headers / ".kernelvariables").open("a") as variables:
         variables.write(
-            f"override CROSS_COMPILE = {root}/usr/bin/{TRIPLET}-\n")
+            f"override CROSS_COMPILE = {root}/usr/bin/{target}-\n")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The module compiles for arm64 with 64 KiB pages. Nothing runs it there."""
+"""The module compiles for arm64 with 64 KiB pages. It is run with 16 KiB."""
 
 import pytest
 

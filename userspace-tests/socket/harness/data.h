@@ -7,7 +7,10 @@
 
 #define KIB		1024L
 #define MIB		(1024 * KIB)
+/* The kernel's, which a build for another has to be told. */
+#ifndef PAGE
 #define PAGE		(4 * KIB)
+#endif
 
 /* The default ZCopy threshold. */
 #define THRESHOLD	(32 * KIB)
