@@ -154,6 +154,15 @@ def hold_listeners(address, number, policy="sdp"):
     pause(len(listeners), "listening")
 
 
+def leave_request(address):
+    """Close a listener while it defers a plain client, who stays."""
+    with listening(address, "both") as listener:
+        listener.setsockopt(socket.SOL_TCP, socket.TCP_DEFER_ACCEPT, 30)
+        client = connected(address, "tcp")
+    with client:
+        pause("deferred")
+
+
 def show_tables(address):
     """Print what socket_tables.ko sees of TCP, and of SDP over RDMA."""
     with listening(address), connected(address) as sdp:

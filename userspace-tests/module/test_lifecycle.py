@@ -55,6 +55,19 @@ def test_unload_after_unaccepted_children(guest, policy):
     transfer_both_kinds(guest, guest)
 
 
+@pytest.mark.configs("6.12-rxe", "newest-rxe")
+@pytest.mark.slow
+def test_request_outlasts_the_module(guest):
+    """It ends when its timer next fires."""
+    requests = f"ss -Htn state syn-recv sport {PORT}"
+    guest.run("modprobe tcp_diag")
+    guest.start(f"{PEER} leave_request {guest.address} {PORT}"
+                ).wait_for_output("deferred")
+    assert guest.run(f"rmmod ib_sdp; {requests}").stdout
+    guest.wait_for(f'[ -z "$({requests})" ]')
+    guest.load_module()
+
+
 @pytest.mark.configs("6.12-rxe", "debug-rxe")
 @pytest.mark.slow
 def test_unload_with_orphans(pair, asking):

@@ -215,9 +215,9 @@ def test_fallen_back(check_case):
     check_case()
 
 
-# The debug kernel has no TCP-MD5, TLS or sockmap.
-@cases("stock", {"6.12-rxe": EVERY, "6.1-rxe": (), "newest-rxe": ()})
-def test_on_stock_kernels(check_case):
+@cases("features", {"debug-rxe": EVERY, "6.1-rxe": (), "6.12-rxe": (),
+                    "newest-rxe": ()})
+def test_features_of_tcp(check_case):
     check_case()
 
 

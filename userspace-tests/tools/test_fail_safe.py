@@ -5,6 +5,7 @@ import pytest
 
 from support.tools import (DYNAMIC, LIBSDP, STATIC, both_ways, build, messages,
                            transfer, with_module, with_rules)
+from support.transfers import PORT, PYTHON
 
 HERE = "192.0.2.1"
 PRELOADED = f"env LD_PRELOAD={LIBSDP} {DYNAMIC}"
@@ -158,3 +159,15 @@ def test_use_sdp_refuses_mptcp(guest, calls):
         "use sdp server * *:*", f"{calls} mptcp4 listen")))
     assert printed == "listen: EAFNOSUPPORT"
     assert log[-1].endswith("refused, as the program asked for MPTCP")
+
+
+@pytest.mark.configs("newest-rxe")
+@pytest.mark.parametrize("kind", ["md5", "ao"])
+@pytest.mark.parametrize("rule, end", [("both", "1 tcp option 0 0"),
+                                       ("tcp", "2 tcp policy 0 0")],
+                         ids=["both", "tcp"])
+def test_keys_keep_a_connection_on_tcp(guest, kind, rule, end):
+    job = guest.run(with_rules(
+        f"use {rule} server * *:*\nuse {rule} client * *:*",
+        f"env LD_PRELOAD={LIBSDP} {PYTHON}/keys.py {kind} {HERE} {PORT}"))
+    assert job.stdout.splitlines() == [end, end]

@@ -360,3 +360,17 @@ DEFINE_TEST(strict_wait_ends_with_user_timeout, SUITE_BOUND, ON_IB)
 	CHECK_EQ(socket_error(p.a), ETIMEDOUT);
 	recv_reset(p.b);
 }
+
+/* A corked buffer must not keep the program from adding to it. */
+BOUND_TEST(cork_below_notsent_lowat)
+{
+	const long len = 10 * KIB;
+	struct pair p = linked_pair(policies, SDP_ZCOPY_AUTO);
+	long start = now_ms();
+
+	set_option(p.a, SOL_TCP, TCP_NOTSENT_LOWAT, 16 * KIB);
+	CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_MORE), len);
+	wait_for(p.a, POLLOUT);
+	CHECK_LT(now_ms() - start, QUIET_MS);
+	recv_data(p.b, 0, len);
+}

@@ -178,6 +178,25 @@ TEST(last_reply_goes_ahead_of_reset)
 	}
 }
 
+/* Over RDMA the offer and its withdrawal use up the credits of a new link. */
+RDMA_TEST(trailer_goes_ahead_of_reset)
+{
+	struct pair p = long_grace_pair();
+
+	make_room(p.a);
+	set_option(p.b, SOL_SOCKET, SO_RCVBUF, LARGE);
+	transfer(p.a, p.b, 0, THRESHOLD);
+	send_data(p.b, 0, 100);
+	wait_queued(p.a, 100);
+	CHECK_EQ(send(p.a, new_pattern(0, THRESHOLD), THRESHOLD, MSG_DONTWAIT),
+		 THRESHOLD);
+	send_data(p.a, THRESHOLD, 100);
+	OK(close(p.a));
+	wait_for(p.b, POLLERR);
+	recv_data(p.b, 0, THRESHOLD + 100);
+	recv_reset(p.b);
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");

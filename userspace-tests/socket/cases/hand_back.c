@@ -56,7 +56,7 @@ static void check_decrypted(struct pair p)
 	transfer(p.a, p.b, 0, 4 * LARGE);
 }
 
-STOCK_TEST(tls)
+FEATURE_TEST(tls)
 {
 	struct pair p = encrypt(tcp_pair());
 
@@ -68,13 +68,13 @@ STOCK_TEST(tls)
 }
 
 /* TLS builds its tables from the first socket that it meets. */
-STOCK_TEST(tls_serves_plain_sockets_afterwards)
+FEATURE_TEST(tls_serves_plain_sockets_afterwards)
 {
 	encrypt(tcp_pair());
 	check_decrypted(encrypt(pair_with(PLAIN_TCP, PLAIN_TCP)));
 }
 
-STOCK_TEST(tls_sender_is_woken)
+FEATURE_TEST(tls_sender_is_woken)
 {
 	struct pair p = tcp_pair();
 	int epoll = new_epoll(p.a, EPOLLOUT);
@@ -90,7 +90,7 @@ STOCK_TEST(tls_sender_is_woken)
 	CHECK_GT(finish(reader), NARROW_BUFFER);
 }
 
-STOCK_TEST(refused_ulp_changes_nothing)
+FEATURE_TEST(refused_ulp_changes_nothing)
 {
 	int fd = socket_with_policy(AF_INET, SDP_POLICY_TCP);
 	struct pair p;
@@ -103,7 +103,33 @@ STOCK_TEST(refused_ulp_changes_nothing)
 	CHECK_EQ(link_received(p.a), 100);
 }
 
-STOCK_TEST(socket_with_tls_keeps_its_policy)
+static long ask_for_tls_in_vain(const struct job *job)
+{
+	for (int i = 0; i < repeats(2000); i++)
+		FAILS(try_tls(job->fd), ENOTCONN);
+	return 0;
+}
+
+/* These options reach the socket through its sock, and without a lock. */
+FEATURE_TEST(refused_ulp_races_with_options)
+{
+	int fd = socket_with_policy(AF_INET, SDP_POLICY_TCP);
+	struct job *asker = START(ask_for_tls_in_vain, .fd = fd);
+
+	while (!asker->done) {
+		set_option(fd, SOL_SOCKET, SO_RCVLOWAT, 1);
+		CHECK(poll_now(fd) & POLLHUP);
+	}
+	finish(asker);
+}
+
+FEATURE_TEST(ulp_that_takes_the_file_is_refused)
+{
+	FAILS(setsockopt(socket_with_policy(AF_INET, SDP_POLICY_TCP), SOL_TCP,
+			 TCP_ULP, "smc", 3), ENOENT);
+}
+
+FEATURE_TEST(socket_with_tls_keeps_its_policy)
 {
 	struct pair p = encrypt(tcp_pair());
 
@@ -114,7 +140,7 @@ STOCK_TEST(socket_with_tls_keeps_its_policy)
 }
 
 /* OpenSSL asks on every socket, and does without if it is refused. */
-STOCK_TEST(asking_for_tls_does_not_cost_rdma)
+FEATURE_TEST(asking_for_tls_does_not_cost_rdma)
 {
 	struct pair p = pair_with(SDP_POLICY_BOTH, SDP_POLICY_BOTH);
 
@@ -168,7 +194,7 @@ static int try_join_sockmap(int fd)
 	});
 }
 
-STOCK_TEST(sockmap_echoes)
+FEATURE_TEST(sockmap_echoes)
 {
 	for (int accepted = 0; accepted < 2; accepted++) {
 		struct pair p = tcp_pair();
@@ -180,12 +206,12 @@ STOCK_TEST(sockmap_echoes)
 	}
 }
 
-STOCK_TEST(sockmap_takes_no_socket_that_may_get_a_link)
+FEATURE_TEST(sockmap_takes_no_socket_that_may_get_a_link)
 {
 	FAILS(try_join_sockmap(pair_with(SDP_POLICY_BOTH, PLAIN_TCP).a), EINVAL);
 }
 
-STOCK_TEST(mmap)
+FEATURE_TEST(mmap)
 {
 	OK((long)mmap(NULL, PAGE, PROT_READ, MAP_SHARED, tcp_pair().a, 0));
 }
@@ -216,6 +242,8 @@ POLICY_TEST(repair_gives_both_the_policy_tcp, ON_RDMA)
 
 	freeze_paths();
 	p = pair_with(SDP_POLICY_BOTH, SDP_POLICY_BOTH);
+	set_option(p.b, SOL_TCP, TCP_REPAIR, TCP_REPAIR_OFF);
+	CHECK_EQ(get_option(p.b, SOL_SDP, SDP_POLICY), SDP_POLICY_BOTH);
 	check_repair(p);
 	set_sysctl("attach_calls", 1);
 	transfer(p.a, p.b, 0, LARGE);

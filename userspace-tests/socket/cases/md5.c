@@ -33,7 +33,7 @@ static struct pair check_signed(int client_policy, int server_policy)
 	return p;
 }
 
-STOCK_TEST(both_stays_on_tcp)
+FEATURE_TEST(both_stays_on_tcp)
 {
 	long before = counter("fallback_option");
 	struct pair p = check_signed(SDP_POLICY_BOTH, SDP_POLICY_BOTH);
@@ -44,7 +44,7 @@ STOCK_TEST(both_stays_on_tcp)
 	CHECK_EQ(counter("fallback_option") - before, 2);
 }
 
-STOCK_TEST(both_with_plain_peer)
+FEATURE_TEST(both_with_plain_peer)
 {
 	wait_fallback(check_signed(SDP_POLICY_BOTH, PLAIN_TCP).a,
 		      SDP_FALLBACK_OPTION);
@@ -52,7 +52,7 @@ STOCK_TEST(both_with_plain_peer)
 		      SDP_FALLBACK_OPTION);
 }
 
-STOCK_TEST(tcp_policy)
+FEATURE_TEST(tcp_policy)
 {
 	struct pair p = check_signed(SDP_POLICY_TCP, SDP_POLICY_TCP);
 
@@ -60,7 +60,7 @@ STOCK_TEST(tcp_policy)
 	check_fallback(p.b, SDP_FALLBACK_POLICY);
 }
 
-STOCK_TEST(sdp_refuses_a_key)
+FEATURE_TEST(sdp_refuses_a_key)
 {
 	struct pair p = pair_with(SDP_POLICY_SDP, SDP_POLICY_SDP);
 
@@ -71,7 +71,7 @@ STOCK_TEST(sdp_refuses_a_key)
 }
 
 /* It may be the change that is refused, or the connect(). */
-STOCK_TEST(key_is_not_lost_by_change_to_sdp)
+FEATURE_TEST(key_is_not_lost_by_change_to_sdp)
 {
 	int listener = listen_on(with_key(SDP_POLICY_BOTH, "secret"), HOST4);
 	int fd = with_key(SDP_POLICY_BOTH, "secret");
@@ -80,7 +80,7 @@ STOCK_TEST(key_is_not_lost_by_change_to_sdp)
 		 try_connect(fd, local_name(listener)), -1);
 }
 
-STOCK_TEST(keeps_out_those_without_the_key)
+FEATURE_TEST(keeps_out_those_without_the_key)
 {
 	int listener = listen_on(with_key(SDP_POLICY_BOTH, "secret"), HOST4);
 	int clients[] = {
@@ -96,7 +96,7 @@ STOCK_TEST(keeps_out_those_without_the_key)
 }
 
 /* A listener may have keys for some peers only. */
-STOCK_TEST(key_for_another_peer_does_not_matter)
+FEATURE_TEST(key_for_another_peer_does_not_matter)
 {
 	int listener = socket_with_policy(AF_INET6, SDP_POLICY_BOTH);
 	struct address peer = address("2001:db8::99", 0);

@@ -123,7 +123,6 @@ static const struct sock_extended_err *wait_stamp(int fd)
 	return stamp;
 }
 
-/* Receive timestamps patch the kernel's code, which QEMU does not survive. */
 static void stamp_acks(int fd)
 {
 	set_option(fd, SOL_SOCKET, SO_TIMESTAMPING,
@@ -140,6 +139,23 @@ OPTION_TEST(timestamps)
 		CHECK_EQ(wait_stamp(p.a)->ee_data, pos + 999);
 	}
 	check_stays(p, linked);
+}
+
+static void stamp_arrivals(int fd)
+{
+	set_option(fd, SOL_SOCKET, SO_TIMESTAMP, 1);
+}
+
+/* It patches the kernel's code, which QEMU survives only with one processor. */
+DEFINE_TEST(receive_timestamps_end_link, SUITE_BOUND, ON_IB)
+{
+	struct pair p = kept_on_tcp(stamp_arrivals, true);
+	const struct timeval *stamp;
+
+	check_stays(p, true);
+	send_data(p.b, 0, 1);
+	stamp = control_of(p.a, 0, SO_TIMESTAMP);
+	CHECK_LE(time(NULL) - stamp->tv_sec, 1);
 }
 
 static long send_with_control(int fd, int type, int value, size_t len)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* io_uring, which tries each call without blocking and then polls. */
 #include <liburing.h>
+#include <stdio.h>
+#include <sys/syscall.h>
 
 #include "../harness/harness.h"
 
@@ -147,6 +149,60 @@ TEST(commands_count_the_queues)
 	CHECK_GT(command(p.a, OP_SIOCOUTQ), 0);
 	CHECK_GT(command(p.b, OP_SIOCINQ), 0);
 	recv_data(p.b, 0, sent);
+}
+
+/* Returns false if the kernel cannot have zcrx without a device, as 7.3 can. */
+static bool open_zcrx_ring(void)
+{
+	enum { REGISTER_ZCRX_IFQ = 32, NO_DEVICE = 2, USER_MEMORY = 1 };
+	/* Debian's headers lack these structs. */
+	uint64_t area[6] = { (uintptr_t)new_buffer(BULK), BULK };
+	uint64_t region[8] = { (uintptr_t)new_buffer(PAGE), PAGE, USER_MEMORY };
+	struct {
+		uint32_t ifindex, queue, entries, flags;
+		uint64_t *area, *region, rest[8];
+	} ifq = { .entries = ENTRIES, .flags = NO_DEVICE, .area = area,
+		  .region = region };
+
+	CHECK_EQ(io_uring_queue_init(ENTRIES, &ring, IORING_SETUP_CQE32 |
+				     IORING_SETUP_SINGLE_ISSUER |
+				     IORING_SETUP_DEFER_TASKRUN), 0);
+	if (!syscall(SYS_io_uring_register, ring.ring_fd, REGISTER_ZCRX_IFQ,
+		     &ifq, 1))
+		return true;
+	CHECK_EQ(errno, EINVAL);
+	return false;
+}
+
+/* Returns the first completion's result. */
+static int receive_by_zcrx(int policy)
+{
+	enum { OP_RECV_ZC = 58 };
+	struct pair p = pair_with(policy, policy);
+	struct io_uring_sqe *sqe;
+	static int result;
+
+	send_data(p.a, 0, 100);
+	wait_queued(p.b, 100);
+	sqe = request(&result);
+	io_uring_prep_rw(OP_RECV_ZC, sqe, p.b, NULL, 0, 0);
+	sqe->ioprio = IORING_RECV_MULTISHOT;
+	run(1);
+	if (result < 0)
+		recv_data(p.b, 0, 100);
+	return result;
+}
+
+/* It reads TCP's queue by itself, and would miss a link's bytes. */
+POLICY_TEST(zcrx_needs_the_policy_tcp, ON_RDMA)
+{
+	if (!open_zcrx_ring()) {
+		puts("This kernel has no zcrx without a device.");
+		return;
+	}
+	CHECK_EQ(receive_by_zcrx(SDP_POLICY_SDP), -EPROTONOSUPPORT);
+	CHECK_EQ(receive_by_zcrx(SDP_POLICY_BOTH), -EPROTONOSUPPORT);
+	CHECK_EQ(receive_by_zcrx(SDP_POLICY_TCP), 100);
 }
 
 SWITCH_TEST(recv_waits)

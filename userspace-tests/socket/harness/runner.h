@@ -17,7 +17,7 @@ enum suite {
 	SUITE_SWITCH	= 1 << 4,
 	SUITE_BOTH	= 1 << 5,
 	SUITE_POLICY	= 1 << 6,
-	SUITE_STOCK	= 1 << 7,
+	SUITE_FEATURE	= 1 << 7,
 	SUITE_WIRE	= 1 << 8,
 	SUITE_LOSS	= 1 << 9,
 	SUITE_BOUND	= 1 << 10,
@@ -104,7 +104,7 @@ void register_test(struct test *test);
 /* The case picks policies itself, and checks which transport came of them. */
 #define POLICY_TEST(id, on)	DEFINE_TEST(id, SUITE_POLICY, on)
 /* Likewise, on a kernel that has TCP-MD5, TLS and sockmap. */
-#define STOCK_TEST(id)		DEFINE_TEST(id, SUITE_STOCK, ON_RDMA)
+#define FEATURE_TEST(id)	DEFINE_TEST(id, SUITE_FEATURE, ON_RDMA)
 /* One guest's half of a case that needs two. */
 #define WIRE_TEST(id)		DEFINE_TEST(id, SUITE_WIRE, ON_RDMA)
 /* The body gets a @mode, and runs once for each kind of ZCopy. */
