@@ -275,6 +275,9 @@ static int sdp_recv_take_urgent(struct sdp_conn *conn, int flags)
 	struct sdp_rx *rx = &conn->rx;
 
 	if (rx->urgent == SDP_URGENT_VALID) {
+		if (READ_ONCE(conn->sk->sk_state) == TCP_CLOSE &&
+		    !sock_flag(conn->sk, SOCK_DONE))
+			return -ENOTCONN;
 		if (!(flags & MSG_PEEK))
 			rx->urgent = SDP_URGENT_READ;
 		return rx->urgent_byte;

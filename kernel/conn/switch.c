@@ -80,15 +80,17 @@ static void sdp_conn_input_done(struct sdp_conn *conn, enum sdp_fault fault)
 u32 sdp_conn_input(struct sdp_conn *conn, u32 seq, struct sdp_buf *buf)
 {
 	enum sdp_fault fault;
+	bool refused;
 	u32 len;
 
 	sdp_conn_lock(conn);
+	refused = conn->orphan || conn->anchor.rx.deaf;
 	fault = sdp_anchor_input(&conn->anchor, seq, sdp_buf_data(buf),
 				 buf->end, &buf->start);
 	len = fault ? 0 : sdp_buf_len(buf);
-	if (len && conn->orphan)
+	if (len && refused)
 		sdp_conn_end(conn, SDP_END_RESET);
-	if (len && !conn->orphan)
+	if (len && !refused)
 		sdp_rx_enqueue(conn, buf);
 	else
 		sdp_buf_free(buf);

@@ -286,7 +286,9 @@ u32 sdp_receiver_wants(struct sdp_receiver *r, u32 seq)
 		r->answer = r->fenced;
 		r->mark = r->next_mark;
 	}
-	return r->fenced ? SDP_RECORD_LEN - r->record_len : 0;
+	if (r->fenced)
+		return SDP_RECORD_LEN - r->record_len;
+	return sdp_receiver_guards(r) ? SDP_REPEAT_MAX : 0;
 }
 
 static enum sdp_fault sdp_receiver_lower(struct sdp_receiver *r, bool valid)

@@ -53,6 +53,7 @@ struct sdp_receiver {
 	bool doubted;		/* an earlier link may have lost our answers */
 	bool repeating;		/* TCP brings bytes that we have */
 	bool ready;		/* this link may bring some */
+	bool deaf;		/* the stream's next bytes will be refused */
 	bool ended;		/* TCP will bring nothing more */
 	bool broken;		/* what TCP has is not the stream */
 };
@@ -183,7 +184,7 @@ static inline void sdp_receiver_fed(struct sdp_receiver *r, u32 len)
 /* Might TCP's next bytes be other than the stream's next? */
 static inline bool sdp_receiver_guards(const struct sdp_receiver *r)
 {
-	return r->fenced || r->repeating;
+	return r->fenced || r->repeating || (r->deaf && !r->ended);
 }
 
 /*

@@ -61,7 +61,7 @@ static void sdp_report_inq(const struct sdp_conn *conn, struct msghdr *msg)
 		return;
 	if (!READ_ONCE(conn->view.fenced))
 		inq += min_t(u32, sdp_tcp_inq(sk), INT_MAX - inq);
-	inq = inq ?: sock_flag(sk, SOCK_DONE);
+	inq += sock_flag(sk, SOCK_DONE) && inq < INT_MAX;
 	msg->msg_inq = inq;
 	if (tcp_sk(sk)->recvmsg_inq)
 		put_cmsg(msg, SOL_TCP, TCP_CM_INQ, sizeof(inq), &inq);

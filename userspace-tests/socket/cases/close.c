@@ -197,6 +197,24 @@ RDMA_TEST(trailer_goes_ahead_of_reset)
 	recv_reset(p.b);
 }
 
+/* The peer could still repeat bytes, so TCP itself is not shut for reading. */
+BOTH_TEST(bytes_by_tcp_after_full_shutdown_reset)
+{
+	struct pair p;
+
+	freeze_paths();
+	p = new_pair();
+	attach_link(p);
+	transfer(p.a, p.b, 0, 100);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+	OK(shutdown(p.b, SHUT_RDWR));
+	set_option(p.a, SOL_SOCKET, SO_MAX_PACING_RATE, MIB);
+	send_data(p.a, 100, 100);
+	wait_for(p.b, POLLERR);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), 0);
+	wait_for(p.a, POLLERR);
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");

@@ -110,8 +110,16 @@ static int draw_sequence(struct policies policies, struct step *steps)
 	int count = 0;
 
 	steps[count++] = (struct step){ .action = DO_ATTACH };
-	for (; count < STEPS - last_reads; count++)
+	for (; count < STEPS - last_reads; count++) {
+		const struct step *last = &steps[count - 1];
+
 		steps[count] = draw_step(policies, count > STEPS / 2);
+		/* Only a prompt reader gets ZCopy. */
+		if (last->action <= DO_SENDFILE && last->size >= THRESHOLD &&
+		    chance_below(2))
+			steps[count] = (struct step){ DO_AWAIT, !last->end, 0,
+						      LARGE + random_size() };
+	}
 	for (; count < STEPS; count++)
 		steps[count] = (struct step){ .action = DO_RECV,
 					      .end = count % 2,

@@ -218,3 +218,15 @@ SWITCH_TEST(newer_puts_older_in_stream)
 	recv_urgent(p.b, MARK, 0);
 	recv_up_to_mark(p.b);
 }
+
+TEST(byte_is_out_of_reach_after_reset)
+{
+	struct pair p = new_pair();
+	char byte;
+
+	CHECK_EQ(send(p.a, "!", 1, MSG_OOB), 1);
+	wait_for(p.b, POLLPRI);
+	abort_connection(p.a);
+	wait_for(p.b, POLLERR);
+	FAILS(recv(p.b, &byte, 1, MSG_OOB), ENOTCONN);
+}

@@ -367,8 +367,11 @@ static bool fit(struct step *step)
 	switch (step->action) {
 	case DO_SEND:
 	case DO_SENDFILE:
-		if (run.deaf[!step->end])
+		if (run.deaf[!step->end]) {
 			step->size = least(step->size, LAST_WORDS);
+			/* TCP would announce a byte that it then refuses. */
+			step->what &= ~MSG_OOB;
+		}
 		return end->sent + step->size <= LOCKSTEP_BYTES;
 	case DO_AWAIT:
 	case DO_SPLICE:
