@@ -3,6 +3,7 @@
 
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
+#include <net/ip.h>
 
 #include "internal.h"
 
@@ -21,6 +22,24 @@ void sdp_id_destroy(struct rdma_cm_id *id)
 }
 
 /*
+ * rdma_cm takes ports from TCP's ephemeral range, and does not share them as
+ * TCP does. Only on iWARP do they tell links apart, so ours share if need be.
+ */
+static int sdp_id_bind_any_port(struct rdma_cm_id *id, struct net *net,
+				union sdp_addr *addr)
+{
+	int err = rdma_set_reuseaddr(id, 1) ?: rdma_bind_addr(id, &addr->sa);
+	int low, high;
+
+	if (err != -EADDRNOTAVAIL || !id->port_num)
+		return err;
+	inet_get_local_port_range(net, &low, &high);
+	low += reciprocal_scale(get_random_u32(), high - low + 1);
+	sdp_addr_set_port(addr, htons(low));
+	return rdma_bind_addr(id, &addr->sa);
+}
+
+/*
  * Return: a bound id; -ENODEV if no device has @addr; -EXDEV if its device
  * cannot serve @net; -EADDRINUSE; or another error.
  */
@@ -35,7 +54,10 @@ struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
 	if (IS_ERR(id))
 		return id;
 
-	err = rdma_set_afonly(id, 1) ?: rdma_bind_addr(id, &copy.sa);
+	err = rdma_set_afonly(id, 1);
+	if (!err)
+		err = sdp_addr_port(addr) ? rdma_bind_addr(id, &copy.sa) :
+		      sdp_id_bind_any_port(id, net, &copy);
 	/* It means both "not a local address" and "clashes with a wildcard". */
 	if (err == -EADDRNOTAVAIL)
 		err = id->port_num ? -EADDRINUSE : -ENODEV;

@@ -127,7 +127,7 @@ TEST(source_port_is_shared_between_destinations)
 	struct pair p = join(new_client(AF_INET), first, HOST4), q;
 	int port = local_port(p.a);
 
-	/* rdma_cm draws on the same range, so have a link kept for reuse. */
+	/* An iWARP link needs a port of its own, so have one kept for reuse. */
 	q = new_pair();
 	OK(close(q.a));
 	recv_eof(q.b);
@@ -141,6 +141,25 @@ TEST(source_port_is_shared_between_destinations)
 	      EADDRNOTAVAIL);
 	exchange(p.a, p.b);
 	exchange(q.a, q.b);
+}
+
+/* rdma_cm draws on the same range. */
+DEFINE_TEST(links_share_a_source_port, SUITE_RDMA, ON_IB_OR_RXE)
+{
+	long enough;
+
+	allow_only_source_port(local_port(new_pair().a));
+	/* Three more, of two ends each. */
+	enough = counter("links_made") + 2L * 3;
+	for (int port = 20000; counter("links_made") < enough; port++) {
+		int listener = new_server(AF_INET);
+		struct pair p;
+
+		set_option(listener, SOL_SOCKET, SO_REUSEADDR, 1);
+		listen_at(listener, port);
+		p = join(new_client(AF_INET), listener, HOST4);
+		exchange(p.a, p.b);
+	}
 }
 
 TEST(bound_source_port_is_shared_by_consent)
