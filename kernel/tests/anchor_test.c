@@ -355,6 +355,21 @@ static void fin_lowers_the_fence_for_good(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, s->a.rx.fenced || s->out.attach.ready);
 }
 
+/* Or a program could read what came after it had shut down both ways. */
+static void deaf_receiver_guards_tcp_until_fin(struct kunit *test)
+{
+	struct sdp_script *s = test->priv;
+
+	start_lenient(s);
+	KUNIT_EXPECT_FALSE(test, sdp_receiver_guards(&s->a.rx));
+	s->a.rx.deaf = true;
+	KUNIT_EXPECT_TRUE(test, sdp_receiver_guards(&s->a.rx));
+	KUNIT_EXPECT_EQ(test, wants(s, SEQ), SDP_REPEAT_MAX);
+	KUNIT_EXPECT_EQ(test, sdp_receiver_end(&s->a.rx), SDP_FAULT_NONE);
+	KUNIT_EXPECT_FALSE(test, sdp_receiver_guards(&s->a.rx));
+	KUNIT_EXPECT_EQ(test, wants(s, SEQ), 0);
+}
+
 static void fin_may_overtake_a_dropped_src_avail(struct kunit *test)
 {
 	struct sdp_script *s = test->priv;
@@ -493,6 +508,7 @@ static struct kunit_case sdp_anchor_cases[] = {
 	KUNIT_CASE(switch_waits_for_the_old_fence_to_fall),
 	KUNIT_CASE(unmarked_byte_lowers_an_unused_fence),
 	KUNIT_CASE(fin_lowers_the_fence_for_good),
+	KUNIT_CASE(deaf_receiver_guards_tcp_until_fin),
 	KUNIT_CASE(fin_may_overtake_a_dropped_src_avail),
 	KUNIT_CASE(fault_bytes_without_ready),
 	KUNIT_CASE(fault_bytes_for_a_fence_that_was_left),
