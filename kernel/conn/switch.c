@@ -29,6 +29,15 @@ bool sdp_conn_switch(struct sdp_conn *conn, u32 seq)
 	return switched;
 }
 
+/* Bytes have been refused. To drop more would keep TCP's window open. */
+static bool sdp_conn_awaits_reset(const struct sdp_conn *conn)
+{
+	const struct sdp_receiver *receiver = &conn->anchor.rx;
+
+	return conn->error && !receiver->fenced && !receiver->repeating &&
+	       READ_ONCE(conn->sk->sk_state) != TCP_CLOSE;
+}
+
 /**
  * sdp_conn_wants() - ask how much to take out of TCP
  * @conn: the connection
@@ -50,6 +59,8 @@ u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more)
 			want = min_t(size_t, more - conn->rx.bytes, INT_MAX);
 		if (!sdp_rx_has_room(conn))
 			want = 0;
+	} else if (sdp_conn_awaits_reset(conn)) {
+		want = 0;
 	}
 	sdp_conn_unlock(conn);
 	return want;

@@ -23,7 +23,7 @@ void sdp_id_destroy(struct rdma_cm_id *id)
 
 /*
  * rdma_cm takes ports from TCP's ephemeral range, and does not share them as
- * TCP does. Only on iWARP do they tell links apart, so ours share if need be.
+ * TCP does. Ours share if need be, but on iWARP, where they tell links apart.
  */
 static int sdp_id_bind_any_port(struct rdma_cm_id *id, struct net *net,
 				union sdp_addr *addr)
@@ -31,7 +31,8 @@ static int sdp_id_bind_any_port(struct rdma_cm_id *id, struct net *net,
 	int err = rdma_set_reuseaddr(id, 1) ?: rdma_bind_addr(id, &addr->sa);
 	int low, high;
 
-	if (err != -EADDRNOTAVAIL || !id->port_num)
+	if (err != -EADDRNOTAVAIL || !id->port_num ||
+	    id->route.addr.dev_addr.transport == RDMA_TRANSPORT_IWARP)
 		return err;
 	inet_get_local_port_range(net, &low, &high);
 	low += reciprocal_scale(get_random_u32(), high - low + 1);

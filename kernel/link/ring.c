@@ -25,14 +25,14 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size)
 	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	if (!buf || size != SDP_BUF_SIZE) {
 		buf = sdp_buf_alloc(size);
-		/* A confidential VM's host sees all of a buffer that bounces. */
-		if (buf && link->path.bounces)
-			memset(buf->data, 0, size);
-		return buf;
+	} else {
+		list_del(&buf->node);
+		*buf = (struct sdp_buf) { .data = sdp_buf_data(buf),
+					  .size = size };
 	}
-
-	list_del(&buf->node);
-	*buf = (struct sdp_buf) { .data = sdp_buf_data(buf), .size = size };
+	/* A confidential VM's host sees all of a buffer that bounces. */
+	if (unlikely(link->path.bounces) && buf)
+		memset(sdp_buf_data(buf), 0, size);
 	return buf;
 }
 

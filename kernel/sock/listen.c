@@ -75,10 +75,12 @@ int sdp_listen(struct socket *sock, int backlog)
 	if (sdp_sock_is_unused(ssk)) {
 		sdp_backlog_take_all(ssk, &children);
 		err = sdp_listen_start(ssk, backlog);
-	} else {
+	} else if (sdp_sock_listens(ssk)) {
 		err = ssk->tcp->listen(sock, backlog);
 		if (ssk->backlog.used)
 			sdp_sock_schedule(ssk, 0);
+	} else {
+		err = -EINVAL;
 	}
 	mutex_unlock(&ssk->lock);
 	sdp_close_children(&children);
