@@ -84,7 +84,7 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 		return true;
 	/* A lesser part of a large call says nothing about the reader. */
 	return (call->done >= SDP_BUF_SIZE || !list_empty(&call->pieces)) &&
-	       segment >= min_t(size_t, PAGE_SIZE, iov_iter_count(call->iter));
+	       segment >= min_t(size_t, SZ_4K, iov_iter_count(call->iter));
 }
 
 /* Should the call return what it has, and start no further Read? */

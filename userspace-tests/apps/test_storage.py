@@ -4,10 +4,10 @@
 
 import pytest
 
-from proof import MIB, launcher
-from support.tools import with_rules
+from proof import MIB
+from support.tools import SDPCTL, with_rules
 
-RUN = launcher("both")
+RUN = f"{SDPCTL} run"
 DISK = "/run/disk"
 TARGET = "iqn.2001-04.com.example:disk"
 
@@ -54,7 +54,7 @@ def check_taken(guest, rule, port):
 def test_nbd(guest, run, rule):
     guest.run(f"""modprobe nbd
         printf '[generic]\\n[disk]\\nexportname = {DISK}\\n' >/run/nbd.conf""")
-    guest.start(f"{RUN} nbd-server --nodaemon -C /run/nbd.conf")
+    guest.run(f"{RUN} nbd-server -C /run/nbd.conf")
     guest.wait_for_listener(10809)
     guest.run(run(f"nbd-client -N disk {guest.address} /dev/nbd0"))
     check_disk(guest, "/dev/nbd0")

@@ -60,12 +60,12 @@ static void check_returned(struct sink *sink)
 {
 	struct job *job = START(sender, .fd = sink->p.a, .len = BULK);
 	char *buf = new_buffer(BULK);
+	long pos = 0;
 
+	set_timeout(sink->p.b, SO_RCVTIMEO, 0);
 	/* After SHUT_RD a receive does not wait. */
-	for (long pos = 0; pos < BULK;) {
-		WAIT_UNTIL(ioctl_value(sink->p.b, FIONREAD) > 0);
-		pos += OK(recv(sink->p.b, buf + pos, BULK - pos, 0));
-	}
+	WAIT_UNTIL((pos += OK(recv(sink->p.b, buf + pos, BULK - pos, 0))) ==
+		   BULK);
 	finish(job);
 	verify(buf, 0, BULK);
 	check_zeroed(sink->buf, BULK);

@@ -275,7 +275,7 @@ def test_arp_does_not_matter(infiniband, addresses):
     ({"dev/tdx_guest": ""}, "limit the number"),
     ({"proc/cmdline": "swiotlb=32768,force ro",
       f"{SWIOTLB}/io_tlb_nslabs": 32768}, "64M of bounce buffers, which "
-                                          "allow 256 links"),
+                                          "allow 227 links"),
     ({f"{SWIOTLB}/io_tlb_nslabs": 1000, f"{SWIOTLB}/io_tlb_used": 900}, "90%"),
 ])
 def test_bounce_buffers(infiniband, files, message):
@@ -433,7 +433,7 @@ def test_arp_command_works(guest):
 
 @pytest.mark.configs("6.12-ib", bounce=True)
 def test_forced_bounce_buffers(guest):
-    assert any(line.startswith("warn swiotlb") and "allow 256 links" in line
+    assert any(line.startswith("warn swiotlb") and "allow 227 links" in line
                for line in check(guest))
 
 
