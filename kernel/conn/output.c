@@ -197,7 +197,7 @@ static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
 
 /*
  * An abort waits for the peer's kernel, but not for its reader. It is the
- * reader's turn if every message has been answered, and still no credit has come.
+ * reader's turn if every message has been answered, and no credit has come.
  */
 static void sdp_tx_abort(struct sdp_conn *conn)
 {

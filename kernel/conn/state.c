@@ -150,7 +150,13 @@ void sdp_conn_end(struct sdp_conn *conn, enum sdp_end why)
 	__sdp_conn_end(conn, why, sdp_endings[why].error);
 }
 
-/* Start to give the link back, if there is one. */
+/**
+ * sdp_conn_leave_link() - start to give the link back, if there is one
+ * @conn: the connection
+ * @why: the reason, which the peer is told
+ *
+ * Context: sdp_conn.lock. The caller has to make progress.
+ */
 void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why)
 {
 	if (!sdp_conn_live(conn) || conn->engine.detach)

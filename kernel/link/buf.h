@@ -13,7 +13,7 @@
 #include "core/limits.h"
 
 /* A full cgroup slows the stream down, as on TCP. It must not kill anybody. */
-#define SDP_GFP		(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define SDP_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
 struct sdp_buf {
 	struct list_head node;

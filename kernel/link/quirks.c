@@ -56,7 +56,7 @@ u32 sdp_quirks_of(const struct ib_device *device)
 		/* It has fast registration, but no local invalidation. */
 		return SDP_QUIRK_NO_FAST_REG;
 	case RDMA_DRIVER_BNXT_RE:
-		/* Its verbs put the bytes where its queue code does not look. */
+		/* Its verbs put the bytes where its queue does not look. */
 		return SDP_QUIRK_NO_INLINE;
 	default:
 		return 0;

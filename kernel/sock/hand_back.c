@@ -40,7 +40,7 @@ int sdp_hand_back(struct sdp_sock *ssk)
 /*
  * A ULP copies the proto_ops of its sock's socket for all its users, and then
  * replaces them. So it is shown the holder, which passes for the real socket.
- * Others follow sk_socket without a lock, so the holder stays whole from now on.
+ * Others follow sk_socket without a lock, so the holder has to stay whole.
  */
 static void sdp_holder_stand_in(struct sdp_sock *ssk)
 {

@@ -201,8 +201,8 @@ int sdp_setsockopt(struct socket *sock, int level, int name, sockptr_t value,
  * @sk: the sock
  * @bytes: the new value
  *
- * Context: Under the sock's lock, which rules out sdp_conn.lock. BPF can call it
- * from a softirq, and while the sock is being accepted or closed.
+ * Context: Under the sock's lock, which rules out sdp_conn.lock. BPF can call
+ * it from a softirq, and while the sock is being accepted or closed.
  * Return: as TCP's.
  */
 int sdp_set_rcvlowat(struct sock *sk, int bytes)

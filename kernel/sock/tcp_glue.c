@@ -416,8 +416,10 @@ static void sdp_tcp_stop_deferring(struct sock *sk)
 	if (!ssk)
 		return;
 	if (READ_ONCE(ssk->defer_accept)) {
+		struct inet_connection_sock *icsk = inet_csk(sk);
+
 		WRITE_ONCE(ssk->defer_again, jiffies + SDP_DEFER_PAUSE);
-		WRITE_ONCE(inet_csk(sk)->icsk_accept_queue.rskq_defer_accept, 0);
+		WRITE_ONCE(icsk->icsk_accept_queue.rskq_defer_accept, 0);
 		sdp_sock_schedule(ssk, SDP_DEFER_PAUSE);
 	}
 	sdp_sock_put(ssk);

@@ -7,8 +7,6 @@
 
 #include "sock.h"
 
-#ifdef HAVE_PROTO_IOCTL_KARG
-
 static struct sdp_proto {
 	struct proto ours;
 	struct proto *tcp;
@@ -27,13 +25,13 @@ static int sdp_proto_ioctl(struct sock *sk, int cmd, int *arg)
 	int answer = sdp_uring_queues(sk, cmd);
 
 	if (answer < 0)
-		return tcp_prot.ioctl(sk, cmd, arg);
+		return sdp_tcp_proto_ioctl(sk, cmd, arg);
 	*arg = answer;
 	return 0;
 }
 
 /* IORING_OP_RECV_ZC would miss a link's bytes. It refuses any but TCP's own. */
-SDP_DEFINE_RECVMSG(sdp_proto_recvmsg)
+SDP_DEFINE_RECVMSG_OP(sdp_proto_recvmsg)
 
 static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 {
@@ -42,9 +40,9 @@ static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 	spin_lock_bh(&lock);
 	if (!proto->tcp) {
 		proto->ours = *tcp;
-		proto->ours.ioctl = sdp_proto_ioctl;
+		sdp_set_proto_ioctl(&proto->ours, sdp_proto_ioctl);
 		if (SDP_HAS_RECV_ZC)
-			proto->ours.recvmsg = sdp_proto_recvmsg;
+			proto->ours.recvmsg = sdp_proto_recvmsg_op;
 		/* Pairs with sdp_uring_hook(). */
 		smp_store_release(&proto->tcp, tcp);
 	}
@@ -55,6 +53,8 @@ void sdp_uring_hook(struct sock *sk)
 {
 	struct sdp_proto *proto = sdp_proto_of(sk);
 
+	if (!SDP_HAS_URING_IOCTL)
+		return;
 	/* Pairs with sdp_proto_copy(). */
 	if (unlikely(!smp_load_acquire(&proto->tcp)))
 		sdp_proto_copy(proto, sk->sk_prot_creator);
@@ -71,5 +71,3 @@ void __init sdp_uring_init(int (*queues)(struct sock *sk, unsigned int cmd))
 {
 	sdp_uring_queues = queues;
 }
-
-#endif

@@ -44,7 +44,7 @@ static const struct reason fallbacks[] = {
 	{ "urgent", "it has sent urgent data",
 	  "use the policy sdp, which sends urgent data by RDMA" },
 	{ "option", "a socket option needs TCP",
-	  "do without keys, pacing, filters and timestamps, and lend it to no kernel driver" },
+	  "do without keys, pacing, filters, timestamps and in-kernel users" },
 	{ "blocked", "its TCP packets no longer pass",
 	  "look for a firewall rule that drops them, at both ends" },
 	{ "unseen", "it went round libsdp's rules, as by io_uring",

@@ -168,7 +168,8 @@ TEST(last_reply_goes_ahead_of_reset)
 		/* TCP, too, drops what it has not been able to send. */
 		transfer(p.a, p.b, 0, 4 * LARGE);
 		set_option(p.a, SOL_TCP, TCP_NODELAY, 1);
-		CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_DONTWAIT), len);
+		CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_DONTWAIT),
+			 len);
 		if (!over_rdma())
 			WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQNSD));
 		OK(close(p.a));

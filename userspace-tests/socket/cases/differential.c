@@ -172,8 +172,9 @@ POLICIES_TEST(random_calls, SUITE_DIFFERENTIAL, ON_RDMA)
 
 	set_sysctl("fallback_cache_ms", 0);
 	/* It goes on until ZCopy has carried bytes, and a lost link is back. */
-	for (; made < repeats(SEQUENCES) || counter("link_returns") == returns ||
-	       counter("zcopy_read_rx_bytes") == by_zcopy; made++) {
+	for (; made < repeats(SEQUENCES) ||
+	     counter("link_returns") == returns ||
+	     counter("zcopy_read_rx_bytes") == by_zcopy; made++) {
 		struct step steps[STEPS];
 		int count = draw_sequence(policies, steps);
 		const char *difference;

@@ -50,7 +50,8 @@ static void check_decrypted(struct pair p)
 	wait_for(p.b, POLLIN);
 	CHECK_EQ(tcp_counts(p.b).received, sizeof(buf) + TLS_OVERHEAD);
 	OK(pipe(pipes));
-	CHECK_EQ(splice(p.b, NULL, pipes[1], NULL, sizeof(buf), 0), sizeof(buf));
+	CHECK_EQ(splice(p.b, NULL, pipes[1], NULL, sizeof(buf), 0),
+		 sizeof(buf));
 	CHECK_EQ(read(pipes[0], buf, sizeof(buf)), sizeof(buf));
 	check_pattern(buf, 0, sizeof(buf));
 	transfer(p.a, p.b, 0, 4 * LARGE);
@@ -208,7 +209,8 @@ FEATURE_TEST(sockmap_echoes)
 
 FEATURE_TEST(sockmap_takes_no_socket_that_may_get_a_link)
 {
-	FAILS(try_join_sockmap(pair_with(SDP_POLICY_BOTH, PLAIN_TCP).a), EINVAL);
+	FAILS(try_join_sockmap(pair_with(SDP_POLICY_BOTH, PLAIN_TCP).a),
+	      EINVAL);
 }
 
 FEATURE_TEST(mmap)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Options that act on TCP's packets keep a "both" stream on TCP, or bring it. */
+/* Options that act on TCP's packets put a "both" stream on TCP. */
 #include <time.h>
 
 #include <linux/errqueue.h>
@@ -30,7 +30,9 @@ static struct pair kept_on_tcp(void (*set)(int fd), bool linked)
 
 static void check_stays(struct pair p, bool linked)
 {
-	exchange(p.a, p.b);
+	/* Without poll(), which a timestamp would end. */
+	transfer(p.a, p.b, 0, 100);
+	transfer(p.b, p.a, 0, 100);
 	wait_fallback(p.a, SDP_FALLBACK_OPTION);
 	CHECK_EQ(link_sent(p.a), linked ? 100 : 0);
 }
@@ -160,7 +162,8 @@ DEFINE_TEST(receive_timestamps_end_link, SUITE_BOUND, ON_IB)
 
 static long send_with_control(int fd, int type, int value, size_t len)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(value))] = { };
+	/* Long words, for the header's alignment. */
+	long control[CMSG_SPACE(sizeof(value)) / sizeof(long)] = { };
 	struct iovec vec = { new_pattern(0, 100), 100 };
 	struct msghdr msg = {
 		.msg_iov = &vec, .msg_iovlen = 1,

@@ -135,8 +135,8 @@ static int command(int fd, int number)
 TEST(commands_count_the_queues)
 {
 	enum { OP_SIOCINQ, OP_SIOCOUTQ };
-	struct pair p = narrow_pair(), plain = pair_with(PLAIN_TCP, PLAIN_TCP);
-	int idle = command(plain.a, OP_SIOCINQ);
+	int idle = command(socket_with_policy(AF_INET, PLAIN_TCP), OP_SIOCINQ);
+	struct pair p = narrow_pair();
 	size_t sent;
 
 	CHECK_EQ(command(p.b, OP_SIOCINQ), idle);

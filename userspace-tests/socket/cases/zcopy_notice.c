@@ -54,27 +54,25 @@ TEST(one_notice_for_many_pieces)
 	check_zcopied(p, len);
 }
 
-/* Returns how many of its sends took bytes. The others must take no id. */
+/* A send that takes no bytes must take no id. */
 static long send_often(const struct job *job)
 {
-	long sends = 0;
-
-	while (sends < repeats(80)) {
+	for (long left = repeats(80); left;) {
 		if (send(job->fd, job->buf, job->len,
 			 MSG_ZEROCOPY | MSG_DONTWAIT) > 0)
-			sends++;
-		else
-			CHECK_EQ(errno, EAGAIN);
+			left--;
+		else	/* Unread notices take up optmem_max. */
+			CHECK(errno == EAGAIN || errno == ENOBUFS);
 	}
-	return sends;
+	return 0;
 }
 
 TEST(ids_are_exact_among_threads)
 {
 	struct pair p = narrow_pair();
 	struct job jobs[3], *reader;
-	long sends = 0;
-	bool *seen;
+	long sends = repeats(80) * (long)ARRAY_SIZE(jobs);
+	bool *seen = (bool *)new_buffer(sends);
 
 	use_only_byte(0);
 	set_option(p.a, SOL_SOCKET, SO_ZEROCOPY, 1);
@@ -84,12 +82,6 @@ TEST(ids_are_exact_among_threads)
 					.buf = new_buffer(BULK), .len = 40000 };
 		start_job(&jobs[i]);
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
-		sends += finish(&jobs[i]);
-	OK(shutdown(p.a, SHUT_WR));
-	finish(reader);
-
-	seen = (bool *)new_buffer(sends);
 	for (long left = sends; left;) {
 		struct notice notice = wait_notice(p.a);
 
@@ -98,6 +90,10 @@ TEST(ids_are_exact_among_threads)
 			seen[id] = true;
 		}
 	}
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		finish(&jobs[i]);
+	OK(shutdown(p.a, SHUT_WR));
+	finish(reader);
 	CHECK_EQ(count_notices(p.a), 0);
 }
 

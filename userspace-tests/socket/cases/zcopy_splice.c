@@ -22,7 +22,7 @@ static void splice_file(int fd, off_t offset, long len, long step)
 	make_room(fd);
 	OK(pipe(pipe_fds));
 	/* Each fragment takes the room of a page. */
-	OK(fcntl(pipe_fds[1], F_SETPIPE_SZ, 64 * PAGE));
+	OK(fcntl(pipe_fds[1], F_SETPIPE_SZ, 128 * PAGE));
 	for (long done = 0; done < len; done += step)
 		CHECK_EQ(splice(file, &offset, pipe_fds[1], NULL, step, 0),
 			 step);

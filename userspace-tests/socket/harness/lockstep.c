@@ -210,7 +210,8 @@ static long send_all(struct end *end, const struct step *step)
 	do {
 		long len = send_once(end, step, step->size - done);
 
-		if (len < 0 && (errno != EAGAIN || !(step->what & MSG_DONTWAIT)))
+		if (len < 0 &&
+		    (errno != EAGAIN || !(step->what & MSG_DONTWAIT)))
 			return done ?: len;
 		if (len > 0) {
 			done += len;
