@@ -267,6 +267,8 @@ static int sdp_recv_plain(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 {
 	struct sdp_conn *conn = sdp_sock_conn_get(ssk);
+	size_t control_len = msg->msg_controllen;
+	void *control = msg->msg_control;
 	int ret;
 
 	if (!conn)
@@ -278,6 +280,12 @@ static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 		ret = sdp_recv_plain(ssk, msg, flags);
 	else
 		ret = sdp_call_recv_urgent(conn, msg, flags);
+	if (ret >= 0) {
+		/* TCP's own count would lack a link's bytes. */
+		msg->msg_control = control;
+		msg->msg_controllen = control_len;
+		sdp_report_inq(conn, msg);
+	}
 	sdp_conn_put(conn);
 	return ret;
 }
