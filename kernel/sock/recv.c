@@ -343,6 +343,19 @@ static ssize_t sdp_splice_tcp(struct sdp_sock *ssk, loff_t *pos,
 	return ret;
 }
 
+/* This is a receive, which would move SO_PEEK_OFF. TCP's splice does not. */
+static ssize_t sdp_splice_link(struct socket *sock, loff_t *pos,
+			       struct pipe_inode_info *pipe, size_t len,
+			       unsigned int flags)
+{
+	int peek_off = READ_ONCE(sock->sk->sk_peek_off);
+	ssize_t ret = copy_splice_read(sock->file, pos, pipe, len, flags);
+
+	if (unlikely(peek_off > 0))
+		WRITE_ONCE(sock->sk->sk_peek_off, peek_off);
+	return ret;
+}
+
 /**
  * sdp_splice_read() - the receiving half of splice(2), which over RDMA copies
  * @sock: the socket
@@ -366,7 +379,7 @@ ssize_t sdp_splice_read(struct socket *sock, loff_t *pos,
 	else if (!sdp_recv_is_ours(ssk))
 		ret = sdp_splice_tcp(ssk, pos, pipe, len, flags);
 	if (ret == -SDP_EANCHOR)
-		return copy_splice_read(sock->file, pos, pipe, len, flags);
+		return sdp_splice_link(sock, pos, pipe, len, flags);
 	sdp_sock_moved(ssk, SDP_STAT_TCP_RX, ret);
 	return ret;
 }

@@ -98,6 +98,20 @@ TEST(socket_to_socket)
 	finish(sink);
 }
 
+TEST(leaves_the_peek_offset)
+{
+	struct pair p = new_pair();
+
+	/* Older kernels' TCP lacks the option. */
+	if (try_option(p.b, SOL_SOCKET, SO_PEEK_OFF, 30)) {
+		CHECK_EQ(errno, EOPNOTSUPP);
+		return;
+	}
+	send_data(p.a, 0, 100);
+	splice_all(p.b, new_pattern_file(0), 50);
+	CHECK_EQ(get_option(p.b, SOL_SOCKET, SO_PEEK_OFF), 30);
+}
+
 TEST(from_empty_socket)
 {
 	struct pair p = new_pair();

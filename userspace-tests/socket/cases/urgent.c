@@ -67,6 +67,27 @@ TEST(out_of_band)
 	CHECK_EQ(sockatmark(p.b), 0);
 }
 
+/* TCP_INQ counts the urgent byte, and the end of the stream. */
+TEST(comes_with_the_count_of_the_queue)
+{
+	struct pair p = new_pair();
+	struct cmsghdr control[2];
+	char byte;
+	struct iovec vec = { &byte, 1 };
+	struct msghdr msg = {
+		.msg_iov = &vec, .msg_iovlen = 1,
+		.msg_control = control, .msg_controllen = sizeof(control),
+	};
+	int inq;
+
+	set_option(p.b, SOL_TCP, TCP_INQ, 1);
+	deliver_marked_stream(p);
+	CHECK_EQ(recvmsg(p.b, &msg, MSG_OOB), 1);
+	CHECK_EQ(msg.msg_controllen, CMSG_SPACE(sizeof(inq)));
+	memcpy(&inq, CMSG_DATA(control), sizeof(inq));
+	CHECK_EQ(inq, 2 * MARK + 2);
+}
+
 TEST(inline)
 {
 	struct pair p = new_pair();
