@@ -4,6 +4,7 @@
  * callbacks, the struct socket that has it, and finding it by name.
  */
 
+#include <linux/bpf.h>
 #include <linux/module.h>
 #include <net/inet6_hashtables.h>
 
@@ -153,12 +154,23 @@ void sdp_tcp_unhook(struct sock *sk)
 	release_sock(sk);
 }
 
+/* Can a BPF program hand the children of @sk on to another listener? */
+static bool sdp_tcp_steers_children(const struct sock *sk)
+{
+	const struct sock_reuseport *reuse;
+	const struct bpf_prog *prog;
+
+	reuse = rcu_dereference(sk->sk_reuseport_cb);
+	prog = reuse ? rcu_dereference(reuse->prog) : NULL;
+	return prog &&
+	       prog->expected_attach_type == BPF_SK_REUSEPORT_SELECT_OR_MIGRATE;
+}
+
 /* A child is SDP's from its birth, so that it can have a link before accept. */
 static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 			  const gfp_t priority)
 {
 	const struct sdp_sock *parent = sdp_sk_rcu(child);
-	const struct sock_reuseport *reuse;
 	struct sdp_sock *ssk = NULL;
 
 	if (parent && try_module_get(THIS_MODULE)) {
@@ -176,8 +188,7 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 	ssk->seq = tcp_rsk(req)->snt_isn + 1;
 	ssk->peer_seq = tcp_rsk(req)->rcv_isn + 1;
 	ssk->named = true;
-	reuse = rcu_dereference(parent->sk->sk_reuseport_cb);
-	ssk->steered = reuse && rcu_access_pointer(reuse->prog);
+	ssk->steered = sdp_tcp_steers_children(parent->sk);
 	ssk->ask.not_before += ssk->awaits_link ? SDP_SERVER_DELAY : 0;
 	rcu_assign_pointer(inet_csk(child)->icsk_ulp_data, ssk);
 }

@@ -254,7 +254,8 @@ TEST(accepted_socket_becomes_client)
 	exchange(p.a, p.b);
 	OK(try_disconnect(p.b));
 	recv_reset(p.a);
-	check_connects_again(p.b, new_listener());
+	/* The ends change roles, and keep their policies. */
+	check_connects_again(p.b, listen_on(new_client(AF_INET), HOST4));
 }
 
 SWITCH_TEST(again_after_disconnecting)
