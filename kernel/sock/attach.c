@@ -316,9 +316,9 @@ static void sdp_attach_offered(struct sdp_link *link,
 	ssk = sdp_tcp_find(&link->ends, &name, &why);
 	if (ssk)
 		why = sdp_attach_judge(ssk, &link->ends, &mtu);
-	/* Before accept(), only a strict end is worth a link. */
-	if (!why && !READ_ONCE(ssk->sock) && !theirs->strict &&
-	    !sdp_sock_is_strict(ssk))
+	/* Until the program accepts and reads, only a strict end needs one. */
+	if (!why && !theirs->strict && !sdp_sock_is_strict(ssk) &&
+	    (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk)))
 		why = SDP_REFUSAL_LATER;
 	/* Its sender cannot switch, and only a strict peer needs to. */
 	if (!why && READ_ONCE(ssk->urgent) && !theirs->strict)

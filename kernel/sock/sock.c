@@ -8,6 +8,9 @@
  */
 
 #include "sock.h"
+
+/* A program that leaves TCP's bytes unread for this long is not reading. */
+#define SDP_STALL_TIME		(HZ / 10)
 #include "trace.h"
 
 /*
@@ -32,6 +35,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->ask.not_before = jiffies;
 	ssk->ask.dialled_at = jiffies - HZ;
 	ssk->meter.since = jiffies;
+	ssk->meter.read_at = jiffies - SDP_STALL_TIME;
 	ssk->defer_again = jiffies;
 	INIT_DELAYED_WORK(&ssk->work, sdp_sock_work_fn);
 	INIT_LIST_HEAD(&ssk->backlog.waiting);
@@ -220,6 +224,13 @@ static enum sdp_fallback sdp_sock_first_reason(const struct sdp_sock *ssk)
 				      SDP_FALLBACK_NO_DEVICE;
 }
 
+/* Is a connection to have a link, busy or not? */
+static bool sdp_links_are_eager(const struct sdp_net *sn)
+{
+	return !READ_ONCE(sn->attach_bytes) || !READ_ONCE(sn->attach_calls) ||
+	       sdp_switch_delay();
+}
+
 /* A socket that is not strict has been accepted, or has begun to connect. */
 void sdp_sock_begin(struct sdp_sock *ssk)
 {
@@ -232,8 +243,7 @@ void sdp_sock_begin(struct sdp_sock *ssk)
 		sdp_sock_note_fallback(ssk, why);
 		WRITE_ONCE(ssk->plain, why != SDP_FALLBACK_IDLE);
 	}
-	if (!READ_ONCE(sn->attach_bytes) || !READ_ONCE(sn->attach_calls) ||
-	    sdp_switch_delay())
+	if (sdp_links_are_eager(sn))
 		sdp_sock_want_link(ssk);
 	spin_unlock_bh(&ssk->state_lock);
 }
@@ -269,12 +279,22 @@ void sdp_sock_moved(struct sdp_sock *ssk, enum sdp_stat stat, int bytes)
 	sdp_stat_add(sn, stat, bytes);
 	atomic64_add(bytes, stat == SDP_STAT_TCP_TX ? &ssk->tcp_tx_bytes :
 						      &ssk->tcp_rx_bytes);
+	if (stat == SDP_STAT_TCP_RX)
+		WRITE_ONCE(ssk->meter.read_at, jiffies);
 	if (READ_ONCE(ssk->plain) || sdp_sock_is_strict(ssk) ||
 	    !sdp_meter_add(&ssk->meter, sn, bytes))
 		return;
 	spin_lock_bh(&ssk->state_lock);
 	sdp_sock_want_link(ssk);
 	spin_unlock_bh(&ssk->state_lock);
+}
+
+/* Would a link only add its buffers to those that TCP's bytes wait in? */
+bool sdp_sock_is_stalled(const struct sdp_sock *ssk)
+{
+	return sdp_tcp_unread(ssk->sk) &&
+	       jiffies - READ_ONCE(ssk->meter.read_at) >= SDP_STALL_TIME &&
+	       !sdp_links_are_eager(sdp_sock_net(ssk));
 }
 
 /* For tests: ask for a link, or give back the one that is attached. */

@@ -185,6 +185,7 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
         text = guest.run(f"cat {cgroup}/memory.stat").stdout
         return int(re.search(r"^kernel (\d+)", text, re.MULTILINE)[1])
 
+    guest.set_sysctls({"net.ipv4.tcp_rmem": f"4096 {MIB // 2} {6 * MIB}"})
     server, client = new_cgroup(guest, "server"), new_cgroup(guest, "client")
     target = f"{guest.address} {PORT}"
     start(server, f"{PEER} hold_listeners {target} 1").wait_for_output(
@@ -204,15 +205,12 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
     assert charged(client) >= 0.9 * (sent - received)
 
 
-@pytest.mark.parametrize("policy, role", [
-    ("sdp", "reader"), *(pytest.param(*each, marks=pytest.mark.slow)
-                         for each in (("both", "reader"), ("sdp", "sender"),
-                                      ("both", "sender")))])
-def test_cgroup_pushes_back(guest, new_cgroup, policy, role):
-    """The streams' buffers could take several times its limit."""
+@pytest.mark.parametrize("policy", ["sdp", "both"])
+def test_cgroup_pushes_back(guest, new_cgroup, policy):
+    """The senders' bytes would take several times the reader's limit."""
     cgroup, before = new_cgroup(guest, "small"), guest.stats()
     job = guest.run(f"echo 16M >{cgroup}/memory.max\n{LIMITS} stall_in_cgroup "
-                    f"{guest.address} {PORT} {cgroup} {policy} {role}", 300)
+                    f"{guest.address} {PORT} {cgroup} {policy}")
     assert job.stdout.split() == ["0"]
     assert (guest.stats() - before)["bcopy_rx_bytes"] > 2 * MIB
 

@@ -146,9 +146,10 @@ TEST(source_port_is_shared_between_destinations)
 /* rdma_cm draws on the same range. */
 DEFINE_TEST(links_share_a_source_port, SUITE_RDMA, ON_IB_OR_RXE)
 {
+	struct pair first = join(new_client(AF_INET), new_listener(), HOST4);
 	long enough;
 
-	allow_only_source_port(local_port(new_pair().a));
+	allow_only_source_port(local_port(first.a));
 	/* Three more, of two ends each. */
 	enough = counter("links_made") + 2L * 3;
 	for (int port = 20000; counter("links_made") < enough; port++) {
