@@ -88,6 +88,34 @@ bool sdp_memory_pressure(void)
 }
 
 /**
+ * sdp_memcg_pressure() - Ask whether buffers could soon fill a cgroup
+ * @memcg: the cgroup, or NULL
+ *
+ * To stop only at its limit would leave the program's next page fault to the
+ * OOM killer. But the page cache keeps many a cgroup full, and a module cannot
+ * tell that from its own share, which is at most what all buffers take.
+ *
+ * Context: Any context.
+ * Return: true if it or an ancestor is three quarters full, and the host's
+ * buffers amount to an eighth of that limit.
+ */
+bool sdp_memcg_pressure(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	s64 ours = percpu_counter_read_positive(&sdp_memory) >> PAGE_SHIFT;
+	struct page_counter *counter = memcg ? &memcg->memory : NULL;
+
+	for (; counter; counter = counter->parent) {
+		unsigned long max = READ_ONCE(counter->max);
+
+		if (ours >= max / 8 && page_counter_read(counter) > max / 4 * 3)
+			return true;
+	}
+#endif
+	return false;
+}
+
+/**
  * sdp_memory_charge_link() - Count a new link, if there is room
  *
  * Context: Does not sleep. Needs no lock.

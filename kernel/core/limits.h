@@ -26,6 +26,7 @@ void sdp_quota_return(enum sdp_quota quota, long n);
  */
 void sdp_memory_add(long bytes);
 bool sdp_memory_pressure(void);
+bool sdp_memcg_pressure(struct mem_cgroup *memcg);
 bool sdp_memory_charge_link(void);
 void sdp_memory_uncharge_link(void);
 void sdp_count_connections(int n);

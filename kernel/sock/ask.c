@@ -218,6 +218,8 @@ static void sdp_ask(struct sdp_sock *ssk)
 		why = sdp_eligible(ssk, &wish.ends, &wish.mtu);
 	if (!err && !why && READ_ONCE(ssk->urgent))
 		why = SDP_REFUSAL_OPTION;
+	if (!err && !why && !wish.strict && sdp_sock_is_cramped(ssk))
+		why = SDP_REFUSAL_RESOURCES;
 	if (!err && !why)
 		conn = sdp_attach_conn(ssk, ssk->peer_seq, &why);
 	if (why)

@@ -303,6 +303,15 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 	return sdp_attach_refusal(&wish->ends, &wish->name, why);
 }
 
+/* Return: why a link that neither end needs is not worth its memory now. */
+static enum sdp_refusal sdp_attach_weigh(const struct sdp_sock *ssk)
+{
+	if (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk))
+		return SDP_REFUSAL_LATER;
+	return sdp_sock_is_cramped(ssk) ? SDP_REFUSAL_RESOURCES :
+					  SDP_REFUSAL_NONE;
+}
+
 static void sdp_attach_offered(struct sdp_link *link,
 			       const struct sdp_attach *theirs,
 			       struct sdp_attach *reply)
@@ -316,10 +325,8 @@ static void sdp_attach_offered(struct sdp_link *link,
 	ssk = sdp_tcp_find(&link->ends, &name, &why);
 	if (ssk)
 		why = sdp_attach_judge(ssk, &link->ends, &mtu);
-	/* Until the program accepts and reads, only a strict end needs one. */
-	if (!why && !theirs->strict && !sdp_sock_is_strict(ssk) &&
-	    (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk)))
-		why = SDP_REFUSAL_LATER;
+	if (!why && !theirs->strict && !sdp_sock_is_strict(ssk))
+		why = sdp_attach_weigh(ssk);
 	/* Its sender cannot switch, and only a strict peer needs to. */
 	if (!why && READ_ONCE(ssk->urgent) && !theirs->strict)
 		why = SDP_REFUSAL_OPTION;
