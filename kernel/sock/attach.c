@@ -270,6 +270,15 @@ static enum sdp_refusal sdp_attach_judge(struct sdp_sock *ssk,
 	return why;
 }
 
+/* Return: why a link that neither end needs is not worth its memory now. */
+static enum sdp_refusal sdp_attach_weigh(const struct sdp_sock *ssk)
+{
+	if (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk))
+		return SDP_REFUSAL_LATER;
+	return sdp_sock_is_cramped(ssk) ? SDP_REFUSAL_RESOURCES :
+					  SDP_REFUSAL_NONE;
+}
+
 /* The peer has dialled for @ssk, which is eligible. */
 static void sdp_attach_dialled(struct sdp_sock *ssk, struct sdp_wish *wish)
 {
@@ -294,6 +303,10 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 	ssk = sdp_tcp_find(&wish->ends, &wish->name, &why);
 	if (ssk)
 		why = sdp_attach_judge(ssk, &wish->ends, &wish->mtu);
+	/* A Dial does not say so, but a peer that sends by TCP is lenient. */
+	if (!why && !back && !sdp_sock_is_strict(ssk) &&
+	    (sdp_tcp_unread(ssk->sk) || atomic64_read(&ssk->tcp_rx_bytes)))
+		why = sdp_attach_weigh(ssk);
 	if (!why)
 		wish->memcg = sdp_sock_memcg(ssk);
 	if (!why && !back)
@@ -301,15 +314,6 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 	if (ssk)
 		sdp_sock_put(ssk);
 	return sdp_attach_refusal(&wish->ends, &wish->name, why);
-}
-
-/* Return: why a link that neither end needs is not worth its memory now. */
-static enum sdp_refusal sdp_attach_weigh(const struct sdp_sock *ssk)
-{
-	if (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk))
-		return SDP_REFUSAL_LATER;
-	return sdp_sock_is_cramped(ssk) ? SDP_REFUSAL_RESOURCES :
-					  SDP_REFUSAL_NONE;
 }
 
 static void sdp_attach_offered(struct sdp_link *link,
