@@ -22,7 +22,7 @@ static u32 sdp_rx_budget(const struct sdp_conn *conn)
 
 	if (conn->view.pressure)
 		budget = 0;
-	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK))
+	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK) && !conn->rx.cramped)
 		budget = max(budget, min(most, earned));
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);

@@ -120,7 +120,8 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 	    (sdp_conn_readable(conn) || view->urgent) && !sdp_rx_is_taken(conn))
 		sk->sk_data_ready(sk);
 	if ((view->wmem < old->wmem || view->unsent < old->unsent ||
-	     view->linked < old->linked) && sdp_conn_writable(conn))
+	     (view->linked < old->linked && old->sender != SDP_SENDER_PLAIN)) &&
+	    sdp_conn_writable(conn))
 		sdp_conn_write_space(conn);
 	/* A call that waits on the other path has to come over. */
 	if (view->fenced != old->fenced || view->rx_ours > old->rx_ours ||

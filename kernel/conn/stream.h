@@ -127,8 +127,8 @@ static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 	    jiffies - tx->starved_at > SDP_STARVED_TIME)
 		tx->starved_at = 0;
 	WRITE_ONCE(conn->view.pressure, host || tx->starved_at ||
-		   tcp_under_memory_pressure(conn->sk) ||
-		   (conn->memcg && sdp_memcg_pressure(conn->memcg)));
+		   tcp_under_memory_pressure(conn->sk));
+	conn->rx.cramped = conn->memcg && sdp_memcg_pressure(conn->memcg);
 }
 
 /* Bytes that the peer has advertised, and that can still be fetched. */

@@ -93,7 +93,8 @@ bool sdp_memory_pressure(void)
  *
  * To stop only at its limit would leave the program's next page fault to the
  * OOM killer. But the page cache keeps many a cgroup full, and a module cannot
- * tell that from its own share, which is at most what all buffers take.
+ * tell that from its own share, which is at most what all buffers take. So
+ * the answer may be a false alarm, and must cost nothing but speed.
  *
  * Context: Any context.
  * Return: true if it or an ancestor is three quarters full, and the host's

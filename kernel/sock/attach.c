@@ -305,7 +305,7 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 		why = sdp_attach_judge(ssk, &wish->ends, &wish->mtu);
 	/* A Dial does not say so, but a peer that sends by TCP is lenient. */
 	if (!why && !back && !sdp_sock_is_strict(ssk) &&
-	    (sdp_tcp_unread(ssk->sk) || atomic64_read(&ssk->tcp_rx_bytes)))
+	    (sdp_tcp_inq(ssk->sk) || atomic64_read(&ssk->tcp_rx_bytes)))
 		why = sdp_attach_weigh(ssk);
 	if (!why)
 		wish->memcg = sdp_sock_memcg(ssk);

@@ -351,8 +351,9 @@ static ssize_t sdp_splice_link(struct socket *sock, loff_t *pos,
 	int peek_off = READ_ONCE(sock->sk->sk_peek_off);
 	ssize_t ret = copy_splice_read(sock->file, pos, pipe, len, flags);
 
-	if (unlikely(peek_off > 0))
-		WRITE_ONCE(sock->sk->sk_peek_off, peek_off);
+	if (unlikely(peek_off > 0) && ret > 0)
+		cmpxchg(&sock->sk->sk_peek_off, max(peek_off - (int)ret, 0),
+			peek_off);
 	return ret;
 }
 

@@ -8,10 +8,10 @@
  */
 
 #include "sock.h"
+#include "trace.h"
 
 /* A program that leaves TCP's bytes unread for this long is not reading. */
 #define SDP_STALL_TIME		(HZ / 10)
-#include "trace.h"
 
 /*
  * The work takes the anchor's lock, which a program can hold over a page fault.
@@ -292,7 +292,7 @@ void sdp_sock_moved(struct sdp_sock *ssk, enum sdp_stat stat, int bytes)
 /* Would a link only add its buffers to those that TCP's bytes wait in? */
 bool sdp_sock_is_stalled(const struct sdp_sock *ssk)
 {
-	return sdp_tcp_unread(ssk->sk) &&
+	return sdp_tcp_inq(ssk->sk) &&
 	       jiffies - READ_ONCE(ssk->meter.read_at) >= SDP_STALL_TIME &&
 	       !sdp_links_are_eager(sdp_sock_net(ssk));
 }

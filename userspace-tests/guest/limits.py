@@ -203,34 +203,27 @@ def hold_full_clients(address):
     pause(sum(map(fill, clients)), "holding")
 
 
-def stall_in_cgroup(address, cgroup, policy, role):
-    """A child in the cgroup has many connections. Print its exit status."""
+def stall_in_cgroup(address, cgroup, policy):
+    """A child in the cgroup reads many connections late. Print its status."""
     listener, (filled, tell) = listening(address, policy), os.pipe()
-
-    def send(socks):
-        sent = [0] * len(socks)
-        for _ in range(3):
-            sent = list(map(fill, socks, sent))
-            time.sleep(0.5)
-        os.write(tell, b"x")
-        # Each is busy in its turn, and so gets a link with a full ring.
-        for sock, done in zip(socks, sent):
-            sock.sendall(DATA[done:done + MIB])
-            sock.shutdown(socket.SHUT_WR)
-        for sock in socks:
-            assert not sock.recv(1)
-
-    def receive(socks):
-        os.read(filled, 1)
-        for sock in socks:
-            assert read_to_the_end(sock)[1] == "eof"
-
-    mine, its = (receive, send) if role == "sender" else (send, receive)
     if not os.fork():
         pathlib.Path(cgroup, "cgroup.procs").write_text("0")
-        its([connected(address, policy) for _ in range(40)])
+        clients = [connected(address, policy) for _ in range(40)]
+        os.read(filled, 1)
+        for client in clients:
+            assert read_to_the_end(client)[1] == "eof"
         os._exit(0)
-    mine([listener.accept()[0] for _ in range(40)])
+
+    servers = [listener.accept()[0] for _ in range(40)]
+    sent = [0] * len(servers)
+    for _ in range(3):
+        sent = list(map(fill, servers, sent))
+        time.sleep(0.5)
+    os.write(tell, b"x")
+    # Each is busy in its turn, and so would get a link with a full ring.
+    for server, done in zip(servers, sent):
+        server.sendall(DATA[done:done + MIB])
+        server.shutdown(socket.SHUT_WR)
     say(os.wait()[1])
 
 

@@ -205,18 +205,15 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
     assert charged(client) >= 0.9 * (sent - received)
 
 
-# A "both" sender has TCP's send queues, which fill a cgroup by themselves.
-@pytest.mark.parametrize("policy, role", [
-    ("both", "reader"),
-    pytest.param("sdp", "reader", marks=pytest.mark.slow),
-    pytest.param("sdp", "sender", marks=pytest.mark.slow)])
-def test_cgroup_pushes_back(guest, new_cgroup, policy, role):
-    """The streams' buffers could take several times its limit."""
+@pytest.mark.parametrize("policy", [
+    "both", pytest.param("sdp", marks=pytest.mark.slow)])
+def test_cgroup_pushes_back(guest, new_cgroup, policy):
+    """The reader's buffers could take several times its limit."""
     # Enough for a full ring. With more, TCP alone could fill the cgroup.
     guest.set_sysctls({"net.ipv4.tcp_rmem": f"4096 {MIB // 8} {MIB // 2}"})
     cgroup, before = new_cgroup(guest, "small"), guest.stats()
     job = guest.run(f"echo 16M >{cgroup}/memory.max\n{LIMITS} stall_in_cgroup "
-                    f"{guest.address} {PORT} {cgroup} {policy} {role}")
+                    f"{guest.address} {PORT} {cgroup} {policy}")
     assert job.stdout.split() == ["0"]
     assert (guest.stats() - before)["bcopy_rx_bytes"] > 2 * MIB
 
