@@ -90,8 +90,10 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 	/* A call that has bytes leaves an error, or the mark, to the next. */
 	if (call->done && sdp_tcp_at_mark(call->sk))
 		return 0;
+	/* TCP may hear of SHUT_RD only later, from the work. */
 	if (!sdp_tcp_unread(call->sk) && (call->done || !ended))
-		return ended ? 0 : sdp_recv_dry(call);
+		return ended || (READ_ONCE(ssk->shutdown) & RCV_SHUTDOWN) ?
+		       0 : sdp_recv_dry(call);
 
 	sdp_recv_rewind_control(recv);
 	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, msg_data_left(recv->msg),
