@@ -15,15 +15,18 @@
 static u32 sdp_rx_budget(const struct sdp_conn *conn)
 {
 	const struct sock *sk = conn->sk;
-	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	const int *rmem = sock_net(sk)->ipv4.sysctl_tcp_rmem;
+	bool grows = !(sk->sk_userlocks & SOCK_RCVBUF_LOCK);
 	int budget = READ_ONCE(sk->sk_rcvbuf);
 	/* As on TCP, it grows only for a program that reads. */
 	int earned = min_t(u64, conn->rx.head, SDP_RQ_DEPTH * SDP_BUF_SIZE);
 
 	if (conn->view.pressure)
 		budget = 0;
-	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK) && !conn->rx.cramped)
-		budget = max(budget, min(most, earned));
+	else if (grows && conn->rx.cramped)
+		budget = min(budget, READ_ONCE(rmem[1]));
+	else if (grows)
+		budget = max(budget, min(READ_ONCE(rmem[2]), earned));
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
 }
