@@ -68,7 +68,7 @@ static void sdp_pool_failed(struct sdp_link *link, int error)
 		sdp_peer_note(link->peer, link->ends.net, false);
 	} else if (error == -ECONNREFUSED) {
 		/* Only the event's error vouches for a reply. */
-		if (sdp_link_error(link) == error && !link->established)
+		if (sdp_link_error(link) == error)
 			reply.refusal = sdp_refusal_decode(link->reply,
 							   link->reply_len);
 	}
