@@ -14,8 +14,13 @@ static int sdp_send_wait_memory(struct sdp_conn *conn, struct sdp_call *call)
 {
 	long nap = min_t(long, call->timeo, SDP_ALLOC_RETRY), left = nap;
 
-	if (!nap)
+	conn->tx.starved_at = jiffies ?: 1;
+	/* Only bytes that are under way can bring a wake-up. */
+	if (!nap && !conn->tx.mem)
 		return -ENOMEM;
+	sdp_want_space(call->sk);
+	if (!nap)
+		return -EAGAIN;
 	if (signal_pending(current))
 		return sock_intr_errno(call->timeo);
 
@@ -38,12 +43,21 @@ static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 	/* A corked buffer alone must not make the socket unwritable. */
 	u32 size = min(conn->mss, max_t(u32, sdp_conn_sndbuf(conn) / 2,
 					SDP_SEND_BUF_MIN));
+	struct sdp_buf *buf;
 
 	/* If it leaves at once, nothing will be appended. */
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
 	    sdp_conn_live(conn) && !sdp_link_busy(conn->link))
 		size = len;
-	return sdp_tx_alloc(conn, size);
+	buf = sdp_tx_alloc(conn, size);
+	if (likely(buf) || conn->tx.mem)
+		return buf;
+
+	/* As on TCP, an empty queue may overdraw a full cgroup a little. */
+	conn->tx.starved_at = jiffies ?: 1;
+	size = min_t(u32, SDP_BSDH_LEN + size, SDP_SEND_BUF_MIN);
+	buf = __sdp_buf_alloc(size, SDP_GFP | __GFP_HIGH | __GFP_ZERO);
+	return sdp_tx_reserve_header(buf);
 }
 
 static int sdp_send_fault_in(struct sdp_conn *conn, struct sdp_call *call,
@@ -139,6 +153,21 @@ static bool sdp_send_may_zcopy(const struct sdp_call *call)
 		user_backed_iter(call->iter));
 }
 
+/* Going back to TCP wakes the socket. */
+static int sdp_send_wait_detach(struct sdp_conn *conn, struct sdp_call *call)
+{
+	int err = 0;
+
+	sdp_conn_leave_link(conn, SDP_REFUSAL_OPTION);
+	sdp_conn_progress(conn);
+	while (!err && conn->attachment != SDP_DETACHED &&
+	       !sdp_send_error(conn)) {
+		sdp_want_space(call->sk);
+		err = sdp_call_wait(conn, call);
+	}
+	return err;
+}
+
 static int sdp_send_all(struct sdp_conn *conn, struct sdp_call *call)
 {
 	ssize_t to_copy = call->threshold ? 0 : iov_iter_count(call->iter), n;
@@ -217,7 +246,9 @@ int sdp_call_send(struct sdp_conn *conn, struct sdp_call *call)
 		call->threshold = 0;
 
 	sdp_conn_lock(conn);
-	err = sdp_send_own(conn, call);
+	err = unlikely(call->needs_tcp) ? sdp_send_wait_detach(conn, call) : 0;
+	if (!err)
+		err = sdp_send_own(conn, call);
 	if (!err) {
 		conn->tx.corked = sdp_send_corked(call);
 		err = sdp_send_all(conn, call);

@@ -68,7 +68,7 @@ int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call)
  * than for its program. The caller sees @call->hurried before that time starts.
  * Return: false, without a wait, when it is over.
  */
-static bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call)
+bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call)
 {
 	long limit = sdp_read_wait(conn) ?: SDP_CANCEL_WAIT, left;
 	int state = TASK_KILLABLE;
@@ -149,7 +149,7 @@ int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call)
 	sdp_conn_disown(conn, &conn->tx.owner);
 	sdp_conn_progress(conn);
 	while (!err && !sdp_send_error(conn) &&
-	       !sdp_wmem_writable(conn->tx.mem, sdp_conn_sndbuf(conn))) {
+	       !sdp_tx_writable(conn, conn->tx.mem, sdp_tx_unsent(&conn->tx))) {
 		sdp_want_space(call->sk);
 		err = sdp_call_wait(conn, call);
 	}

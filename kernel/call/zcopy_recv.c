@@ -84,7 +84,7 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 		return true;
 	/* A lesser part of a large call says nothing about the reader. */
 	return (call->done >= SDP_BUF_SIZE || !list_empty(&call->pieces)) &&
-	       segment >= min_t(size_t, PAGE_SIZE, iov_iter_count(call->iter));
+	       segment >= min_t(size_t, SZ_4K, iov_iter_count(call->iter));
 }
 
 /* Should the call return what it has, and start no further Read? */
@@ -157,6 +157,15 @@ static bool sdp_zcopy_bounce(struct sdp_conn *conn)
 		return false;
 	piece = sdp_piece_bounce(conn, next.len);
 	return piece && sdp_zcopy_read(conn, piece, &next);
+}
+
+/* Start to bring offered bytes into the queue, for a call that cannot wait. */
+void sdp_zcopy_fetch(struct sdp_conn *conn)
+{
+	if (!sdp_rx_is_quick(conn) || !sdp_zcopy_bounce(conn) ||
+	    conn->rx.bounced)
+		sdp_sink_decline(&conn->engine.sink);
+	conn->rx.bounced = true;
 }
 
 static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
@@ -248,8 +257,7 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 	int ret;
 
 	/* It is the peer that makes room, so not every call can wait for it. */
-	if (!conn->path.mr_pages ||
-	    (!call->timeo && (full || !sdp_rx_is_quick(conn)))) {
+	if (!call->timeo && (full || !sdp_rx_is_quick(conn))) {
 		sdp_sink_decline(&conn->engine.sink);
 		return 0;
 	}

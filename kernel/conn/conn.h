@@ -91,6 +91,7 @@ struct sdp_tx {
 	u32 retained_mem;		/* of that, what @retained has */
 	struct sdp_buf *returning;	/* what TCP is being given */
 	unsigned long moved_at;		/* when some last left */
+	unsigned long starved_at;	/* when memory last ran out; or 0 */
 	bool corked;
 	bool stalled;			/* for want of credits */
 	bool zcopy_wait;		/* the owner waits for its pieces */
@@ -119,6 +120,7 @@ struct sdp_rx {
 	const struct task_struct *reader;	/* the last; only compared */
 	u32 read_max;			/* for a call that cannot wait */
 	bool impatient;			/* the last was such a call */
+	bool cramped;			/* its cgroup has no room for growth */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */
 	bool arrived;			/* the socket has not heard of it yet */
@@ -168,7 +170,7 @@ struct sdp_view {
 	bool watch;			/* what TCP gets concerns this layer */
 	bool urgent;			/* MSG_OOB would return a byte */
 	bool rx_full;			/* no more comes until some is read */
-	bool pressure;			/* the host is past its memory cap */
+	bool pressure;			/* memory is short */
 };
 
 #define SDP_NO_MARK	U32_MAX
@@ -251,6 +253,7 @@ int sdp_conn_init(void);
 void sdp_conn_exit(void);
 struct sdp_conn *sdp_conn_create(struct sock *sk, struct mem_cgroup *memcg,
 				 bool client, bool strict);
+void sdp_conn_refresh(struct sdp_conn *conn);
 void sdp_conn_uncork(struct sdp_conn *conn);
 void sdp_conn_reconfigure(struct sdp_conn *conn);
 void sdp_conn_shutdown(struct sdp_conn *conn, u8 how);
@@ -324,16 +327,6 @@ static inline bool sdp_conn_has_tx(const struct sdp_conn *conn)
 static inline bool sdp_conn_has_rx(const struct sdp_conn *conn)
 {
 	return READ_ONCE(conn->view.rx_ours);
-}
-
-/* What one recv() could return now, of the bytes that are not in TCP. */
-static inline u32 sdp_conn_inq(const struct sdp_conn *conn)
-{
-	u32 inq = READ_ONCE(conn->view.inq);
-
-	if (sock_flag(conn->sk, SOCK_URGINLINE))
-		return inq;
-	return min(inq, READ_ONCE(conn->view.to_mark));
 }
 
 /* Bytes that the peer has not acknowledged. */

@@ -83,6 +83,9 @@ bool sdp_tx_corked(struct sdp_conn *conn)
 {
 	if (!conn->tx.corked || (conn->shutdown & SEND_SHUTDOWN))
 		return false;
+	/* The program would not be told that it can add more. */
+	if (!sdp_tx_below_lowat(conn, sdp_tx_unsent(&conn->tx)))
+		return false;
 	sdp_timer_start(conn, SDP_TIMER_CORK, SDP_CORK_DELAY);
 	return true;
 }
@@ -135,7 +138,7 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 	struct sdp_tx *tx = &conn->tx;
 	struct sdp_buf *buf = sdp_buf_first(&tx->queue);
 
-	if (!sdp_engine_may_send_data(&conn->engine) || sdp_tx_holds(conn, buf))
+	if (!sdp_tx_may_post_data(conn) || sdp_tx_holds(conn, buf))
 		return false;
 	if (unlikely(sdp_buf_len(buf) > conn->mss))
 		return sdp_tx_post_front(conn, buf);
@@ -192,15 +195,32 @@ static bool sdp_tx_next_control(struct sdp_conn *conn, struct sdp_msg *msg)
 	return sdp_engine_next_control(&conn->engine, msg);
 }
 
+/*
+ * An abort waits for the peer's kernel, but not for its reader. It is the
+ * reader's turn if every message has been answered, and no credit has come.
+ */
+static void sdp_tx_abort(struct sdp_conn *conn)
+{
+	const struct sdp_credit *credit = &conn->link->credit;
+
+	sdp_engine_want_ack(&conn->engine);
+	if (!sdp_tx_pending(conn) || sdp_credit_for_payload(credit) ||
+	    sdp_engine_awaits_ack(&conn->engine))
+		return;
+	if (sdp_credit_tx_unacked(credit, credit->tx_seq))
+		sdp_engine_ask_next(&conn->engine);
+	else if (list_empty(&conn->tx.advertised))
+		sdp_tx_purge(conn);
+}
+
 /* Fetch a message that is due now that the stream has none to send. */
 static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 {
 	struct sdp_engine *engine = &conn->engine;
 
-	/* An abort waits for Ready, but not for the reader. */
 	if (unlikely(conn->state == SDP_CONN_ABORTING) &&
 	    conn->anchor.tx.state == SDP_SENDER_LINK && !engine->detach)
-		sdp_tx_purge(conn);
+		sdp_tx_abort(conn);
 	/* FIN and RST wait until the peer is known to have the stream. */
 	if (unlikely((conn->shutdown & SEND_SHUTDOWN) ||
 		     conn->state == SDP_CONN_ABORTING) &&

@@ -5,8 +5,8 @@
 
 static bool sdp_conn_writable(const struct sdp_conn *conn)
 {
-	return sdp_wmem_writable(READ_ONCE(conn->view.wmem),
-				 sdp_conn_sndbuf(conn));
+	return sdp_tx_writable(conn, READ_ONCE(conn->view.wmem),
+			       READ_ONCE(conn->view.unsent));
 }
 
 static bool sdp_conn_readable(const struct sdp_conn *conn)
@@ -47,7 +47,8 @@ static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 	if (conn->attachment == SDP_DETACHED && anchor->strict &&
 	    sdp_tx_pending(conn))
 		needs |= conn->peer_closed ? SDP_NEED_PEER : SDP_NEED_LINK;
-	if (conn->check_due)
+	if (conn->check_due ||
+	    (sdp_rx_is_taken(conn) && sdp_conn_settled(conn)))
 		needs |= SDP_NEED_CHECK;
 	return needs;
 }
@@ -75,7 +76,7 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 
 	WRITE_ONCE(view->acked, anchor->tx.offset);
 	WRITE_ONCE(view->in_flight, tx->in_flight);
-	WRITE_ONCE(view->unsent, tx->unsent + tx->piece_bytes);
+	WRITE_ONCE(view->unsent, sdp_tx_unsent(tx));
 	/* Nobody can write behind pinned pages, or behind a return to TCP. */
 	WRITE_ONCE(view->wmem,
 		   tx->zcopy_wait || sender == SDP_SENDER_RETURNING ?
@@ -114,10 +115,13 @@ static void sdp_conn_wake(struct sdp_conn *conn, const struct sdp_view *old)
 	const struct sdp_view *view = &conn->view;
 	struct sock *sk = conn->sk;
 
+	/* A driver's callback would read TCP, and count on the sock's lock. */
 	if ((conn->rx.arrived || view->rx_full > old->rx_full) &&
-	    (sdp_conn_readable(conn) || view->urgent))
+	    (sdp_conn_readable(conn) || view->urgent) && !sdp_rx_is_taken(conn))
 		sk->sk_data_ready(sk);
-	if (view->wmem < old->wmem && sdp_conn_writable(conn))
+	if ((view->wmem < old->wmem || view->unsent < old->unsent ||
+	     (view->linked < old->linked && old->sender != SDP_SENDER_PLAIN)) &&
+	    sdp_conn_writable(conn))
 		sdp_conn_write_space(conn);
 	/* A call that waits on the other path has to come over. */
 	if (view->fenced != old->fenced || view->rx_ours > old->rx_ours ||

@@ -6,10 +6,15 @@
 #ifndef _SDP_CONN_STREAM_H
 #define _SDP_CONN_STREAM_H
 
+#include <net/tcp.h>
+
 #include "conn.h"
 
 /* When to try again for memory that could not be had. */
 #define SDP_ALLOC_RETRY		(HZ / 10)
+
+/* How long a sender keeps its queue short after that. */
+#define SDP_STARVED_TIME	HZ
 
 /* What a call that cannot wait reads at once, until the link proves faster. */
 #define SDP_READ_FIRST		SZ_64K
@@ -69,6 +74,7 @@ void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
 
 /* state.c */
+void sdp_conn_leave_link(struct sdp_conn *conn, enum sdp_refusal why);
 void sdp_conn_lose_link(struct sdp_conn *conn, enum sdp_loss why);
 
 /* piece.c */
@@ -78,11 +84,6 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_free(struct sdp_piece *piece);
 void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why);
-
-static inline unsigned int sdp_span_pages(const struct sdp_span *span)
-{
-	return DIV_ROUND_UP(span->offset + span->len, PAGE_SIZE);
-}
 
 /* Undo what pinning has charged. Needs no lock. */
 static inline void sdp_piece_unaccount(struct sdp_piece *piece)
@@ -117,9 +118,17 @@ static inline bool sdp_conn_settled(const struct sdp_conn *conn)
 /* Sampled, so that what is posted and what is published agree. */
 static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 {
-	WRITE_ONCE(conn->view.pressure, sdp_memory_pressure());
-	if (unlikely(conn->view.pressure))
+	bool host = sdp_memory_pressure();
+	struct sdp_tx *tx = &conn->tx;
+
+	if (unlikely(host))
 		sdp_link_reclaim();
+	if (unlikely(tx->starved_at) &&
+	    jiffies - tx->starved_at > SDP_STARVED_TIME)
+		tx->starved_at = 0;
+	WRITE_ONCE(conn->view.pressure, host || tx->starved_at ||
+		   tcp_under_memory_pressure(conn->sk));
+	conn->rx.cramped = conn->memcg && sdp_memcg_pressure(conn->memcg);
 }
 
 /* Bytes that the peer has advertised, and that can still be fetched. */
@@ -184,25 +193,42 @@ static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn)
 	return sndbuf;
 }
 
-/* TCP's rule: a third of the buffer has to be free. */
-static inline bool sdp_wmem_writable(u32 wmem, u32 sndbuf)
+static inline u32 sdp_tx_unsent(const struct sdp_tx *tx)
 {
-	return (u64)wmem + wmem / 2 < sndbuf;
+	return tx->unsent + tx->piece_bytes;
+}
+
+static inline bool sdp_tx_below_lowat(const struct sdp_conn *conn, u32 unsent)
+{
+	return 2ULL * unsent < tcp_notsent_lowat(tcp_sk(conn->sk));
+}
+
+/* As on TCP: a third of the buffer is free, and half of TCP_NOTSENT_LOWAT. */
+static inline bool sdp_tx_writable(const struct sdp_conn *conn, u32 wmem,
+				   u32 unsent)
+{
+	return (u64)wmem + wmem / 2 < sdp_conn_sndbuf(conn) &&
+	       sdp_tx_below_lowat(conn, unsent);
+}
+
+/* Leave room for a header in a new @buf, which may be NULL. Return: @buf. */
+static inline struct sdp_buf *sdp_tx_reserve_header(struct sdp_buf *buf)
+{
+	if (buf) {
+		buf->start = SDP_BSDH_LEN;
+		buf->end = SDP_BSDH_LEN;
+	}
+	return buf;
 }
 
 /* Return: an empty buffer with room for a header in front, or NULL. */
 static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
 	u32 size = SDP_BSDH_LEN + payload;
-	struct sdp_buf *buf;
 
-	buf = sdp_conn_live(conn) ? sdp_link_get_buf(conn->link, size) :
-				    sdp_buf_alloc(size);
-	if (buf) {
-		buf->start = SDP_BSDH_LEN;
-		buf->end = SDP_BSDH_LEN;
-	}
-	return buf;
+	return sdp_tx_reserve_header(sdp_conn_live(conn) ?
+				     sdp_link_get_buf(conn->link, size) :
+				     sdp_buf_alloc(size));
 }
 
 static inline void sdp_conn_wake_sleepers(struct sdp_conn *conn)

@@ -12,6 +12,9 @@
 #include "core/debug.h"
 #include "core/limits.h"
 
+/* A full cgroup slows the stream down, as on TCP. It must not kill anybody. */
+#define SDP_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+
 struct sdp_buf {
 	struct list_head node;
 	u8 *data;
@@ -33,9 +36,8 @@ static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
 	return buf->size + sizeof(*buf);
 }
 
-static inline struct sdp_buf *sdp_buf_alloc(u32 size)
+static inline struct sdp_buf *__sdp_buf_alloc(u32 size, gfp_t gfp)
 {
-	const gfp_t gfp = GFP_KERNEL_ACCOUNT | __GFP_NOWARN;
 	struct sdp_buf *buf = kzalloc(sizeof(*buf), gfp);
 
 	if (!buf)
@@ -48,6 +50,11 @@ static inline struct sdp_buf *sdp_buf_alloc(u32 size)
 	buf->size = size;
 	sdp_memory_add(sdp_buf_truesize(buf));
 	return buf;
+}
+
+static inline struct sdp_buf *sdp_buf_alloc(u32 size)
+{
+	return __sdp_buf_alloc(size, SDP_GFP);
 }
 
 /* The CPU's only way to the bytes. */

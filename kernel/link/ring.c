@@ -23,11 +23,16 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size)
 	struct sdp_buf *buf = sdp_buf_last(&link->spare);
 
 	DEBUG_NET_WARN_ON_ONCE(link->doomed);
-	if (!buf || size != SDP_BUF_SIZE)
-		return sdp_buf_alloc(size);
-
-	list_del(&buf->node);
-	*buf = (struct sdp_buf) { .data = sdp_buf_data(buf), .size = size };
+	if (!buf || size != SDP_BUF_SIZE) {
+		buf = sdp_buf_alloc(size);
+	} else {
+		list_del(&buf->node);
+		*buf = (struct sdp_buf) { .data = sdp_buf_data(buf),
+					  .size = size };
+	}
+	/* A confidential VM's host sees all of a buffer that bounces. */
+	if (unlikely(link->path.bounces) && buf)
+		memset(sdp_buf_data(buf), 0, size);
 	return buf;
 }
 

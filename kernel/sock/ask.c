@@ -230,6 +230,8 @@ static void sdp_ask(struct sdp_sock *ssk)
 		why = sdp_eligible(ssk, &wish.ends, &wish.mtu);
 	if (!err && !why && READ_ONCE(ssk->urgent))
 		why = SDP_REFUSAL_OPTION;
+	if (!err && !why && !wish.strict && sdp_sock_is_cramped(ssk))
+		why = SDP_REFUSAL_RESOURCES;
 	if (!err && !why)
 		conn = sdp_attach_conn(ssk, ssk->peer_seq, &why);
 	if (why)
@@ -274,6 +276,7 @@ static void sdp_ask_check(struct sdp_sock *ssk, struct sdp_conn *conn)
 	struct sdp_ends ends;
 	u32 mtu;
 
+	sdp_follow_options(ssk, conn);
 	sdp_sock_ends(ssk->sk, &ends);
 	ends.ifindex = READ_ONCE(conn->ifindex);
 	sdp_conn_checked(conn, sdp_eligible(ssk, &ends, &mtu));

@@ -178,7 +178,7 @@ static const struct sdp_conn_ops sdp_attach_conn_ops = {
 static enum sdp_refusal sdp_attach_is_open(const struct sdp_sock *ssk)
 {
 	lockdep_assert_held(&ssk->state_lock);
-	if (ssk->named && !ssk->dead)
+	if (ssk->named && !ssk->dead && ssk->policy != SDP_POLICY_TCP)
 		return SDP_REFUSAL_NONE;
 	return !ssk->dead && READ_ONCE(ssk->sk->sk_state) == TCP_SYN_SENT ?
 	       SDP_REFUSAL_LATER : SDP_REFUSAL_PLAIN;
@@ -270,6 +270,15 @@ static enum sdp_refusal sdp_attach_judge(struct sdp_sock *ssk,
 	return why;
 }
 
+/* Return: why a link that neither end needs is not worth its memory now. */
+static enum sdp_refusal sdp_attach_weigh(const struct sdp_sock *ssk)
+{
+	if (!READ_ONCE(ssk->sock) || sdp_sock_is_stalled(ssk))
+		return SDP_REFUSAL_LATER;
+	return sdp_sock_is_cramped(ssk) ? SDP_REFUSAL_RESOURCES :
+					  SDP_REFUSAL_NONE;
+}
+
 /* The peer has dialled for @ssk, which is eligible. */
 static void sdp_attach_dialled(struct sdp_sock *ssk, struct sdp_wish *wish)
 {
@@ -294,6 +303,10 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 	ssk = sdp_tcp_find(&wish->ends, &wish->name, &why);
 	if (ssk)
 		why = sdp_attach_judge(ssk, &wish->ends, &wish->mtu);
+	/* A Dial does not say so, but a peer that sends by TCP is lenient. */
+	if (!why && !back && !sdp_sock_is_strict(ssk) &&
+	    (sdp_tcp_inq(ssk->sk) || atomic64_read(&ssk->tcp_rx_bytes)))
+		why = sdp_attach_weigh(ssk);
 	if (!why)
 		wish->memcg = sdp_sock_memcg(ssk);
 	if (!why && !back)
@@ -316,10 +329,8 @@ static void sdp_attach_offered(struct sdp_link *link,
 	ssk = sdp_tcp_find(&link->ends, &name, &why);
 	if (ssk)
 		why = sdp_attach_judge(ssk, &link->ends, &mtu);
-	/* Before accept(), only a strict end is worth a link. */
-	if (!why && !READ_ONCE(ssk->sock) && !theirs->strict &&
-	    !sdp_sock_is_strict(ssk))
-		why = SDP_REFUSAL_LATER;
+	if (!why && !theirs->strict && !sdp_sock_is_strict(ssk))
+		why = sdp_attach_weigh(ssk);
 	/* Its sender cannot switch, and only a strict peer needs to. */
 	if (!why && READ_ONCE(ssk->urgent) && !theirs->strict)
 		why = SDP_REFUSAL_OPTION;

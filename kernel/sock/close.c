@@ -14,7 +14,7 @@ static LIST_HEAD(sdp_orphans);
 
 /*
  * Leave the anchor to TCP's own close, after a reset with @error unless that is
- * 0. This drops the ULP slot's reference, so the caller needs one of its own.
+ * 0. This drops the first reference, so the caller needs one of its own.
  */
 void sdp_close_now(struct sdp_sock *ssk, int error)
 {
@@ -36,6 +36,7 @@ void sdp_close_now(struct sdp_sock *ssk, int error)
 	}
 	if (ssk->sock != holder)
 		ssk->tcp->release(ssk->sock);
+	sdp_holder_stand_down(ssk);
 	ssk->holder = NULL;
 	if (holder)
 		sock_release(holder);
@@ -176,6 +177,7 @@ static void sdp_close_later(struct sdp_sock *ssk)
 		sdp_close_now(ssk, 0);
 		return;
 	}
+	sdp_holder_stand_down(ssk);
 	sdp_tcp_move(ssk, ssk->holder);
 	lock_sock(ssk->sk);
 	/* The work must not linger, and has to hear of every byte. */

@@ -8,11 +8,32 @@
 
 #define SDP_ACCEPT_RETRY	(HZ / 10)
 
+/* A strict listener needs its children early, to get them their links. */
+void sdp_listen_defer(struct sdp_sock *ssk)
+{
+	WRITE_ONCE(inet_csk(ssk->sk)->icsk_accept_queue.rskq_defer_accept,
+		   sdp_sock_is_strict(ssk) ? 0 : READ_ONCE(ssk->defer_accept));
+}
+
+/* End a pause in TCP_DEFER_ACCEPT. Return: how much of it is left, or 0. */
+unsigned long sdp_listen_defer_again(struct sdp_sock *ssk)
+{
+	long left = READ_ONCE(ssk->defer_again) - jiffies;
+
+	if (left > 0)
+		return left;
+	sdp_listen_defer(ssk);
+	return 0;
+}
+
 static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 {
-	struct inet_connection_sock *icsk = inet_csk(ssk->sk);
 	struct sdp_ends ends;
 	int err;
+
+	err = sdp_sock_settle_policy(ssk, ssk->unseen_listen);
+	if (err)
+		return err;
 
 	/* The policy may have changed since bind(). */
 	sdp_sock_ends(ssk->sk, &ends);
@@ -24,15 +45,14 @@ static int sdp_listen_start(struct sdp_sock *ssk, int backlog)
 	mutex_lock(&ssk->anchor_lock);
 	sdp_sock_reset(ssk, false);
 	mutex_unlock(&ssk->anchor_lock);
-	/* A strict client would never send the byte that TCP waits for. */
-	WRITE_ONCE(icsk->icsk_accept_queue.rskq_defer_accept,
-		   ssk->plain ? ssk->defer_accept : 0);
+	sdp_listen_defer(ssk);
 	err = ssk->tcp->listen(ssk->sock, backlog);
 	if (err)
 		return err;
 	ssk->backlog.used = sdp_sock_is_strict(ssk);
 	if (ssk->plain)
-		WRITE_ONCE(ssk->fallback, SDP_FALLBACK_POLICY);
+		WRITE_ONCE(ssk->fallback, ssk->unseen ? SDP_FALLBACK_UNSEEN :
+							SDP_FALLBACK_POLICY);
 	return 0;
 }
 
@@ -55,10 +75,12 @@ int sdp_listen(struct socket *sock, int backlog)
 	if (sdp_sock_is_unused(ssk)) {
 		sdp_backlog_take_all(ssk, &children);
 		err = sdp_listen_start(ssk, backlog);
-	} else {
+	} else if (sdp_sock_listens(ssk)) {
 		err = ssk->tcp->listen(sock, backlog);
 		if (ssk->backlog.used)
 			sdp_sock_schedule(ssk, 0);
+	} else {
+		err = -EINVAL;
 	}
 	mutex_unlock(&ssk->lock);
 	sdp_close_children(&children);

@@ -61,7 +61,7 @@ static void sdp_report_inq(const struct sdp_conn *conn, struct msghdr *msg)
 		return;
 	if (!READ_ONCE(conn->view.fenced))
 		inq += min_t(u32, sdp_tcp_inq(sk), INT_MAX - inq);
-	inq = inq ?: sock_flag(sk, SOCK_DONE);
+	inq += sock_flag(sk, SOCK_DONE) && inq < INT_MAX;
 	msg->msg_inq = inq;
 	if (tcp_sk(sk)->recvmsg_inq)
 		put_cmsg(msg, SOL_TCP, TCP_CM_INQ, sizeof(inq), &inq);
@@ -90,8 +90,10 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 	/* A call that has bytes leaves an error, or the mark, to the next. */
 	if (call->done && sdp_tcp_at_mark(call->sk))
 		return 0;
+	/* TCP may hear of SHUT_RD only later, from the work. */
 	if (!sdp_tcp_unread(call->sk) && (call->done || !ended))
-		return ended ? 0 : sdp_recv_dry(call);
+		return ended || (READ_ONCE(ssk->shutdown) & RCV_SHUTDOWN) ?
+		       0 : sdp_recv_dry(call);
 
 	sdp_recv_rewind_control(recv);
 	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, msg_data_left(recv->msg),
@@ -183,6 +185,7 @@ static int sdp_recv_step(struct sdp_recv *recv)
 
 	conn = sdp_sock_conn_get(recv->ssk);
 	if (conn) {
+		sdp_follow_options(recv->ssk, conn);
 		ret = sdp_recv_link(recv, conn);
 		sdp_conn_put(conn);
 	}
@@ -266,6 +269,8 @@ static int sdp_recv_plain(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 {
 	struct sdp_conn *conn = sdp_sock_conn_get(ssk);
+	size_t control_len = msg->msg_controllen;
+	void *control = msg->msg_control;
 	int ret;
 
 	if (!conn)
@@ -277,6 +282,12 @@ static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 		ret = sdp_recv_plain(ssk, msg, flags);
 	else
 		ret = sdp_call_recv_urgent(conn, msg, flags);
+	if (ret >= 0) {
+		/* TCP's own count would lack a link's bytes. */
+		msg->msg_control = control;
+		msg->msg_controllen = control_len;
+		sdp_report_inq(conn, msg);
+	}
 	sdp_conn_put(conn);
 	return ret;
 }
@@ -334,6 +345,20 @@ static ssize_t sdp_splice_tcp(struct sdp_sock *ssk, loff_t *pos,
 	return ret;
 }
 
+/* This is a receive, which would move SO_PEEK_OFF. TCP's splice does not. */
+static ssize_t sdp_splice_link(struct socket *sock, loff_t *pos,
+			       struct pipe_inode_info *pipe, size_t len,
+			       unsigned int flags)
+{
+	int peek_off = READ_ONCE(sock->sk->sk_peek_off);
+	ssize_t ret = copy_splice_read(sock->file, pos, pipe, len, flags);
+
+	if (unlikely(peek_off > 0) && ret > 0)
+		cmpxchg(&sock->sk->sk_peek_off, max(peek_off - (int)ret, 0),
+			peek_off);
+	return ret;
+}
+
 /**
  * sdp_splice_read() - the receiving half of splice(2), which over RDMA copies
  * @sock: the socket
@@ -357,7 +382,7 @@ ssize_t sdp_splice_read(struct socket *sock, loff_t *pos,
 	else if (!sdp_recv_is_ours(ssk))
 		ret = sdp_splice_tcp(ssk, pos, pipe, len, flags);
 	if (ret == -SDP_EANCHOR)
-		return copy_splice_read(sock->file, pos, pipe, len, flags);
+		return sdp_splice_link(sock, pos, pipe, len, flags);
 	sdp_sock_moved(ssk, SDP_STAT_TCP_RX, ret);
 	return ret;
 }

@@ -183,6 +183,8 @@ static int sdp_relay_write(struct sdp_sock *ssk, const struct sdp_buf *buf,
 		sdp_tcp_keep_error(ssk->sk, ret);
 	else if (!record)
 		sdp_sock_moved(ssk, SDP_STAT_TCP_TX, ret);
+	else	/* The ids of transmit timestamps count the program's bytes. */
+		atomic_add(ret, &ssk->sk->sk_tskey);
 	return ret;
 }
 
@@ -322,6 +324,8 @@ unsigned long sdp_relay_serve(struct sdp_sock *ssk, struct sdp_conn *conn)
 		sdp_relay_serve_orphan(sk, conn);
 	if (sdp_conn_needs(conn) & SDP_NEED_OUTPUT)
 		out = __sdp_relay_output(ssk, conn);
+	else if (sdp_conn_has_tx(conn))
+		sdp_conn_refresh(conn);
 	sdp_relay_finish(ssk, conn);
 	mutex_unlock(&ssk->anchor_lock);
 

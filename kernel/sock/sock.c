@@ -3,12 +3,15 @@
  * A socket's own state: its lifetime, why it is on TCP, and when it wants a
  * link. This is the bottom of the layer, and acts only by scheduling the work.
  *
- * The anchor's ULP slot has one reference, the work has another while it is
+ * It has one reference until it is closed, the work has another while it is
  * pending, and so has the pool while it is being asked.
  */
 
 #include "sock.h"
 #include "trace.h"
+
+/* A program that leaves TCP's bytes unread for this long is not reading. */
+#define SDP_STALL_TIME		(HZ / 10)
 
 /*
  * The work takes the anchor's lock, which a program can hold over a page fault.
@@ -32,6 +35,8 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->ask.not_before = jiffies;
 	ssk->ask.dialled_at = jiffies - HZ;
 	ssk->meter.since = jiffies;
+	ssk->meter.read_at = jiffies - SDP_STALL_TIME;
+	ssk->defer_again = jiffies;
 	INIT_DELAYED_WORK(&ssk->work, sdp_sock_work_fn);
 	INIT_LIST_HEAD(&ssk->backlog.waiting);
 	INIT_LIST_HEAD(&ssk->backlog.ready);
@@ -42,10 +47,11 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	if (!parent)
 		return ssk;
 
-	ssk->tcp = parent->tcp;
+	ssk->tcp = READ_ONCE(parent->tcp);
 	ssk->memcg = sdp_memcg_get(parent->sk);
 	ssk->policy = READ_ONCE(parent->policy);
-	ssk->plain = ssk->policy == SDP_POLICY_TCP;
+	ssk->unseen = READ_ONCE(parent->unseen);
+	ssk->plain = ssk->policy == SDP_POLICY_TCP || ssk->unseen;
 	ssk->awaits_link = ssk->policy == SDP_POLICY_SDP;
 	ssk->zcopy_threshold = READ_ONCE(parent->zcopy_threshold);
 	ssk->zcopy_mode = READ_ONCE(parent->zcopy_mode);
@@ -78,7 +84,7 @@ static void __sdp_sock_schedule(struct sdp_sock *ssk, unsigned long delay)
 		pending = !queue_delayed_work(sdp_sock_wq, &ssk->work, delay);
 	else
 		pending = mod_delayed_work(sdp_sock_wq, &ssk->work, 0);
-	/* Not the last: the ULP slot still has its own. */
+	/* Not the last: it has not been closed. */
 	if (pending)
 		sdp_sock_put(ssk);
 }
@@ -124,6 +130,27 @@ void sdp_sock_drop_conn(struct sdp_sock *ssk)
 	}
 }
 
+/*
+ * A connect or listen begins. Take @action unless a policy was set for it.
+ * Return: 0, or the call's error.
+ */
+int sdp_sock_settle_policy(struct sdp_sock *ssk, enum sdp_unseen action)
+{
+	lockdep_assert_held(&ssk->lock);
+	if (ssk->policy_is_fresh || ssk->policy != SDP_POLICY_BOTH)
+		action = SDP_UNSEEN_BOTH;
+	ssk->policy_is_fresh = false;
+
+	WRITE_ONCE(ssk->unseen, action == SDP_UNSEEN_TCP);
+	if (action == SDP_UNSEEN_SDP)
+		WRITE_ONCE(ssk->policy, SDP_POLICY_SDP);
+	else if (action != SDP_UNSEEN_BOTH)
+		net_info_ratelimited("process %d went round libsdp's rules, as by io_uring: %s\n",
+				     task_tgid_nr(current),
+				     ssk->unseen ? "using TCP" : "refused");
+	return action == SDP_UNSEEN_FAIL ? -EAFNOSUPPORT : 0;
+}
+
 /* Make a socket whose anchor is closed ready to connect or to listen. */
 void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 {
@@ -131,13 +158,19 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	sdp_sock_drop_conn(ssk);
 	atomic_cmpxchg(&ssk->writers, -1, 0);
 	WRITE_ONCE(ssk->urgent, false);
+	WRITE_ONCE(ssk->stamped, false);
 	WRITE_ONCE(ssk->tcp_state, 0);
 	atomic64_set(&ssk->tcp_tx_bytes, 0);
 	atomic64_set(&ssk->tcp_rx_bytes, 0);
+	/* Under the policy tcp, the proto may be a ULP's or a sockmap's. */
+	if (ssk->policy != SDP_POLICY_TCP && client)
+		sdp_uring_hook(ssk->sk);
+	else if (ssk->policy != SDP_POLICY_TCP)
+		sdp_uring_unhook(ssk->sk);
 
 	spin_lock_bh(&ssk->state_lock);
 	ssk->client = client;
-	WRITE_ONCE(ssk->plain, ssk->policy == SDP_POLICY_TCP);
+	WRITE_ONCE(ssk->plain, ssk->policy == SDP_POLICY_TCP || ssk->unseen);
 	ssk->had_link = false;
 	ssk->shutdown = 0;
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
@@ -181,12 +214,21 @@ static enum sdp_fallback sdp_sock_first_reason(const struct sdp_sock *ssk)
 
 	if (ssk->policy == SDP_POLICY_TCP)
 		return SDP_FALLBACK_POLICY;
+	if (READ_ONCE(ssk->unseen))
+		return SDP_FALLBACK_UNSEEN;
 	sdp_sock_ends(ssk->sk, &ends);
 	if (sdp_addr_is_loopback(&ends.local) ||
 	    sdp_addr_is_loopback(&ends.peer))
 		return SDP_FALLBACK_LOOPBACK;
 	return sdp_device_present() ? SDP_FALLBACK_IDLE :
 				      SDP_FALLBACK_NO_DEVICE;
+}
+
+/* Is a connection to have a link, busy or not? */
+static bool sdp_links_are_eager(const struct sdp_net *sn)
+{
+	return !READ_ONCE(sn->attach_bytes) || !READ_ONCE(sn->attach_calls) ||
+	       sdp_switch_delay();
 }
 
 /* A socket that is not strict has been accepted, or has begun to connect. */
@@ -201,8 +243,7 @@ void sdp_sock_begin(struct sdp_sock *ssk)
 		sdp_sock_note_fallback(ssk, why);
 		WRITE_ONCE(ssk->plain, why != SDP_FALLBACK_IDLE);
 	}
-	if (!READ_ONCE(sn->attach_bytes) || !READ_ONCE(sn->attach_calls) ||
-	    sdp_switch_delay())
+	if (sdp_links_are_eager(sn))
 		sdp_sock_want_link(ssk);
 	spin_unlock_bh(&ssk->state_lock);
 }
@@ -238,12 +279,22 @@ void sdp_sock_moved(struct sdp_sock *ssk, enum sdp_stat stat, int bytes)
 	sdp_stat_add(sn, stat, bytes);
 	atomic64_add(bytes, stat == SDP_STAT_TCP_TX ? &ssk->tcp_tx_bytes :
 						      &ssk->tcp_rx_bytes);
+	if (stat == SDP_STAT_TCP_RX)
+		WRITE_ONCE(ssk->meter.read_at, jiffies);
 	if (READ_ONCE(ssk->plain) || sdp_sock_is_strict(ssk) ||
 	    !sdp_meter_add(&ssk->meter, sn, bytes))
 		return;
 	spin_lock_bh(&ssk->state_lock);
 	sdp_sock_want_link(ssk);
 	spin_unlock_bh(&ssk->state_lock);
+}
+
+/* Would a link only add its buffers to those that TCP's bytes wait in? */
+bool sdp_sock_is_stalled(const struct sdp_sock *ssk)
+{
+	return sdp_tcp_inq(ssk->sk) &&
+	       jiffies - READ_ONCE(ssk->meter.read_at) >= SDP_STALL_TIME &&
+	       !sdp_links_are_eager(sdp_sock_net(ssk));
 }
 
 /* For tests: ask for a link, or give back the one that is attached. */

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """The guests' end of test_limits.py: limits.py FUNCTION ADDRESS PORT ..."""
 
+import os
 import pathlib
 import random
 import select
@@ -200,6 +201,30 @@ def come_after_silent_clients(address, namespace):
 def hold_full_clients(address):
     clients = [connected(address) for _ in range(4)]
     pause(sum(map(fill, clients)), "holding")
+
+
+def stall_in_cgroup(address, cgroup, policy):
+    """A child in the cgroup reads many connections late. Print its status."""
+    listener, (filled, tell) = listening(address, policy), os.pipe()
+    if not os.fork():
+        pathlib.Path(cgroup, "cgroup.procs").write_text("0")
+        clients = [connected(address, policy) for _ in range(40)]
+        os.read(filled, 1)
+        for client in clients:
+            assert read_to_the_end(client)[1] == "eof"
+        os._exit(0)
+
+    servers = [listener.accept()[0] for _ in range(40)]
+    sent = [0] * len(servers)
+    for _ in range(3):
+        sent = list(map(fill, servers, sent))
+        time.sleep(0.5)
+    os.write(tell, b"x")
+    # Each is busy in its turn, and so would get a link with a full ring.
+    for server, done in zip(servers, sent):
+        server.sendall(DATA[done:done + MIB])
+        server.shutdown(socket.SHUT_WR)
+    say(os.wait()[1])
 
 
 def send_in_full_cgroup(address, cgroup):

@@ -185,6 +185,7 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
         text = guest.run(f"cat {cgroup}/memory.stat").stdout
         return int(re.search(r"^kernel (\d+)", text, re.MULTILINE)[1])
 
+    guest.set_sysctls({"net.ipv4.tcp_rmem": f"4096 {MIB // 2} {6 * MIB}"})
     server, client = new_cgroup(guest, "server"), new_cgroup(guest, "client")
     target = f"{guest.address} {PORT}"
     start(server, f"{PEER} hold_listeners {target} 1").wait_for_output(
@@ -202,6 +203,19 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
                      "the listener's cgroup to be charged", 20)
     assert charged(server) - before < 2 * received < sent
     assert charged(client) >= 0.9 * (sent - received)
+
+
+@pytest.mark.parametrize("policy", [
+    "both", pytest.param("sdp", marks=pytest.mark.slow)])
+def test_cgroup_pushes_back(guest, new_cgroup, policy):
+    """The reader's buffers could take several times its limit."""
+    # Enough for a full ring. With more, TCP alone could fill the cgroup.
+    guest.set_sysctls({"net.ipv4.tcp_rmem": f"4096 {MIB // 8} {MIB // 2}"})
+    cgroup, before = new_cgroup(guest, "small"), guest.stats()
+    job = guest.run(f"echo 16M >{cgroup}/memory.max\n{LIMITS} stall_in_cgroup "
+                    f"{guest.address} {PORT} {cgroup} {policy}")
+    assert job.stdout.split() == ["0"]
+    assert (guest.stats() - before)["bcopy_rx_bytes"] > 2 * MIB
 
 
 @pytest.mark.configs("debug-siw")

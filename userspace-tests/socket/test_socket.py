@@ -200,14 +200,24 @@ def test_bounds_of_calls(check_case):
     check_case()
 
 
+@cases("differential", {"6.12-ib": EVERY}, device="ib")
+def test_beside_tcp_on_infiniband(check_case):
+    check_case()
+
+
+@cases("differential", {"debug-rxe": ()})
+def test_beside_tcp_on_roce(check_case):
+    check_case()
+
+
 @cases("fallback", {"6.12-rxe": ("accept", "first_bytes")})
 def test_fallen_back(check_case):
     check_case()
 
 
-# The debug kernel has no TCP-MD5.
-@cases("md5", {"6.12-rxe": EVERY, "6.1-rxe": (), "newest-rxe": ()})
-def test_md5(check_case):
+@cases("features", {"debug-rxe": EVERY, "6.1-rxe": (), "6.12-rxe": (),
+                    "newest-rxe": ()})
+def test_features_of_tcp(check_case):
     check_case()
 
 

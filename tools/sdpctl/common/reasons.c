@@ -44,9 +44,21 @@ static const struct reason fallbacks[] = {
 	{ "urgent", "it has sent urgent data",
 	  "use the policy sdp, which sends urgent data by RDMA" },
 	{ "option", "a socket option needs TCP",
-	  "do without TCP-MD5 and TCP-AO, and lend it to no kernel driver" },
+	  "do without keys, pacing, filters, timestamps and in-kernel users" },
 	{ "blocked", "its TCP packets no longer pass",
 	  "look for a firewall rule that drops them, at both ends" },
+	{ "unseen", "it went round libsdp's rules, as by io_uring",
+	  "give the program one policy, as with \"sdpctl run --policy\"" },
+	{ 0 }
+};
+
+/* Of sockets that the module never sees. */
+static const struct reason plain_sockets[] = {
+	{ "unreached", "libsdp does not reach the program; try --seccomp",
+	  NULL },
+	{ "mptcp", "the program asked for MPTCP", NULL },
+	{ "plain", "the policy is tcp, or the socket was made past libsdp",
+	  NULL },
 	{ 0 }
 };
 
@@ -88,7 +100,9 @@ static struct reason find(const struct reason *reason, const char *name)
 
 struct reason reason_for_fallback(const char *name)
 {
-	return find(fallbacks, name);
+	struct reason reason = find(fallbacks, name);
+
+	return reason.cause == name ? find(plain_sockets, name) : reason;
 }
 
 /* The table is in the order of enum sdp_fallback, and ends with no name. */

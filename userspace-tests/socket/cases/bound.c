@@ -37,7 +37,7 @@ static struct job *offer_and_vanish(struct pair p, struct job *job)
 {
 	*job = (struct job){ .run = sender, .fd = p.a, .len = STREAM };
 	start_job(job);
-	wait_queued(p.b, STREAM);
+	wait_offered(p.b, STREAM);
 	set_deaf(true);
 	return job;
 }
@@ -186,7 +186,7 @@ BOUND_TEST(signal_in_send)
 	struct job *job = START(call_send, .fd = p.a, .buf = buf,
 				.len = STREAM);
 
-	wait_queued(p.b, STREAM);
+	wait_offered(p.b, STREAM);
 	set_deaf(true);
 	deliver(p, buf, interrupt_in_time(job), EINTR);
 }
@@ -359,4 +359,18 @@ DEFINE_TEST(strict_wait_ends_with_user_timeout, SUITE_BOUND, ON_IB)
 	CHECK_LE(now_ms() - start, 12000 + MARGIN_MS);
 	CHECK_EQ(socket_error(p.a), ETIMEDOUT);
 	recv_reset(p.b);
+}
+
+/* A corked buffer must not keep the program from adding to it. */
+BOUND_TEST(cork_below_notsent_lowat)
+{
+	const long len = 10 * KIB;
+	struct pair p = linked_pair(policies, SDP_ZCOPY_AUTO);
+	long start = now_ms();
+
+	set_option(p.a, SOL_TCP, TCP_NOTSENT_LOWAT, 16 * KIB);
+	CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_MORE), len);
+	wait_for(p.a, POLLOUT);
+	CHECK_LT(now_ms() - start, QUIET_MS);
+	recv_data(p.b, 0, len);
 }

@@ -154,6 +154,68 @@ TEST(unread_data_resets)
 	recv_reset(p.b);
 }
 
+/* A server that refuses a request answers without reading it. */
+TEST(last_reply_goes_ahead_of_reset)
+{
+	const long lengths[] = { 100, THRESHOLD - 1, 40000 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		struct pair p = long_grace_pair();
+		long len = lengths[i];
+
+		send_data(p.b, 0, 100);
+		wait_queued(p.a, 100);
+		/* TCP, too, drops what it has not been able to send. */
+		transfer(p.a, p.b, 0, 4 * LARGE);
+		set_option(p.a, SOL_TCP, TCP_NODELAY, 1);
+		CHECK_EQ(send(p.a, new_pattern(0, len), len, MSG_DONTWAIT),
+			 len);
+		if (!over_rdma())
+			WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQNSD));
+		OK(close(p.a));
+		wait_for(p.b, POLLERR);
+		recv_data(p.b, 0, len);
+		recv_reset(p.b);
+	}
+}
+
+/* Over RDMA the offer and its withdrawal use up the credits of a new link. */
+RDMA_TEST(trailer_goes_ahead_of_reset)
+{
+	struct pair p = long_grace_pair();
+
+	make_room(p.a);
+	set_option(p.b, SOL_SOCKET, SO_RCVBUF, LARGE);
+	transfer(p.a, p.b, 0, THRESHOLD);
+	send_data(p.b, 0, 100);
+	wait_queued(p.a, 100);
+	CHECK_EQ(send(p.a, new_pattern(0, THRESHOLD), THRESHOLD, MSG_DONTWAIT),
+		 THRESHOLD);
+	send_data(p.a, THRESHOLD, 100);
+	OK(close(p.a));
+	wait_for(p.b, POLLERR);
+	recv_data(p.b, 0, THRESHOLD + 100);
+	recv_reset(p.b);
+}
+
+/* The peer could still repeat bytes, so TCP itself is not shut for reading. */
+BOTH_TEST(bytes_by_tcp_after_full_shutdown_reset)
+{
+	struct pair p;
+
+	freeze_paths();
+	p = new_pair();
+	attach_link(p);
+	transfer(p.a, p.b, 0, 100);
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+	OK(shutdown(p.b, SHUT_RDWR));
+	set_option(p.a, SOL_SOCKET, SO_MAX_PACING_RATE, MIB);
+	send_data(p.a, 100, 100);
+	wait_for(p.b, POLLERR);
+	CHECK_EQ(ioctl_value(p.b, FIONREAD), 0);
+	wait_for(p.a, POLLERR);
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");

@@ -67,6 +67,27 @@ TEST(out_of_band)
 	CHECK_EQ(sockatmark(p.b), 0);
 }
 
+/* TCP_INQ counts the urgent byte, and the end of the stream. */
+TEST(comes_with_the_count_of_the_queue)
+{
+	struct pair p = new_pair();
+	struct cmsghdr control[2];
+	char byte;
+	struct iovec vec = { &byte, 1 };
+	struct msghdr msg = {
+		.msg_iov = &vec, .msg_iovlen = 1,
+		.msg_control = control, .msg_controllen = sizeof(control),
+	};
+	int inq;
+
+	set_option(p.b, SOL_TCP, TCP_INQ, 1);
+	deliver_marked_stream(p);
+	CHECK_EQ(recvmsg(p.b, &msg, MSG_OOB), 1);
+	CHECK_EQ(msg.msg_controllen, CMSG_SPACE(sizeof(inq)));
+	memcpy(&inq, CMSG_DATA(control), sizeof(inq));
+	CHECK_EQ(inq, 2 * MARK + 2);
+}
+
 TEST(inline)
 {
 	struct pair p = new_pair();
@@ -217,4 +238,16 @@ SWITCH_TEST(newer_puts_older_in_stream)
 	wait_queued(p.b, MARK);
 	recv_urgent(p.b, MARK, 0);
 	recv_up_to_mark(p.b);
+}
+
+TEST(byte_is_out_of_reach_after_reset)
+{
+	struct pair p = new_pair();
+	char byte;
+
+	CHECK_EQ(send(p.a, "!", 1, MSG_OOB), 1);
+	wait_for(p.b, POLLPRI);
+	abort_connection(p.a);
+	wait_for(p.b, POLLERR);
+	FAILS(recv(p.b, &byte, 1, MSG_OOB), ENOTCONN);
 }

@@ -54,6 +54,49 @@ TEST(one_notice_for_many_pieces)
 	check_zcopied(p, len);
 }
 
+/* A send that takes no bytes must take no id. */
+static long send_often(const struct job *job)
+{
+	for (long left = repeats(80); left;) {
+		if (send(job->fd, job->buf, job->len,
+			 MSG_ZEROCOPY | MSG_DONTWAIT) > 0)
+			left--;
+		else	/* Unread notices take up optmem_max. */
+			CHECK(errno == EAGAIN || errno == ENOBUFS);
+	}
+	return 0;
+}
+
+TEST(ids_are_exact_among_threads)
+{
+	struct pair p = narrow_pair();
+	struct job jobs[3], *reader;
+	long sends = repeats(80) * (long)ARRAY_SIZE(jobs);
+	bool *seen = (bool *)new_buffer(sends);
+
+	use_only_byte(0);
+	set_option(p.a, SOL_SOCKET, SO_ZEROCOPY, 1);
+	reader = START(eof_receiver, .fd = p.b);
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++) {
+		jobs[i] = (struct job){ .run = send_often, .fd = p.a,
+					.buf = new_buffer(BULK), .len = 40000 };
+		start_job(&jobs[i]);
+	}
+	for (long left = sends; left;) {
+		struct notice notice = wait_notice(p.a);
+
+		for (long id = notice.first; id <= notice.last; id++, left--) {
+			CHECK(id < sends && !seen[id]);
+			seen[id] = true;
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(jobs); i++)
+		finish(&jobs[i]);
+	OK(shutdown(p.a, SHUT_WR));
+	finish(reader);
+	CHECK_EQ(count_notices(p.a), 0);
+}
+
 TEST(inherited_and_over_ipv6)
 {
 	int listener = listen_on(new_server(AF_INET6), HOST6);
