@@ -15,18 +15,15 @@
 static u32 sdp_rx_budget(const struct sdp_conn *conn)
 {
 	const struct sock *sk = conn->sk;
-	const int *rmem = sock_net(sk)->ipv4.sysctl_tcp_rmem;
-	bool grows = !(sk->sk_userlocks & SOCK_RCVBUF_LOCK);
+	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
 	int budget = READ_ONCE(sk->sk_rcvbuf);
 	/* As on TCP, it grows only for a program that reads. */
 	int earned = min_t(u64, conn->rx.head, SDP_RQ_DEPTH * SDP_BUF_SIZE);
 
 	if (conn->view.pressure)
 		budget = 0;
-	else if (grows && conn->rx.cramped)
-		budget = min(budget, READ_ONCE(rmem[1]));
-	else if (grows)
-		budget = max(budget, min(READ_ONCE(rmem[2]), earned));
+	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK) && !conn->rx.cramped)
+		budget = max(budget, min(most, earned));
 	/* Whatever the budget, an idle reader has the smallest ring. */
 	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
 }
@@ -39,10 +36,12 @@ bool sdp_rx_has_room(const struct sdp_conn *conn)
 /* How many buffers the budget allows to be posted, beside the unread bytes. */
 static u32 sdp_rx_window(const struct sdp_conn *conn)
 {
-	u32 budget = sdp_rx_budget(conn);
+	u32 budget = sdp_rx_budget(conn), bufs;
 
 	budget -= min(budget, conn->rx.mem);
-	return SDP_RESERVED_BUFS + DIV_ROUND_UP(budget, SDP_BUF_SIZE);
+	bufs = SDP_RESERVED_BUFS + DIV_ROUND_UP(budget, SDP_BUF_SIZE);
+	/* Unlike TCP's window, a ring takes memory while it is empty. */
+	return conn->rx.cramped ? min(bufs, SDP_RING_MIN) : bufs;
 }
 
 /* Can no more payload come until the program reads some? */

@@ -238,9 +238,11 @@ static inline bool sdp_conn_has_pieces(const struct sdp_conn *conn)
 /* Give up a buffer, which becomes a spare of the link's if that is wise. */
 static inline void sdp_conn_put_buf(struct sdp_conn *conn, struct sdp_buf *buf)
 {
-	/* Under pressure, the reserved credits might not get another. */
-	if (sdp_conn_live(conn) && (!conn->view.pressure ||
-				    conn->link->credit.posted < SDP_MIN_BUFS))
+	bool tight = conn->view.pressure || conn->rx.cramped;
+
+	/* Then the reserved credits might not get another. */
+	if (sdp_conn_live(conn) &&
+	    (!tight || conn->link->credit.posted < SDP_MIN_BUFS))
 		sdp_link_put_buf(conn->link, buf);
 	else
 		sdp_buf_free(buf);

@@ -115,6 +115,9 @@ static int sdp_cm_record(struct sdp_link *link, struct rdma_cm_event *event)
 		/* Later, a neighbour entry of any namespace can cause this. */
 		return link->established ? 0 : -ETIMEDOUT;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
+		/* Except on iWARP, the peer had accepted, as above. */
+		if (link->path.transport != SDP_TRANSPORT_IWARP)
+			return -ECONNRESET;
 		return -EPROTO;
 	case RDMA_CM_EVENT_DISCONNECTED:
 		return -ECONNRESET;

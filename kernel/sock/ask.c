@@ -82,7 +82,7 @@ static bool sdp_ask_may_pass(const struct sdp_sock *ssk, enum sdp_refusal why,
 		       why == SDP_REFUSAL_SUPERSEDED;
 	if (error == -ECONNRESET)
 		return sdp_sock_is_strict(ssk) &&
-		       ssk->ask.tries < SDP_RETRY_DOUBLINGS;
+		       ssk->ask.broken < SDP_RETRY_DOUBLINGS;
 	return !error || error == -EAGAIN;
 }
 
@@ -101,6 +101,7 @@ static bool sdp_ask_retry(struct sdp_sock *ssk, enum sdp_refusal why,
 				limit);
 	if (!ask->tries)
 		ask->since = jiffies;
+	ask->broken += error == -ECONNRESET;
 	if (jiffies - ask->since > limit)
 		return false;
 	ask->not_before = jiffies + (SDP_RETRY_FIRST << ask->tries);
@@ -144,6 +145,7 @@ static bool sdp_ask_failed(struct sdp_sock *ssk, enum sdp_refusal why,
 	if (sdp_ask_retry(ssk, why, error))
 		return false;
 	ssk->ask.tries = 0;
+	ssk->ask.broken = 0;
 
 	if (!sdp_sock_is_strict(ssk)) {
 		/* A peer that has closed looks like one that is not SDP. */

@@ -104,6 +104,7 @@ static void sdp_attach_attached(void *ctx)
 	ssk->ask.wanted = false;
 	ssk->ask.error = 0;
 	ssk->ask.tries = 0;
+	ssk->ask.broken = 0;
 	ssk->ask.not_before = jiffies;
 	ssk->ask.attached_at = jiffies;
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);

@@ -20,10 +20,18 @@ struct sdp_recv {
 	size_t control_len;
 };
 
-/* Would TCP answer a receive without waiting, though it has no bytes? */
-static bool sdp_tcp_has_ended(const struct sock *sk)
+/* TCP may hear of SHUT_RD only later, from the work. */
+static bool sdp_recv_is_shut(const struct sdp_sock *ssk)
 {
-	return READ_ONCE(sk->sk_err) ||
+	return READ_ONCE(ssk->shutdown) & RCV_SHUTDOWN;
+}
+
+/* Is a receive answered without waiting, though there are no bytes? */
+static bool sdp_recv_has_ended(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	return READ_ONCE(sk->sk_err) || sdp_recv_is_shut(ssk) ||
 	       (READ_ONCE(sk->sk_shutdown) & RCV_SHUTDOWN) ||
 	       ((1 << READ_ONCE(sk->sk_state)) & (TCPF_CLOSE | TCPF_LISTEN));
 }
@@ -90,16 +98,16 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 	/* A call that has bytes leaves an error, or the mark, to the next. */
 	if (call->done && sdp_tcp_at_mark(call->sk))
 		return 0;
-	/* TCP may hear of SHUT_RD only later, from the work. */
 	if (!sdp_tcp_unread(call->sk) && (call->done || !ended))
-		return ended || (READ_ONCE(ssk->shutdown) & RCV_SHUTDOWN) ?
-		       0 : sdp_recv_dry(call);
+		return ended ? 0 : sdp_recv_dry(call);
 
 	sdp_recv_rewind_control(recv);
 	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, msg_data_left(recv->msg),
 				call->flags | MSG_DONTWAIT);
+	if (ret == -EAGAIN)
+		return sdp_recv_is_shut(ssk) ? 0 : sdp_recv_dry(call);
 	if (ret <= 0)
-		return ret == -EAGAIN ? sdp_recv_dry(call) : ret;
+		return ret;
 
 	call->done += ret;
 	if (call->flags & MSG_TRUNC)
@@ -114,7 +122,7 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 static int sdp_recv_tcp(struct sdp_recv *recv)
 {
 	struct sdp_call *call = &recv->call;
-	bool ended = sdp_tcp_has_ended(call->sk);
+	bool ended = sdp_recv_has_ended(recv->ssk);
 	int ret;
 
 	/* With a connection, the relay may be holding the bytes. */
@@ -128,12 +136,13 @@ static int sdp_recv_tcp(struct sdp_recv *recv)
 }
 
 /* A peek has seen all of a queue that TCP could add nothing more to. */
-static int sdp_recv_peeked(const struct sdp_conn *conn,
-			   const struct sdp_call *call)
+static int sdp_recv_peeked(const struct sdp_recv *recv,
+			   const struct sdp_conn *conn)
 {
+	const struct sdp_call *call = &recv->call;
 	const struct sock *sk = call->sk;
 
-	if (sdp_tcp_has_ended(sk) && (call->done || !sdp_tcp_inq(sk)))
+	if (sdp_recv_has_ended(recv->ssk) && (call->done || !sdp_tcp_inq(sk)))
 		return 0;
 	if (call->done &&
 	    (READ_ONCE(conn->view.rx_full) || sdp_tcp_at_mark(sk)))
@@ -164,7 +173,7 @@ static int sdp_recv_link(struct sdp_recv *recv, struct sdp_conn *conn)
 	}
 	if (ret == -SDP_EANCHOR && peek &&
 	    (call->done || sdp_conn_has_rx(conn)))
-		return sdp_recv_peeked(conn, call);
+		return sdp_recv_peeked(recv, conn);
 	return ret;
 }
 
@@ -318,7 +327,7 @@ int sdp_recvmsg(struct socket *sock, struct msghdr *msg, size_t len, int flags)
 
 static bool sdp_splice_has_news(const struct sdp_sock *ssk)
 {
-	return sdp_tcp_unread(ssk->sk) || sdp_tcp_has_ended(ssk->sk) ||
+	return sdp_tcp_unread(ssk->sk) || sdp_recv_has_ended(ssk) ||
 	       READ_ONCE(ssk->fetching) || sdp_recv_is_ours(ssk);
 }
 

@@ -162,7 +162,7 @@ static bool sdp_tcp_steers_children(const struct sock *sk)
 
 	reuse = rcu_dereference(sk->sk_reuseport_cb);
 	prog = reuse ? rcu_dereference(reuse->prog) : NULL;
-	return prog &&
+	return prog && prog->type == BPF_PROG_TYPE_SK_REUSEPORT &&
 	       prog->expected_attach_type == BPF_SK_REUSEPORT_SELECT_OR_MIGRATE;
 }
 

@@ -19,6 +19,8 @@ DATA = memoryview(random.Random(1).randbytes(65521) * 256)
 # Below the threshold of ZCopy.
 SMALL = 16000
 CROWD = 12
+# More than a receive queue holds at first.
+LOWAT = 200_000
 
 
 def fill(sock, sent=0):
@@ -203,7 +205,7 @@ def hold_full_clients(address):
     pause(sum(map(fill, clients)), "holding")
 
 
-def stall_in_cgroup(address, cgroup, policy):
+def stall_in_cgroup(address, cgroup, policy, rcvbuf):
     """A child in the cgroup reads many connections late. Print its status."""
     listener, (filled, tell) = listening(address, policy), os.pipe()
     if not os.fork():
@@ -211,6 +213,12 @@ def stall_in_cgroup(address, cgroup, policy):
         clients = [connected(address, policy) for _ in range(40)]
         os.read(filled, 1)
         for client in clients:
+            if rcvbuf == "locked":
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, MIB)
+            elif client is clients[-1]:
+                # By now the cgroup is nearly full.
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, LOWAT)
+                assert client.recv(LOWAT, socket.MSG_PEEK) == DATA[:LOWAT]
             assert read_to_the_end(client)[1] == "eof"
         os._exit(0)
 

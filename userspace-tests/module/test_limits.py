@@ -205,15 +205,17 @@ def test_each_end_pays_for_its_own_buffers(guest, new_cgroup):
     assert charged(client) >= 0.9 * (sent - received)
 
 
-@pytest.mark.parametrize("policy", [
-    "both", pytest.param("sdp", marks=pytest.mark.slow)])
-def test_cgroup_pushes_back(guest, new_cgroup, policy):
+@pytest.mark.parametrize("policy, rcvbuf", [
+    ("both", "tuned"),
+    pytest.param("sdp", "tuned", marks=pytest.mark.slow),
+    pytest.param("sdp", "locked", marks=pytest.mark.slow)])
+def test_cgroup_pushes_back(guest, new_cgroup, policy, rcvbuf):
     """The reader's buffers could take several times its limit."""
     # Enough for a full ring. With more, TCP alone could fill the cgroup.
     guest.set_sysctls({"net.ipv4.tcp_rmem": f"4096 {MIB // 8} {MIB // 2}"})
     cgroup, before = new_cgroup(guest, "small"), guest.stats()
     job = guest.run(f"echo 16M >{cgroup}/memory.max\n{LIMITS} stall_in_cgroup "
-                    f"{guest.address} {PORT} {cgroup} {policy}")
+                    f"{guest.address} {PORT} {cgroup} {policy} {rcvbuf}")
     assert job.stdout.split() == ["0"]
     assert (guest.stats() - before)["bcopy_rx_bytes"] > 2 * MIB
 
