@@ -21,6 +21,8 @@ struct sdp_call {
 	u64 spin_until;			/* for SO_BUSY_POLL, by local_clock() */
 	u32 threshold;			/* 0: no ZCopy */
 	u8 mode;			/* enum sdp_zcopy_mode */
+	bool adaptive;			/* ZCopy is used only if it pays */
+	bool slower;			/* it has been found not to */
 	bool by_reference;		/* its pages may be sent later */
 	bool needs_tcp;			/* so a send must queue nothing */
 	bool sink_avail_failed;		/* so do not try that again */

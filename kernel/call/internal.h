@@ -12,6 +12,7 @@ ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call);
 /* zcopy_recv.c */
 int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call);
 void sdp_zcopy_fetch(struct sdp_conn *conn);
+void sdp_zcopy_read_ahead(struct sdp_conn *conn, const struct sdp_call *call);
 bool sdp_zcopy_should_advertise(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_zcopy_recv_write(struct sdp_conn *conn, struct sdp_call *call);
 

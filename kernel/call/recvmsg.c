@@ -177,7 +177,6 @@ size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
 	mutex_lock(&conn->lock);
 	buf = sdp_buf_first(&rx->queue);
 	if (buf && len < sdp_buf_len(buf) && !rx->owner && !rx->urgent &&
-	    !sdp_rx_offered(conn) &&
 	    rx->bytes - len >= READ_ONCE(conn->sk->sk_rcvlowat)) {
 		copied = sdp_recv_out(buf, 0, len, iter);
 		if (unlikely(copied < len)) {
@@ -187,7 +186,7 @@ size_t sdp_call_recv_fast(struct sdp_conn *conn, struct iov_iter *iter)
 		buf->start += copied;
 		rx->head += copied;
 		rx->bytes -= copied;
-		WRITE_ONCE(conn->view.inq, rx->bytes);
+		WRITE_ONCE(conn->view.inq, sdp_rx_inq(conn));
 	}
 	mutex_unlock(&conn->lock);
 	return copied;
@@ -223,6 +222,7 @@ int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 		sk_peek_offset_fwd(call->sk, call->done - before);
 	} else if (call->done > before) {
 		sk_peek_offset_bwd(call->sk, call->done - before);
+		sdp_zcopy_read_ahead(conn, call);
 		sdp_zcopy_rx_reset_timer(conn);
 	}
 	sdp_conn_progress(conn);

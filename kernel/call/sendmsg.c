@@ -38,6 +38,14 @@ static bool sdp_send_corked(const struct sdp_call *call)
 	       (tcp_sk(call->sk)->nonagle & TCP_NAGLE_CORK);
 }
 
+/* A buffer of the full size is used again, and so is mapped only once. */
+static bool sdp_send_recycles(const struct sdp_conn *conn, size_t len)
+{
+	return SDP_BSDH_LEN + len > SDP_SHORT_MAX &&
+	       conn->tx.queued_bufs >= SDP_RING_MIN && !conn->path.bounces &&
+	       sdp_conn_sndbuf(conn) >= SDP_DEPTH_MIN * SDP_BUF_SIZE;
+}
+
 static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 {
 	/* A corked buffer alone must not make the socket unwritable. */
@@ -47,7 +55,8 @@ static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 
 	/* If it leaves at once, nothing will be appended. */
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
-	    sdp_conn_live(conn) && !sdp_link_busy(conn->link))
+	    sdp_conn_live(conn) && !sdp_link_busy(conn->link) &&
+	    !sdp_send_recycles(conn, len))
 		size = len;
 	buf = sdp_tx_alloc(conn, size);
 	if (likely(buf) || conn->tx.mem)

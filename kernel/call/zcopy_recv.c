@@ -5,8 +5,9 @@
  *
  * Advertised bytes count as readable, so a receive must always be able to get
  * some without the help of the peer's program. One that cannot take them
- * directly reads a buffer's worth into the receive queue. Even a call that may
- * not block waits for its Reads, but only for read_wait_ms.
+ * directly reads them into the receive queue, which still spares the sender its
+ * copy. Even a call that may not block waits for its Reads, but only for
+ * read_wait_ms.
  */
 
 #include <linux/sched/signal.h>
@@ -14,6 +15,12 @@
 #include "internal.h"
 
 #define SDP_READS_MAX		2
+
+/* One small receive may be a header. So many mean that all will be small. */
+#define SDP_SMALL_READER	2
+
+/* What is read ahead for such a reader at a time. */
+#define SDP_READ_AHEAD		SZ_256K
 
 /* Find the bytes that a Read could fetch now. */
 static bool sdp_zcopy_next(struct sdp_conn *conn, struct sdp_advert *next)
@@ -64,7 +71,7 @@ static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 	if (!sdp_zcopy_read(conn, piece, &next))
 		return false;
 	sdp_call_add(call, piece);
-	conn->rx.bounced = false;
+	conn->rx.bounced = 0;
 	return true;
 }
 
@@ -122,50 +129,92 @@ static int sdp_zcopy_read_direct(struct sdp_conn *conn, struct sdp_call *call)
 	}
 }
 
-/* Return: a piece over a new private buffer, for up to @len bytes; or NULL. */
+/* Make up to @len bytes of buffers. Return: how many they have. */
+static u32 sdp_bounces_get(struct sdp_conn *conn, struct list_head *bufs,
+			   u32 len)
+{
+	struct sdp_buf *buf;
+	u32 done = 0;
+
+	/* Their size aligns them for DMA. Only whole pages can be joined. */
+	do {
+		buf = sdp_link_get_buf(conn->link, SDP_BUF_SIZE, DMA_NONE);
+		if (!buf)
+			break;
+		buf->end = min(len - done, buf->size);
+		list_add_tail(&buf->node, bufs);
+		done += buf->end;
+	} while (done < len && PAGE_ALIGNED(SDP_BUF_SIZE));
+	return done;
+}
+
+/* Return: a piece over new private buffers, for up to @len bytes; or NULL. */
 static struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
 {
-	/* The size of a receive buffer keeps it aligned for DMA. */
-	struct sdp_buf *buf = sdp_link_get_buf(conn->link, SDP_BUF_SIZE);
-	struct sdp_piece *piece;
-	unsigned int i;
+	struct sdp_piece *piece = NULL;
+	unsigned int pages = 0;
+	struct sdp_buf *buf;
+	LIST_HEAD(bufs);
+	u32 at;
 
-	if (!buf)
-		return NULL;
-	piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
-				offset_in_page(buf->data), min(len, buf->size));
+	len = min_t(u32, len, conn->path.mr_pages * PAGE_SIZE);
+	len = sdp_bounces_get(conn, &bufs, len);
+	buf = sdp_buf_first(&bufs);
+	if (buf)
+		piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
+					offset_in_page(buf->data), len);
 	if (!piece) {
-		sdp_buf_free(buf);
+		sdp_buf_free_list(&bufs);
 		return NULL;
 	}
-	for (i = 0; i < sdp_span_pages(&piece->span); i++)
-		piece->pages[i] = virt_to_page(buf->data + i * PAGE_SIZE);
-	buf->end = piece->span.len;
+	list_for_each_entry(buf, &bufs, node)
+		for (at = 0; at < buf->end; at += PAGE_SIZE)
+			piece->pages[pages++] = virt_to_page(buf->data + at);
+	list_splice(&bufs, &piece->bounces);
 	piece->span.padded = true;
-	piece->bounce = buf;
 	piece->dest = true;
 	return piece;
 }
 
-/* Start a Read into a private buffer. */
+/* Start a Read into private buffers. */
 static bool sdp_zcopy_bounce(struct sdp_conn *conn)
 {
+	struct sdp_rx *rx = &conn->rx;
+	u32 len = SDP_BUF_SIZE;
 	struct sdp_piece *piece;
 	struct sdp_advert next;
 
-	if (!sdp_zcopy_next(conn, &next))
+	/* Only a peek can want more while the queue is full. */
+	if (!sdp_zcopy_next(conn, &next) || (rx->bytes && !sdp_rx_room(conn)))
 		return false;
-	piece = sdp_piece_bounce(conn, next.len);
+	rx->bounced = min(rx->bounced + 1, SDP_SMALL_READER);
+	if (rx->bounced == SDP_SMALL_READER && !rx->cramped)
+		len = clamp_t(u32, min(sdp_rx_room(conn), rx->read_max), len,
+			      SDP_READ_AHEAD);
+	piece = sdp_piece_bounce(conn, min(round_down(len, SDP_BUF_SIZE),
+					   next.len));
 	return piece && sdp_zcopy_read(conn, piece, &next);
 }
 
 /* Start to bring offered bytes into the queue, for a call that cannot wait. */
 void sdp_zcopy_fetch(struct sdp_conn *conn)
 {
-	if (!sdp_rx_is_quick(conn) || !sdp_zcopy_bounce(conn) ||
-	    conn->rx.bounced)
+	if (!sdp_rx_is_quick(conn) || !sdp_zcopy_bounce(conn))
 		sdp_sink_decline(&conn->engine.sink);
-	conn->rx.bounced = true;
+}
+
+/* A call has taken bytes. If the next will be as small, fetch theirs now. */
+void sdp_zcopy_read_ahead(struct sdp_conn *conn, const struct sdp_call *call)
+{
+	struct sdp_rx *rx = &conn->rx;
+
+	if (call->done >= SDP_BUF_SIZE)
+		rx->bounced = 0;
+	if (rx->bounced == SDP_SMALL_READER && call->threshold &&
+	    sdp_rx_offered(conn) && !sdp_rx_reading(conn) && !rx->owner &&
+	    sdp_rx_room(conn) >= max_t(u32, rx->mem, SDP_BUF_SIZE) &&
+	    rx->bytes <= SDP_READ_AHEAD / 2)
+		sdp_zcopy_bounce(conn);
 }
 
 static bool sdp_zcopy_can_advertise(const struct sdp_conn *conn)
@@ -198,7 +247,7 @@ static bool sdp_zcopy_post_sink(struct sdp_conn *conn, struct sdp_piece *piece)
 	sdp_engine_sink_avail(&conn->engine, &advert, &msg);
 	sdp_tx_post_header(conn, &msg, NULL);
 	conn->rx.sink_avail = piece;
-	conn->rx.bounced = false;
+	conn->rx.bounced = 0;
 	sdp_zcopy_rx_reset_timer(conn);
 	return true;
 }
@@ -281,9 +330,6 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 		decline = true;
 	}
 
-	/* One small read may be a header. Two mean that all will be small. */
-	decline |= conn->rx.bounced;
-	conn->rx.bounced = true;
 	if (!decline || (!call->timeo && !call->done))
 		decline |= !sdp_zcopy_bounce(conn);
 	if (decline)

@@ -281,24 +281,45 @@ static ssize_t sdp_zcopy_splice(struct sdp_conn *conn, struct sdp_call *call,
 	       iov_iter_count(call->iter) : 0;
 }
 
+/* Return: how many of the next bytes to copy, as ZCopy would be slower. */
+static size_t sdp_zcopy_weigh(struct sdp_conn *conn, struct sdp_call *call,
+			      bool waits)
+{
+	size_t count = iov_iter_count(call->iter);
+	u32 len = min_t(size_t, count, SDP_COPY_MAX);
+
+	if (!call->adaptive ||
+	    sdp_choose_zcopy(conn, call->done + count, len, waits))
+		return 0;
+	if (!call->slower)
+		sdp_zcopy_miss(conn, SDP_STAT_MISS_SLOWER);
+	call->slower = true;
+	return len;
+}
+
 /*
  * Send or queue what can go by ZCopy now, for a call that has a threshold.
  * Return: how many bytes to copy before asking again, or an error.
  */
 ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
 {
+	bool waits = call->timeo && !call->by_reference && !call->uarg;
 	size_t count = iov_iter_count(call->iter), space, len;
 
 	if (!sdp_conn_settled(conn) || !conn->path.mr_pages)
 		return min_t(size_t, count, SDP_COPY_MAX);
-	if (call->timeo && !call->by_reference && !call->uarg)
-		return sdp_zcopy_blocking(conn, call);
+	if (waits)
+		return sdp_zcopy_weigh(conn, call, true) ?:
+		       sdp_zcopy_blocking(conn, call);
 
 	space = sdp_send_space(conn);
 	if (sdp_conn_sndbuf(conn) < 2 * sdp_zcopy_min(call))
 		return count;
 	if (!space)
 		return sdp_send_wait_space(conn, call);
+	len = sdp_zcopy_weigh(conn, call, false);
+	if (len)
+		return len;
 	/* As on TCP, the last piece may overshoot. */
 	space = max_t(size_t, space, 2 * sdp_zcopy_min(call));
 	if (call->by_reference)

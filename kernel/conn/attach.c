@@ -51,10 +51,12 @@ static void sdp_conn_attach(struct sdp_conn *conn, struct sdp_link *link,
 	conn->active_at = jiffies;
 	conn->tx.moved_at = jiffies;
 	conn->rx.read_max = SDP_READ_FIRST;
+	conn->rx.draining = false;
 	sdp_engine_init(&conn->engine, &link->credit, SDP_BUF_SIZE,
 			&link->theirs);
 	sdp_anchor_attached(&conn->anchor, theirs, ours);
 
+	sdp_choice_start(conn);
 	sdp_keepalive_start(conn);
 	if (sdp_conn_is_lenient(conn))
 		sdp_timer_set(conn, SDP_TIMER_IDLE, sdp_switch_delay() ?: idle);

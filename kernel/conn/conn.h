@@ -13,7 +13,7 @@
 
 #include <linux/kref.h>
 #include <linux/workqueue.h>
-#include <net/sock.h>
+#include <net/tcp.h>
 
 #include "core/netns.h"
 #include "link/link.h"
@@ -43,7 +43,7 @@ enum sdp_timer {
 	SDP_TIMER_CREDIT,		/* a late update, or an allocation */
 	SDP_TIMER_SOURCE,
 	SDP_TIMER_SINK,
-	SDP_TIMER_SPARES,
+	SDP_TIMER_SURPLUS,		/* buffers that are not needed */
 	SDP_TIMER_PROBE,
 	SDP_TIMER_QUEUE,		/* a send queue with infinite retry */
 	SDP_TIMER_ACK,			/* or the last bytes stay in doubt */
@@ -121,7 +121,11 @@ struct sdp_rx {
 	u32 read_max;			/* for a call that cannot wait */
 	bool impatient;			/* the last was such a call */
 	bool cramped;			/* its cgroup has no room for growth */
-	bool bounced;			/* the last Read was not direct */
+	u8 bounced;			/* 1 or 2 last Reads were not direct */
+	bool draining;			/* its ring is being given back */
+	u32 ring_max;			/* the most buffers that it has had */
+	u32 lap;			/* large messages since @lap_at */
+	u64 lap_at;			/* in ns */
 	unsigned int readers;		/* tasks inside recvmsg() */
 	bool arrived;			/* the socket has not heard of it yet */
 
@@ -129,6 +133,33 @@ struct sdp_rx {
 	u8 urgent_byte;
 	bool had_urgent;		/* so TCP's might be a repeat */
 	u64 urgent_at;
+};
+
+enum sdp_way {
+	SDP_WAY_BCOPY,
+	SDP_WAY_ZCOPY,
+	SDP_WAY_NONE,
+};
+
+/* How long a way takes, in ns. */
+struct sdp_cost {
+	s64 per_kib;			/* for ZCopy, without the round trips */
+	u64 busy;			/* the next sample's time so far */
+	u64 bytes;			/* and its bytes */
+	unsigned long expires;		/* in jiffies: a trial is then due */
+	bool known;
+	bool fresh;			/* no trial has begun since */
+};
+
+struct sdp_choice {
+	struct sdp_cost costs[SDP_WAY_NONE];
+	u64 since;			/* when @way was last charged, in ns */
+	u64 moved;			/* its count of bytes at that time */
+	u32 size;			/* of the last ZCopy send, or 0 */
+	u32 trial;			/* bytes left for @on_trial */
+	u8 on_trial;			/* enum sdp_way */
+	u8 way;				/* enum sdp_way: that is being timed */
+	bool copying;			/* BCopy has a large send's bytes */
 };
 
 /* Times are in jiffies. */
@@ -226,6 +257,7 @@ struct sdp_conn {
 	struct sdp_path path;
 	int ifindex;
 	u32 number;			/* 0 before the first */
+	u32 rtt;			/* in ns; 0 if unknown */
 	u32 mss;			/* the largest payload that we send */
 	u8 loss;			/* enum sdp_loss: why it was lost */
 	u8 refusal;			/* enum sdp_refusal: why it went back */
@@ -240,6 +272,7 @@ struct sdp_conn {
 	struct sdp_engine engine;	/* valid only if SDP_ATTACHED */
 	struct sdp_tx tx;
 	struct sdp_rx rx;
+	struct sdp_choice choice;
 	struct sdp_keepalive keepalive;
 	struct list_head ended;		/* pieces that the device still has */
 
@@ -292,6 +325,14 @@ void sdp_conn_info(struct sdp_conn *conn, struct sdp_info *info);
 static inline void sdp_conn_get(struct sdp_conn *conn)
 {
 	kref_get(&conn->ref);
+}
+
+/* Return: the least round trip that TCP has seen, up to 1 s; or 0. */
+static inline u32 sdp_anchor_rtt_us(const struct sock *sk)
+{
+	u32 rtt = data_race(tcp_min_rtt(tcp_sk(sk)));
+
+	return rtt == ~0U ? 0 : min_t(u32, rtt, USEC_PER_SEC);
 }
 
 /* Tie a new connection to its socket, whose first byte had @seq. */

@@ -11,14 +11,18 @@
 /* Smaller payloads are copied, so that they do not tie up a whole buffer. */
 #define SDP_COPY_BREAK		SZ_2K
 
+/* A ring that is used up within so many round trips holds the peer back. */
+#define SDP_LAP_RTTS		3
+
 /* The memory that unread bytes and posted buffers may take together. */
 static u32 sdp_rx_budget(const struct sdp_conn *conn)
 {
 	const struct sock *sk = conn->sk;
 	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
 	int budget = READ_ONCE(sk->sk_rcvbuf);
+	u32 bufs = max_t(u32, conn->rx.ring_max, SDP_DEPTH_MIN);
 	/* As on TCP, it grows only for a program that reads. */
-	int earned = min_t(u64, conn->rx.head, SDP_RQ_DEPTH * SDP_BUF_SIZE);
+	int earned = min_t(u64, conn->rx.head, bufs * SDP_BUF_SIZE);
 
 	if (conn->view.pressure)
 		budget = 0;
@@ -33,15 +37,60 @@ bool sdp_rx_has_room(const struct sdp_conn *conn)
 	return conn->rx.mem < sdp_rx_budget(conn);
 }
 
+/**
+ * sdp_rx_room() - tell how much the receive queue may still grow
+ * @conn: the connection
+ *
+ * Context: sdp_conn.lock.
+ * Return: the bytes of memory.
+ */
+u32 sdp_rx_room(const struct sdp_conn *conn)
+{
+	u32 budget = sdp_rx_budget(conn);
+
+	return budget - min(budget, conn->rx.mem);
+}
+
 /* How many buffers the budget allows to be posted, beside the unread bytes. */
 static u32 sdp_rx_window(const struct sdp_conn *conn)
 {
-	u32 budget = sdp_rx_budget(conn), bufs;
+	u32 bufs = SDP_RESERVED_BUFS +
+		   DIV_ROUND_UP(sdp_rx_room(conn), SDP_BUF_SIZE);
 
-	budget -= min(budget, conn->rx.mem);
-	bufs = SDP_RESERVED_BUFS + DIV_ROUND_UP(budget, SDP_BUF_SIZE);
 	/* Unlike TCP's window, a ring takes memory while it is empty. */
 	return conn->rx.cramped ? min(bufs, SDP_RING_MIN) : bufs;
+}
+
+/* A message of the stream has come, with @len bytes of payload. */
+static void sdp_rx_size_ring(struct sdp_conn *conn, u32 len)
+{
+	struct sdp_link *link = conn->link;
+	struct sdp_rx *rx = &conn->rx;
+	u64 now;
+
+	rx->draining = false;
+	/* The peer has sent a whole ring between two polls. */
+	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS)
+		sdp_link_grow_ring(link, SDP_DEPTH_MIN);
+	if (len < SDP_BUF_SIZE / 2 || ++rx->lap < link->ring_size)
+		return;
+
+	now = ktime_get_ns();
+	if (now - rx->lap_at < (u64)SDP_LAP_RTTS * conn->rtt)
+		sdp_link_grow_ring(link, SDP_DEPTH_MAX);
+	rx->ring_max = max(rx->ring_max, link->ring_size);
+	rx->lap = 0;
+	rx->lap_at = now;
+}
+
+/* Free the spare buffers, and if the stream is idle then most of the ring. */
+void sdp_rx_shed(struct sdp_conn *conn)
+{
+	sdp_link_free_spares(conn->link);
+	if (jiffies - conn->active_at < SDP_SURPLUS_LIFE)
+		return;
+	sdp_link_shrink_ring(conn->link);
+	conn->rx.draining = true;
 }
 
 /* Can no more payload come until the program reads some? */
@@ -94,12 +143,14 @@ static void sdp_rx_enqueue_copied(struct sdp_conn *conn, struct sdp_buf *buf)
 /* Take in what Reads have fetched, and post the buffers that are missing. */
 void sdp_rx_progress(struct sdp_conn *conn)
 {
-	struct sdp_buf *buf;
+	struct sdp_buf *buf, *next;
+	LIST_HEAD(fetched);
 
 	lockdep_assert_held(&conn->lock);
 	if (!list_empty(&conn->rx.reading) || conn->tx.zcopy_wait)
-		while ((buf = sdp_zcopy_rx_progress(conn)))
-			sdp_rx_enqueue_copied(conn, buf);
+		sdp_zcopy_rx_progress(conn, &fetched);
+	list_for_each_entry_safe(buf, next, &fetched, node)
+		sdp_rx_enqueue_copied(conn, buf);
 
 	if (!sdp_link_ring_full(conn->link) &&
 	    !sdp_link_refill(conn->link, sdp_rx_window(conn)))
@@ -198,7 +249,7 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 	if (event->offered)
 		sdp_zcopy_rx_offered(conn, msg->advert.len);
 	if (msg->payload || event->offered)
-		sdp_link_grow_ring(conn->link);
+		sdp_rx_size_ring(conn, msg->payload);
 	return msg->payload;
 }
 

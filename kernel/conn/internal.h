@@ -19,6 +19,9 @@
 /* How long bytes wait for a message that acknowledges them anyway. */
 #define SDP_ACK_DELAY		(HZ / 5)
 
+/* How long buffers are kept that a stream has stopped using. */
+#define SDP_SURPLUS_LIFE	HZ
+
 /* How often a connection that moves bytes has its anchor checked. */
 #define SDP_CHECK_INTERVAL	(8 * HZ)
 
@@ -52,6 +55,7 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf);
 void sdp_rx_unmark(struct sdp_conn *conn);
 void sdp_rx_progress(struct sdp_conn *conn);
 void sdp_rx_receive(struct sdp_conn *conn);
+void sdp_rx_shed(struct sdp_conn *conn);
 
 /* output.c */
 void sdp_tx_post_data(struct sdp_conn *conn, struct sdp_buf *buf);
@@ -70,7 +74,7 @@ void sdp_zcopy_tx_timeout(struct sdp_conn *conn);
 /* zcopy_sink.c */
 void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len);
 void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled);
-struct sdp_buf *sdp_zcopy_rx_progress(struct sdp_conn *conn);
+void sdp_zcopy_rx_progress(struct sdp_conn *conn, struct list_head *fetched);
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn);
 
 /* retain.c */
@@ -87,6 +91,10 @@ bool sdp_piece_map_for_read(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_end(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_release_ended(struct sdp_conn *conn);
 void sdp_piece_forget_link(struct sdp_conn *conn);
+
+/* choice.c */
+void sdp_choice_start(struct sdp_conn *conn);
+void __sdp_choice_watch(struct sdp_conn *conn);
 
 /* keepalive.c */
 void sdp_keepalive_start(struct sdp_conn *conn);
@@ -133,6 +141,13 @@ static inline void sdp_timer_start(struct sdp_conn *conn, enum sdp_timer timer,
 {
 	if (!sdp_timer_is_set(conn, timer))
 		sdp_timer_set(conn, timer, delay);
+}
+
+/* Nothing is timed before the first large send. */
+static inline void sdp_choice_watch(struct sdp_conn *conn)
+{
+	if (conn->choice.size)
+		__sdp_choice_watch(conn);
 }
 
 static inline unsigned long sdp_grace(const struct sdp_conn *conn)

@@ -231,6 +231,11 @@ static bool sdp_tx_next_idle(struct sdp_conn *conn, struct sdp_msg *msg)
 	}
 	if (conn->tx.retained_mem && sdp_tx_retains_much(conn, 0))
 		sdp_engine_want_ack(engine);
+	/* Each answer uses up a buffer, which is not posted again. */
+	if (unlikely(conn->rx.draining) && !engine->detach &&
+	    engine->credit->posted > SDP_RING_MIN &&
+	    !sdp_engine_awaits_ack(engine))
+		sdp_engine_ask_next(engine);
 	return sdp_engine_next_idle(engine, msg);
 }
 

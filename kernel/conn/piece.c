@@ -31,6 +31,7 @@ static void sdp_piece_init(struct sdp_piece *piece, enum sdp_piece_kind kind,
 	*piece = (struct sdp_piece) { .span = *span, .kind = kind };
 	piece->span.pages = piece->pages;
 	INIT_LIST_HEAD(&piece->call_node);
+	INIT_LIST_HEAD(&piece->bounces);
 }
 
 /**
@@ -193,8 +194,8 @@ void sdp_piece_free(struct sdp_piece *piece)
 		release_pages(piece->pages, pages);
 	} else if (piece->kind == SDP_PIECE_COPY) {
 		sdp_pages_release_own(piece->pages, pages);
-	} else if (piece->bounce) {
-		sdp_buf_free(piece->bounce);
+	} else {
+		sdp_buf_free_list(&piece->bounces);
 	}
 	net_zcopy_put(piece->uarg);
 	kfree(piece);

@@ -12,7 +12,6 @@
 #include "internal.h"
 
 #define SDP_POLL_BATCHES	8
-#define SDP_SPARE_LIFE		HZ
 
 static void sdp_conn_note_loss(struct sdp_conn *conn, u64 doubt)
 {
@@ -77,8 +76,8 @@ static void sdp_conn_run_link(struct sdp_conn *conn)
 	unmapped = unlikely(conn->engine.detach) && sdp_zcopy_tx_leave(conn);
 	sdp_tx_transmit(conn);
 	/* Only now have the spares had their chance to be used. */
-	if (sdp_link_has_spares(link))
-		sdp_timer_start(conn, SDP_TIMER_SPARES, SDP_SPARE_LIFE);
+	if (sdp_link_has_surplus(link))
+		sdp_timer_start(conn, SDP_TIMER_SURPLUS, SDP_SURPLUS_LIFE);
 
 	if (!unmapped || !sdp_engine_finished(&conn->engine) ||
 	    sdp_conn_has_pieces(conn) || sdp_link_busy(link))
@@ -142,6 +141,7 @@ void sdp_conn_progress(struct sdp_conn *conn)
 		sdp_conn_run_detached(conn);
 	if (likely(conn->state != SDP_CONN_CLOSED))
 		sdp_keepalive_watch(conn);
+	sdp_choice_watch(conn);
 	sdp_conn_publish(conn);
 }
 
@@ -284,8 +284,8 @@ static void sdp_timer_expired(struct sdp_conn *conn, enum sdp_timer timer)
 	case SDP_TIMER_SINK:
 		sdp_zcopy_rx_timeout(conn);
 		break;
-	case SDP_TIMER_SPARES:
-		sdp_link_free_spares(conn->link);
+	case SDP_TIMER_SURPLUS:
+		sdp_rx_shed(conn);
 		break;
 	case SDP_TIMER_PROBE:
 		sdp_keepalive_timeout(conn);

@@ -63,8 +63,7 @@ static void sdp_conn_update_view(struct sdp_conn *conn)
 	struct sdp_view *view = &conn->view;
 	u8 sender = anchor->tx.state;
 
-	WRITE_ONCE(view->inq, min_t(u64, rx->bytes + sdp_rx_offered(conn),
-				    INT_MAX));
+	WRITE_ONCE(view->inq, sdp_rx_inq(conn));
 	WRITE_ONCE(view->to_mark, rx->urgent ? rx->urgent_at - rx->head :
 					       SDP_NO_MARK);
 	WRITE_ONCE(view->urgent, rx->urgent == SDP_URGENT_VALID);

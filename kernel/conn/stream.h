@@ -6,8 +6,6 @@
 #ifndef _SDP_CONN_STREAM_H
 #define _SDP_CONN_STREAM_H
 
-#include <net/tcp.h>
-
 #include "conn.h"
 
 /* When to try again for memory that could not be had. */
@@ -23,7 +21,7 @@ enum sdp_piece_kind {
 	SDP_PIECE_PINNED,		/* a program's memory */
 	SDP_PIECE_PAGES,		/* pages that we hold references to */
 	SDP_PIECE_COPY,			/* pages of our own */
-	SDP_PIECE_BOUNCE,		/* a private buffer */
+	SDP_PIECE_BOUNCE,		/* private buffers */
 };
 
 /* A range of memory on its way through ZCopy. */
@@ -32,7 +30,7 @@ struct sdp_piece {
 	struct list_head call_node;	/* empty unless a call awaits it */
 	struct sdp_span span;
 	struct sdp_mr *mr;
-	struct sdp_buf *bounce;
+	struct list_head bounces;
 	struct ubuf_info *uarg;	/* of MSG_ZEROCOPY */
 	struct mmpin account;
 	unsigned long posted_at;	/* when its Read was */
@@ -62,7 +60,11 @@ void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			const u8 *payload);
 
 /* input.c */
+u32 sdp_rx_room(const struct sdp_conn *conn);
 void sdp_rx_consume(struct sdp_conn *conn, u32 len);
+
+/* choice.c */
+bool sdp_choose_zcopy(struct sdp_conn *conn, u32 size, u32 len, bool waits);
 
 /* zcopy_source.c */
 void sdp_zcopy_tx_queue(struct sdp_conn *conn, struct sdp_piece *piece);
@@ -135,6 +137,12 @@ static inline void sdp_conn_note_pressure(struct sdp_conn *conn)
 static inline u64 sdp_rx_offered(const struct sdp_conn *conn)
 {
 	return sdp_conn_flows(conn) ? conn->engine.sink.unclaimed : 0;
+}
+
+/* Bytes that count as readable. */
+static inline u32 sdp_rx_inq(const struct sdp_conn *conn)
+{
+	return min_t(u64, conn->rx.bytes + sdp_rx_offered(conn), INT_MAX);
 }
 
 /* Is a Read in flight? The stream's next bytes are then its. */
@@ -226,9 +234,10 @@ static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
 	u32 size = SDP_BSDH_LEN + payload;
 
-	return sdp_tx_reserve_header(sdp_conn_live(conn) ?
-				     sdp_link_get_buf(conn->link, size) :
-				     sdp_buf_alloc(size));
+	if (!sdp_conn_live(conn))
+		return sdp_tx_reserve_header(sdp_buf_alloc(size));
+	return sdp_tx_reserve_header(sdp_link_get_buf(conn->link, size,
+						      DMA_TO_DEVICE));
 }
 
 static inline void sdp_conn_wake_sleepers(struct sdp_conn *conn)

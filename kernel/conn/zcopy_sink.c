@@ -114,25 +114,21 @@ static void sdp_zcopy_size_reads(struct sdp_conn *conn,
 	conn->rx.read_max = clamp_t(u32, most, SDP_BUF_SIZE, SDP_MR_BYTES_MAX);
 }
 
-/* Return: the buffer of a Read that was not direct, or NULL. */
-static struct sdp_buf *sdp_zcopy_read_done(struct sdp_conn *conn,
-					   struct sdp_piece *piece)
+static void sdp_zcopy_read_done(struct sdp_conn *conn, struct sdp_piece *piece,
+				struct list_head *fetched)
 {
-	struct sdp_buf *bounce = piece->bounce;
-
 	sdp_sink_read_done(&conn->engine.sink, piece->span.len);
 	sdp_zcopy_rx_reset_timer(conn);
 	sdp_zcopy_size_reads(conn, piece);
 
-	if (!bounce) {
+	if (piece->kind != SDP_PIECE_BOUNCE) {
 		piece->moved = piece->span.len;
 		conn->rx.head += piece->moved;
 		sdp_count_received(conn, SDP_STAT_READ_RX, piece->moved);
 	}
-	piece->bounce = NULL;
+	list_splice_tail_init(&piece->bounces, fetched);
 	piece->mr = NULL;
 	sdp_piece_end(conn, piece);
-	return bounce;
 }
 
 /* Is the task that would read the offer waiting for the peer to read? */
@@ -150,23 +146,18 @@ static bool sdp_zcopy_crossed(const struct sdp_conn *conn)
 
 /*
  * Finish the Reads that have completed, and decline a SrcAvail that has crossed
- * ours. Return: a buffer to append to the stream before calling again, or NULL.
+ * ours. The buffers of those that were not direct go to @fetched.
  */
-struct sdp_buf *sdp_zcopy_rx_progress(struct sdp_conn *conn)
+void sdp_zcopy_rx_progress(struct sdp_conn *conn, struct list_head *fetched)
 {
 	struct sdp_piece *piece;
 
 	while ((piece = sdp_first_piece(&conn->rx.reading)) &&
-	       sdp_mr_release(conn->link, piece->mr)) {
-		struct sdp_buf *bounce = sdp_zcopy_read_done(conn, piece);
-
-		if (bounce)
-			return bounce;
-	}
+	       sdp_mr_release(conn->link, piece->mr))
+		sdp_zcopy_read_done(conn, piece, fetched);
 
 	if (sdp_zcopy_crossed(conn)) {
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_CROSSED);
 		sdp_sink_decline(&conn->engine.sink);
 	}
-	return NULL;
 }

@@ -70,6 +70,7 @@ const char *const sdp_stat_names[SDP_STAT_FALLBACK] = {
 	[SDP_STAT_MISS_BACKOFF]		= "zcopy_miss_backoff",
 	[SDP_STAT_MISS_PIN]		= "zcopy_miss_pin",
 	[SDP_STAT_MISS_MEMLOCK]		= "zcopy_miss_memlock",
+	[SDP_STAT_MISS_SLOWER]		= "zcopy_miss_slower",
 };
 
 /**
@@ -236,6 +237,8 @@ static int sdp_day_ms = 24 * 3600 * MSEC_PER_SEC;
 
 static const struct ctl_table sdp_sysctls[] = {
 	SDP_SYSCTL(zcopy_threshold, sdp_sysctl_threshold, NULL, NULL),
+	SDP_SYSCTL(zcopy_adaptive, proc_dointvec_minmax, SYSCTL_ZERO,
+		   SYSCTL_ONE),
 	SDP_SYSCTL(zcopy_grace_ms, proc_dointvec_minmax, SYSCTL_ONE,
 		   &sdp_grace_max_ms),
 	SDP_SYSCTL(read_wait_ms, proc_dointvec_minmax, SYSCTL_ZERO,
@@ -294,6 +297,7 @@ static int __net_init sdp_net_init(struct net *net)
 	RCU_INIT_POINTER(sn->allowed_subnets, subnets);
 	sn->net = net;
 	sn->zcopy_threshold = sdp_zcopy_thresh;
+	sn->zcopy_adaptive = 1;
 	sn->zcopy_grace_ms = 20;
 	sn->read_wait_ms = 100;
 	sn->attach_bytes = SZ_256K;

@@ -55,6 +55,7 @@ enum sdp_stat {
 	SDP_STAT_MISS_BACKOFF,
 	SDP_STAT_MISS_PIN,
 	SDP_STAT_MISS_MEMLOCK,
+	SDP_STAT_MISS_SLOWER,
 
 	/* Add an enum sdp_fallback to get the counter for that reason. */
 	SDP_STAT_FALLBACK,
@@ -73,6 +74,7 @@ struct sdp_net {
 
 	struct ctl_table_header *sysctl;
 	int zcopy_threshold;
+	int zcopy_adaptive;
 	int zcopy_grace_ms;
 	int read_wait_ms;
 	int attach_bytes;

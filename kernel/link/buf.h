@@ -1,8 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * Private buffers. One is mapped for DMA only while it is posted, so the
- * bytes in it outlive the queue pair and the device.
- */
+/* Private buffers. Their bytes outlive the queue pair and the device. */
 #ifndef _SDP_LINK_BUF_H
 #define _SDP_LINK_BUF_H
 
@@ -15,20 +12,36 @@
 /* A full cgroup slows the stream down, as on TCP. It must not kill anybody. */
 #define SDP_GFP	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
 
+struct sdp_link;
+
+/* A buffer's DMA mapping, under the lock of its link's user. */
+struct sdp_buf_map {
+	struct sdp_link *link;	/* NULL if it has none */
+	struct list_head node;
+	u64 addr;
+	u32 len;
+	u32 dirty;		/* bytes that its last use has touched */
+	u8 dir;
+};
+
 struct sdp_buf {
 	struct list_head node;
 	u8 *data;
-	u64 dma;
 	u32 size;
-	u32 start;		/* the stream's bytes are [start, end) */
-	u32 end;
-	u32 mseq;		/* of the message, while it is @retained */
-	bool posted;		/* a link's send queue has it */
-	bool retained;		/* so has its user, until it is acknowledged */
-	bool sealed;		/* nothing may be appended */
-	bool urgent;		/* the last byte is urgent */
+	struct_group(use,
+		u32 start;	/* the stream's bytes are [start, end) */
+		u32 end;
+		u32 mseq;	/* of the message, while it is @retained */
+		bool posted;	/* a link's send queue has it */
+		bool retained;	/* so has its user, until it is acknowledged */
+		bool sealed;	/* nothing may be appended */
+		bool urgent;	/* the last byte is urgent */
+	);
 	struct sdp_dma_state dma_state;
+	struct sdp_buf_map map;
 };
+
+void sdp_buf_unmap(struct sdp_buf *buf);
 
 /* What it counts for against a socket's buffer size, and the host's cap. */
 static inline u32 sdp_buf_truesize(const struct sdp_buf *buf)
@@ -66,6 +79,8 @@ static inline u8 *sdp_buf_data(const struct sdp_buf *buf)
 
 static inline void sdp_buf_free(struct sdp_buf *buf)
 {
+	if (buf->map.link)
+		sdp_buf_unmap(buf);
 	sdp_memory_add(-(long)sdp_buf_truesize(buf));
 	kfree(sdp_buf_data(buf));
 	kfree(buf);

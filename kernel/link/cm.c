@@ -345,6 +345,7 @@ void sdp_cm_disconnect(struct sdp_link *link)
 void sdp_cm_take_back(struct sdp_link *link)
 {
 	sdp_qp_take_sends(link);
+	sdp_link_unmap_bufs(link);
 	sdp_mr_unmap_all(link);
 	sdp_link_release_user(link);
 }
@@ -376,7 +377,6 @@ static void sdp_cm_destroy_work(struct work_struct *work)
 		link->id = NULL;
 	}
 	sdp_bounce_uncharge_link(link);
-	sdp_link_free_spares(link);
 	sdp_link_forget(link);
 }
 

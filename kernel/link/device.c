@@ -91,6 +91,23 @@ void sdp_device_put(struct sdp_device *dev)
 	kref_put(&dev->ref, sdp_device_release);
 }
 
+/*
+ * Return: the next completion vector whose interrupts go to @node, if any does.
+ * Drivers spread their vectors over the CPUs in the order that is asked here.
+ */
+u32 sdp_device_vector(struct sdp_device *dev, int node)
+{
+	u32 count = dev->ib->num_comp_vectors, vector, i;
+	int home = ibdev_to_node(dev->ib);
+
+	for (i = 0; i < count; i++) {
+		vector = (u32)atomic_inc_return(&dev->next_vector) % count;
+		if (cpu_to_node(cpumask_local_spread(vector, home)) == node)
+			return vector;
+	}
+	return (u32)atomic_inc_return(&dev->next_vector) % count;
+}
+
 static void sdp_device_event(struct ib_event_handler *handler,
 			     struct ib_event *event)
 {

@@ -153,6 +153,7 @@ void sdp_device_exit(void);
 struct sdp_device *sdp_device_get(const struct rdma_cm_id *id, u8 read_depth,
 				  struct sdp_path *path);
 void sdp_device_put(struct sdp_device *dev);
+u32 sdp_device_vector(struct sdp_device *dev, int node);
 
 /* endpoint.c */
 struct rdma_cm_id *sdp_id_bind(struct net *net, const union sdp_addr *addr,
@@ -209,7 +210,13 @@ void sdp_pool_init(const struct sdp_service_ops *ops);
 enum sdp_refusal sdp_pool_request(struct sdp_request *req);
 
 /* ring.c */
-struct sdp_buf *sdp_ring_pop(struct sdp_link *link);
+struct sdp_buf *sdp_ring_pop(struct sdp_link *link, u32 len);
+
+/* buf.c */
+int sdp_buf_to_device(struct sdp_link *link, struct sdp_buf *buf, u32 len,
+		      enum dma_data_direction dir, struct ib_sge *sge);
+void sdp_buf_to_cpu(struct sdp_link *link, struct sdp_buf *buf, u32 len);
+void sdp_link_unmap_bufs(struct sdp_link *link);
 
 /* bounce.c */
 int sdp_bounce_charge_link(struct sdp_link *link);
@@ -271,20 +278,6 @@ static inline void sdp_qp_fail(struct sdp_link *link, int error)
 	if (!sdp_link_error(link))
 		WRITE_ONCE(link->qp_failed, true);
 	sdp_link_fail(link, error);
-}
-
-/* Map @len bytes at @data into @sge. */
-static inline int sdp_link_map(struct sdp_link *link, struct ib_sge *sge,
-			       void *data, u32 len, enum dma_data_direction dir)
-{
-	struct ib_device *device = link->dev->ib;
-
-	if (sdp_should_fail(SDP_FAIL_MAP))
-		return -ENOMEM;
-	sge->addr = ib_dma_map_single(device, data, len, dir);
-	sge->length = len;
-	sge->lkey = link->pd->local_dma_lkey;
-	return ib_dma_mapping_error(device, sge->addr) ? -ENOMEM : 0;
 }
 
 #endif /* _SDP_LINK_INTERNAL_H */

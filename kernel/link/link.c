@@ -11,6 +11,9 @@
 /* How many free links one shortage of memory takes. */
 #define SDP_RECLAIM_BATCH	8
 
+/* About how long one processor takes to fill a buffer, and to post it. */
+#define SDP_BUF_USEC		5
+
 /* Guards the lists of links, and the peers. Never taken in an interrupt. */
 DEFINE_SPINLOCK(sdp_pool_lock);
 
@@ -277,9 +280,9 @@ void sdp_link_return(struct sdp_link *link)
 	bool needs_work = !list_empty(&link->inbox) || sdp_memory_pressure();
 
 	DEBUG_NET_WARN_ON_ONCE(!list_empty(&link->mrs_mapped));
-	link->ring_size = SDP_RING_MIN;
+	sdp_link_shrink_ring(link);
 	needs_work |= !sdp_link_ring_full(link);
-	sdp_link_free_spares(link);
+	sdp_link_unmap_bufs(link);
 	sdp_lease_renew(&link->lease);
 	link->since = jiffies;
 	sdp_link_schedule_at(link, link->since + msecs_to_jiffies(keep_ms));
@@ -306,6 +309,7 @@ void sdp_link_return(struct sdp_link *link)
  */
 void sdp_link_destroy(struct sdp_link *link)
 {
+	sdp_link_unmap_bufs(link);
 	/* Keeps it from being forgotten before the work is queued. */
 	spin_lock(&sdp_pool_lock);
 	/* Hands the queues over to the work. Pairs with sdp_pool_step(). */
@@ -368,6 +372,15 @@ static struct sdp_link *sdp_link_alloc(const struct sdp_wish *wish)
 	return ERR_PTR(-ENOBUFS);
 }
 
+/* Queues cannot grow, so they get the size that the path could need. */
+static u32 sdp_wish_depth(const struct sdp_wish *wish)
+{
+	u32 bufs = clamp_t(u32, wish->rtt_us / SDP_BUF_USEC, SDP_DEPTH_MIN,
+			   SDP_DEPTH_MAX);
+
+	return roundup_pow_of_two(bufs + 1) - 1;
+}
+
 /* The link has had its first message, or never will. */
 void sdp_link_heard(struct sdp_link *link)
 {
@@ -392,6 +405,7 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 {
 	struct sdp_link *link;
 	static atomic_t links;
+	int i;
 
 	if (READ_ONCE(peer->unheard) >= most)
 		return ERR_PTR(-EAGAIN);
@@ -406,6 +420,8 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	get_net(link->ends.net);
 	link->peer = peer;
 	link->wished_mtu = sdp_wish_mtu(wish);
+	link->node = wish->node;
+	link->depth = sdp_wish_depth(wish);
 	link->ring_size = SDP_RING_MIN;
 	link->since = jiffies;
 	INIT_WORK(&link->cm_work, work);
@@ -416,7 +432,9 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	INIT_LIST_HEAD(&link->peer_node);
 	INIT_LIST_HEAD(&link->ring);
 	INIT_LIST_HEAD(&link->inbox);
-	INIT_LIST_HEAD(&link->spare);
+	INIT_LIST_HEAD(&link->mapped);
+	for (i = 0; i < ARRAY_SIZE(link->spare); i++)
+		INIT_LIST_HEAD(&link->spare[i]);
 	INIT_LIST_HEAD(&link->mrs_idle);
 	INIT_LIST_HEAD(&link->mrs_mapped);
 

@@ -23,9 +23,12 @@
 #include "proto/lease.h"
 #include "quirks.h"
 
-/* Devices round queues up to a power of two, some after adding one. */
-#define SDP_SQ_DEPTH		31
-#define SDP_RQ_DEPTH		31
+/*
+ * Of a link's two queues, by the length of its path. Devices round them up to a
+ * power of two, some after adding one.
+ */
+#define SDP_DEPTH_MIN		31
+#define SDP_DEPTH_MAX		255
 
 /* The fewest receive buffers with which a ping-pong needs no credit update. */
 #define SDP_RING_MIN		5
@@ -38,6 +41,7 @@
 
 /* A message up to this size is sent from the link's own memory. */
 #define SDP_SHORT_MAX		160
+#define SDP_SHORTS		32
 
 #define SDP_MR_BYTES_MAX	SZ_1M
 
@@ -92,6 +96,8 @@ struct sdp_wish {
 	struct sdp_name name;
 	struct mem_cgroup *memcg;	/* pays for a new link; may be NULL */
 	u32 mtu;			/* of the IP path */
+	u32 rtt_us;			/* likewise; 0 if unknown */
+	int node;			/* where its program runs */
 	u8 tos;
 	bool strict;			/* it has no other way for its bytes */
 	bool may_dial_back;		/* it has not caused that just now */
@@ -148,6 +154,8 @@ struct sdp_link {
 	struct sdp_hello theirs;
 	u32 mtu;			/* enum ib_mtu; 0 but on RoCE */
 	u32 wished_mtu;			/* by the connection that caused it */
+	int node;			/* likewise */
+	u32 depth;			/* of each queue */
 
 	/* Under sdp_pool_lock. */
 	struct list_head all_node;
@@ -199,8 +207,11 @@ struct sdp_link {
 	struct sdp_credit credit;
 	struct list_head ring;		/* posted buffers, oldest first */
 	struct list_head inbox;		/* received, and not yet handled */
-	struct list_head spare;		/* empty buffers of SDP_BUF_SIZE */
-	u8 ring_size;			/* buffers to keep posted */
+	struct list_head mapped;	/* buffers, whoever has them */
+	/* Empty buffers of SDP_BUF_SIZE: to send, to receive, and unmapped. */
+	struct list_head spare[3];
+	u32 spares;
+	u32 ring_size;			/* buffers to keep posted */
 	bool rq_failed;			/* later successes prove nothing */
 	bool rq_marked;			/* a request to be flushed is posted */
 
@@ -212,7 +223,13 @@ struct sdp_link {
 	u32 sq_tail;			/* retired */
 	u32 sq_signalled;		/* up to the last signalled one */
 	u32 sq_bufs;			/* buffers among those not retired */
+	u64 sq_bytes;			/* in the buffers that are retired */
+	u32 shorts_head;		/* as @sq_head, for short messages */
+	u32 shorts_tail;
+	u8 (*shorts)[SDP_SHORT_MAX];
+	u64 shorts_dma;
 	u32 max_inline;
+	bool sq_batch_has_buf;		/* between @sq_posted and @sq_head */
 	bool sq_failed;			/* later successes prove nothing */
 	bool sq_marked;			/* a request to be flushed is posted */
 	bool sq_flushed;		/* and has completed */
@@ -259,8 +276,13 @@ void sdp_link_destroy(struct sdp_link *link);
 bool sdp_link_reclaim(void);
 void sdp_note_fault(struct sdp_net *sn, u32 number, enum sdp_fault fault);
 
+/* buf.c */
+struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size,
+				 enum dma_data_direction dir);
+void sdp_link_put_buf(struct sdp_link *link, struct sdp_buf *buf);
+void sdp_link_free_spares(struct sdp_link *link);
+
 /* ring.c */
-struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size);
 bool sdp_link_refill(struct sdp_link *link, u32 limit);
 
 /* qp.c */
@@ -334,7 +356,8 @@ static inline u32 sdp_link_room(const struct sdp_link *link)
 {
 	if (sdp_link_error(link))
 		return 0;
-	return SDP_SQ_DEPTH - (link->sq_head - link->sq_tail);
+	return min(link->depth - (link->sq_head - link->sq_tail),
+		   SDP_SHORTS - (link->shorts_head - link->shorts_tail));
 }
 
 /* May one of them be a buffer? If not, a completion is on its way. */
@@ -349,10 +372,22 @@ static inline u32 sdp_link_retired(const struct sdp_link *link)
 	return link->sq_tail;
 }
 
+/* Has the device buffers to send? */
+static inline bool sdp_link_sending(const struct sdp_link *link)
+{
+	return link->sq_bufs;
+}
+
+/* The bytes of all those that it has sent. */
+static inline u64 sdp_link_sent(const struct sdp_link *link)
+{
+	return link->sq_bytes;
+}
+
 /* Is a send completion certain to come? */
 static inline bool sdp_link_busy(const struct sdp_link *link)
 {
-	return (s32)(link->sq_signalled - link->sq_tail) > 0;
+	return link->sq_bufs || (s32)(link->sq_signalled - link->sq_tail) > 0;
 }
 
 static inline bool sdp_link_ring_full(const struct sdp_link *link)
@@ -360,31 +395,23 @@ static inline bool sdp_link_ring_full(const struct sdp_link *link)
 	return link->credit.posted >= link->ring_size;
 }
 
-/* A sender that runs out of credits while we keep up needs a larger ring. */
-static inline void sdp_link_grow_ring(struct sdp_link *link)
+/* Double the ring, up to @most buffers. */
+static inline void sdp_link_grow_ring(struct sdp_link *link, u32 most)
 {
-	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS &&
-	    !link->path.bounces)
-		link->ring_size = min(link->ring_size * 2, SDP_RQ_DEPTH);
+	if (!link->path.bounces && link->ring_size < most)
+		link->ring_size = min3(link->ring_size * 2, most, link->depth);
 }
 
-/* Keep @buf for the next sdp_link_get_buf(), if it has the full size. */
-static inline void sdp_link_put_buf(struct sdp_link *link, struct sdp_buf *buf)
+/* It is only by using them that the peer can give posted buffers back. */
+static inline void sdp_link_shrink_ring(struct sdp_link *link)
 {
-	if (buf->size == SDP_BUF_SIZE)
-		list_add_tail(&buf->node, &link->spare);
-	else
-		sdp_buf_free(buf);
+	link->ring_size = SDP_RING_MIN;
 }
 
-static inline bool sdp_link_has_spares(const struct sdp_link *link)
+/* Does it hold more buffers than an idle link needs? */
+static inline bool sdp_link_has_surplus(const struct sdp_link *link)
 {
-	return !list_empty(&link->spare);
-}
-
-static inline void sdp_link_free_spares(struct sdp_link *link)
-{
-	sdp_buf_free_list(&link->spare);
+	return link->spares || link->credit.posted > SDP_RING_MIN;
 }
 
 #endif /* _SDP_LINK_LINK_H */

@@ -20,8 +20,7 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 	if (!list_empty(&link->mrs_idle))
 		return list_first_entry(&link->mrs_idle, struct sdp_mr, node);
 
-	mr = kzalloc(struct_size(mr, sg, pages),
-		     SDP_GFP);
+	mr = kzalloc(struct_size(mr, sg, pages), SDP_GFP);
 	if (!mr)
 		return NULL;
 	mr->ib = ib_alloc_mr(link->pd, IB_MR_TYPE_MEM_REG,
@@ -87,7 +86,7 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
  */
 bool sdp_mr_busy(const struct sdp_link *link, const struct sdp_mr *mr)
 {
-	return mr->busy && mr->busy_until - link->sq_tail - 1 < SDP_SQ_DEPTH;
+	return mr->busy && mr->busy_until - link->sq_tail - 1 < link->depth;
 }
 
 /* The request just queued, a signalled one, has to complete. */

@@ -13,8 +13,12 @@
 
 #include "internal.h"
 
-#define SDP_SLOTS		(SDP_SQ_DEPTH + 1)
 #define SDP_UNSIGNALLED_MAX	8
+
+#define SDP_SHORTS_BYTES	(SDP_SHORTS * SDP_SHORT_MAX)
+
+/* Roughly what a slot, two queue entries and their completions take. */
+#define SDP_ENTRY_BYTES		512
 
 /* Any header fits. More would double the size of every send queue entry. */
 #define SDP_INLINE_WISH		44
@@ -27,13 +31,12 @@ struct sdp_slot {
 	struct sdp_wr req;
 	struct sdp_buf *buf;
 	bool reading;			/* a Read that has not completed */
-	bool mapped;			/* the SGE is a DMA mapping of ours */
-	u8 data[SDP_SHORT_MAX];
+	bool is_short;			/* it has the oldest of link.shorts */
 };
 
 static struct sdp_slot *sdp_qp_slot(struct sdp_link *link, u32 seq)
 {
-	return &link->slots[seq % SDP_SLOTS];
+	return &link->slots[seq & link->depth];
 }
 
 static void sdp_qp_cq_interrupt(struct ib_cq *cq, void *context)
@@ -60,9 +63,8 @@ static int sdp_qp_create_cq(struct sdp_link *link)
 	struct ib_device *device = link->dev->ib;
 	struct ib_cq_init_attr attr = {
 		/* Unsignalled requests complete too when they are flushed. */
-		.cqe = SDP_SQ_DEPTH + SDP_RQ_DEPTH,
-		.comp_vector = (u32)atomic_inc_return(&link->dev->next_vector) %
-			       device->num_comp_vectors,
+		.cqe = 2 * link->depth,
+		.comp_vector = sdp_device_vector(link->dev, link->node),
 	};
 	struct ib_cq *cq;
 
@@ -74,14 +76,44 @@ static int sdp_qp_create_cq(struct sdp_link *link)
 	return ib_req_notify_cq(cq, IB_CQ_NEXT_COMP);
 }
 
+/* What a link takes beyond the least, which is charged with the link. */
+static long sdp_qp_extra_bytes(const struct sdp_link *link)
+{
+	return (long)(link->depth - SDP_DEPTH_MIN) * SDP_ENTRY_BYTES;
+}
+
+static int sdp_qp_create_slots(struct sdp_link *link)
+{
+	struct ib_device *device = link->dev->ib;
+	u32 most = min(device->attrs.max_qp_wr, device->attrs.max_cqe / 2);
+
+	while (link->depth > max_t(u32, most, SDP_DEPTH_MIN))
+		link->depth /= 2;
+	if (link->path.bounces)
+		link->depth = SDP_DEPTH_MIN;
+	link->slots = kcalloc(link->depth + 1, sizeof(*link->slots), SDP_GFP);
+	if (!link->slots)
+		return -ENOMEM;
+	sdp_memory_add(sdp_qp_extra_bytes(link));
+
+	link->shorts = kzalloc(SDP_SHORTS_BYTES, SDP_GFP);
+	if (!link->shorts)
+		return -ENOMEM;
+	link->shorts_dma = ib_dma_map_single(device, link->shorts,
+					     SDP_SHORTS_BYTES, DMA_TO_DEVICE);
+	if (!ib_dma_mapping_error(device, link->shorts_dma))
+		return 0;
+	kfree(link->shorts);
+	link->shorts = NULL;
+	return -ENOMEM;
+}
+
 /* Make the PD, the CQ and the queue pair. A failure leaves what was made. */
 int sdp_qp_create(struct sdp_link *link)
 {
 	struct ib_qp_init_attr attr = {
 		.event_handler = sdp_qp_async_event,
 		.qp_context = link,
-		.cap.max_send_wr = SDP_SQ_DEPTH,
-		.cap.max_recv_wr = SDP_RQ_DEPTH,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
 		.cap.max_inline_data = SDP_INLINE_WISH,
@@ -91,10 +123,11 @@ int sdp_qp_create(struct sdp_link *link)
 	struct ib_pd *pd;
 	int err;
 
-	BUILD_BUG_ON_NOT_POWER_OF_2(SDP_SLOTS);
-	link->slots = kcalloc(SDP_SLOTS, sizeof(*link->slots), SDP_GFP);
-	if (!link->slots)
-		return -ENOMEM;
+	err = sdp_qp_create_slots(link);
+	if (err)
+		return err;
+	attr.cap.max_send_wr = link->depth;
+	attr.cap.max_recv_wr = link->depth;
 
 	/* A key works on every queue pair of its PD, so none is shared. */
 	pd = ib_alloc_pd(link->dev->ib, 0);
@@ -120,6 +153,15 @@ int sdp_qp_create(struct sdp_link *link)
 	return err;
 }
 
+static void sdp_qp_signal_last(struct sdp_link *link)
+{
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head - 1);
+
+	slot->req.wr.send_flags |= IB_SEND_SIGNALED;
+	link->sq_signalled = link->sq_head;
+	link->sq_batch_has_buf = false;
+}
+
 /* Return: a request for the caller to fill in. sdp_link_room() had room. */
 struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 			    bool signal)
@@ -127,7 +169,7 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
 	struct sdp_wr *req = &slot->req;
 
-	DEBUG_NET_WARN_ON_ONCE(link->sq_head - link->sq_tail >= SDP_SQ_DEPTH);
+	DEBUG_NET_WARN_ON_ONCE(link->sq_head - link->sq_tail >= link->depth);
 	memset(req, 0, sizeof(*req));
 	slot->reading = opcode == IB_WR_RDMA_READ;
 	req->wr.opcode = opcode;
@@ -137,11 +179,8 @@ struct sdp_wr *sdp_qp_queue(struct sdp_link *link, enum ib_wr_opcode opcode,
 		sdp_qp_slot(link, link->sq_head - 1)->req.wr.next = &req->wr;
 	link->sq_head++;
 
-	if (signal ||
-	    link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX) {
-		req->wr.send_flags = IB_SEND_SIGNALED;
-		link->sq_signalled = link->sq_head;
-	}
+	if (signal || link->sq_head - link->sq_signalled >= SDP_UNSIGNALLED_MAX)
+		sdp_qp_signal_last(link);
 	return req;
 }
 
@@ -175,6 +214,9 @@ void sdp_link_post_sends(struct sdp_link *link)
 	DEBUG_NET_WARN_ON_ONCE(link->doomed);
 	if (link->sq_posted == link->sq_head)
 		return;
+	/* Under load a batch is long, and one completion does for it. */
+	if (link->sq_batch_has_buf)
+		sdp_qp_signal_last(link);
 	link->sq_posted = link->sq_head;
 	if (sdp_link_error(link))
 		return;
@@ -185,29 +227,18 @@ void sdp_link_post_sends(struct sdp_link *link)
 		sdp_qp_fail(link, -ECONNRESET);
 }
 
-static struct ib_send_wr *sdp_qp_queue_send(struct sdp_link *link, void *data,
-					    u32 len, bool signal)
+static struct sdp_wr *sdp_qp_queue_send(struct sdp_link *link, bool in_line,
+					bool signal)
 {
-	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
-	bool in_line = len <= link->max_inline;
 	struct sdp_wr *req;
 
 	if (!in_line && (link->path.quirks & SDP_QUIRK_SIGNAL_SENDS))
 		signal = true;
 	req = sdp_qp_queue(link, IB_WR_SEND, signal);
 	req->wr.num_sge = 1;
-
-	if (in_line) {
-		/* The CPU copies it while posting, so this is its address. */
+	if (in_line)
 		req->wr.send_flags |= IB_SEND_INLINE;
-		req->sge.addr = (uintptr_t)data;
-		req->sge.length = len;
-	} else if (sdp_link_map(link, &req->sge, data, len, DMA_TO_DEVICE)) {
-		sdp_qp_fail(link, -ENOBUFS);
-	} else {
-		slot->mapped = true;
-	}
-	return &req->wr;
+	return req;
 }
 
 /**
@@ -223,35 +254,55 @@ static struct ib_send_wr *sdp_qp_queue_send(struct sdp_link *link, void *data,
 void sdp_link_send_short(struct sdp_link *link, const void *data, u32 len,
 			 bool signal, const u32 *invalidate)
 {
-	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
-	struct ib_send_wr *wr;
+	u32 index = link->shorts_head++ % SDP_SHORTS;
+	u64 dma = link->shorts_dma + index * SDP_SHORT_MAX;
+	struct ib_device *device = link->dev->ib;
+	bool in_line = len <= link->max_inline;
+	struct sdp_wr *req;
 
-	DEBUG_NET_WARN_ON_ONCE(slot->mapped);
-	memcpy(slot->data, data, len);
-	wr = sdp_qp_queue_send(link, slot->data, len, signal);
+	sdp_qp_slot(link, link->sq_head)->is_short = true;
+	req = sdp_qp_queue_send(link, in_line, signal);
+	if (!in_line)
+		ib_dma_sync_single_for_cpu(device, dma, len, DMA_TO_DEVICE);
+	memcpy(link->shorts[index], data, len);
+	if (!in_line)
+		ib_dma_sync_single_for_device(device, dma, len, DMA_TO_DEVICE);
+
+	/* The CPU copies an inline message while posting it. */
+	req->sge.addr = in_line ? (uintptr_t)link->shorts[index] : dma;
+	req->sge.length = len;
+	req->sge.lkey = link->pd->local_dma_lkey;
 	if (invalidate) {
-		wr->opcode = IB_WR_SEND_WITH_INV;
-		wr->ex.invalidate_rkey = *invalidate;
+		req->wr.opcode = IB_WR_SEND_WITH_INV;
+		req->wr.ex.invalidate_rkey = *invalidate;
 	}
 }
 
 /**
  * sdp_link_send() - queue a Send of a buffer
  * @link: the link
- * @buf: the message, from its very first byte
+ * @buf: the message, from its very first byte; marked as retained
  *
  * The buffer is marked as posted until the device has let go of it. The link
- * then takes it for its own, unless the user has it marked as retained.
+ * then takes it for its own, unless it is still retained.
  *
  * Context: The user's lock, sdp_link_room() is not 0, and sdp_link_takes_buf().
  */
 void sdp_link_send(struct sdp_link *link, struct sdp_buf *buf)
 {
-	sdp_qp_slot(link, link->sq_head)->buf = buf;
-	sdp_qp_queue_send(link, buf->data, buf->end, true);
-	link->sq_bufs++;
+	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_head);
+	struct ib_sge sge;
+
+	/* The user retains it, and sends it again by another way. */
+	if (sdp_buf_to_device(link, buf, buf->end, DMA_TO_DEVICE, &sge)) {
+		sdp_qp_fail(link, -ENOBUFS);
+		return;
+	}
+	slot->buf = buf;
 	buf->posted = true;
-	sdp_dma_mapped(&buf->dma_state, DMA_TO_DEVICE);
+	link->sq_bufs++;
+	link->sq_batch_has_buf = true;
+	sdp_qp_queue_send(link, false, false)->sge = sge;
 }
 
 /* Retire the oldest request. */
@@ -260,14 +311,13 @@ static void sdp_qp_take_send(struct sdp_link *link)
 	struct sdp_slot *slot = sdp_qp_slot(link, link->sq_tail++);
 	struct sdp_buf *buf = slot->buf;
 
-	if (slot->mapped)
-		ib_dma_unmap_single(link->dev->ib, slot->req.sge.addr,
-				    slot->req.sge.length, DMA_TO_DEVICE);
-	slot->mapped = false;
+	link->shorts_tail += slot->is_short;
+	slot->is_short = false;
 	slot->buf = NULL;
 	if (!buf)
 		return;
-	sdp_dma_unmapped(&buf->dma_state, DMA_TO_DEVICE);
+	sdp_buf_to_cpu(link, buf, buf->end);
+	link->sq_bytes += buf->end;
 	link->sq_bufs--;
 	buf->posted = false;
 	if (!buf->retained)
@@ -319,9 +369,7 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
 		if ((wc->wc_flags & IB_WC_WITH_INVALIDATE) &&
 		    link->path.can_invalidate)
 			sdp_qp_invalidated(link, wc->ex.invalidate_rkey);
-		buf = sdp_ring_pop(link);
-		buf->start = 0;
-		buf->end = wc->byte_len;
+		buf = sdp_ring_pop(link, wc->byte_len);
 		list_add_tail(&buf->node, &link->inbox);
 	} else if (!recv && !link->sq_failed) {
 		sdp_qp_retire(link, lower_32_bits(wc->wr_id));
@@ -401,7 +449,7 @@ static int sdp_qp_mark(struct sdp_link *link)
 	}
 	/* A full queue has room once its first flush has been polled. */
 	return !link->sq_failed &&
-	       link->sq_head - link->sq_tail == SDP_SQ_DEPTH ? 0 : -EIO;
+	       link->sq_head - link->sq_tail == link->depth ? 0 : -EIO;
 }
 
 /*
@@ -436,9 +484,15 @@ void sdp_qp_take_sends(struct sdp_link *link)
 void sdp_qp_destroy(struct sdp_link *link)
 {
 	while (!list_empty(&link->ring))
-		sdp_buf_free(sdp_ring_pop(link));
+		sdp_buf_free(sdp_ring_pop(link, 0));
 	sdp_buf_free_list(&link->inbox);
 	if (link->cq)
 		ib_destroy_cq(link->cq);
+	if (link->shorts)
+		ib_dma_unmap_single(link->dev->ib, link->shorts_dma,
+				    SDP_SHORTS_BYTES, DMA_TO_DEVICE);
+	kfree(link->shorts);
+	if (link->slots)
+		sdp_memory_add(-sdp_qp_extra_bytes(link));
 	kfree(link->slots);
 }

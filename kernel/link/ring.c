@@ -1,68 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * The receive ring, and the link's spare buffers. Each posted buffer is a
- * credit for the peer.
- *
- * Without spares a stream would allocate, charge and on most kernels clear each
- * buffer that it fills. They are used before anything is allocated, so they
- * never raise the peak.
- */
+/* The receive ring. Each posted buffer is a credit for the peer. */
 
 #include "internal.h"
 
-/**
- * sdp_link_get_buf() - take a spare buffer, or allocate one
- * @link: the link
- * @size: its size in bytes, SDP_BUF_SIZE at most
- *
- * Context: The user's lock. May sleep.
- * Return: an empty buffer, or NULL.
- */
-struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size)
-{
-	struct sdp_buf *buf = sdp_buf_last(&link->spare);
-
-	DEBUG_NET_WARN_ON_ONCE(link->doomed);
-	if (!buf || size != SDP_BUF_SIZE) {
-		buf = sdp_buf_alloc(size);
-	} else {
-		list_del(&buf->node);
-		*buf = (struct sdp_buf) { .data = sdp_buf_data(buf),
-					  .size = size };
-	}
-	/* A confidential VM's host sees all of a buffer that bounces. */
-	if (unlikely(link->path.bounces) && buf)
-		memset(sdp_buf_data(buf), 0, size);
-	return buf;
-}
-
-/* Return: a buffer that is mapped into @sge and is on the ring; or NULL. */
+/* Return: a buffer that is described by @sge and is on the ring; or NULL. */
 static struct sdp_buf *sdp_ring_push(struct sdp_link *link, struct ib_sge *sge)
 {
-	struct sdp_buf *buf = sdp_link_get_buf(link, SDP_BUF_SIZE);
+	struct sdp_buf *buf;
 
+	buf = sdp_link_get_buf(link, SDP_BUF_SIZE, DMA_FROM_DEVICE);
 	if (!buf)
 		return NULL;
-	if (sdp_link_map(link, sge, buf->data, buf->size, DMA_FROM_DEVICE)) {
+	if (sdp_buf_to_device(link, buf, buf->size, DMA_FROM_DEVICE, sge)) {
 		sdp_buf_free(buf);
 		return NULL;
 	}
-	sdp_dma_mapped(&buf->dma_state, DMA_FROM_DEVICE);
-	buf->dma = sge->addr;
 	list_add_tail(&buf->node, &link->ring);
 	return buf;
 }
 
-/* Take the oldest buffer back from the device. */
-struct sdp_buf *sdp_ring_pop(struct sdp_link *link)
+/* Take the oldest buffer back from the device, with @len bytes in it. */
+struct sdp_buf *sdp_ring_pop(struct sdp_link *link, u32 len)
 {
 	struct sdp_buf *buf = list_first_entry(&link->ring, struct sdp_buf,
 					       node);
 
 	list_del(&buf->node);
-	ib_dma_unmap_single(link->dev->ib, buf->dma, buf->size,
-			    DMA_FROM_DEVICE);
-	sdp_dma_unmapped(&buf->dma_state, DMA_FROM_DEVICE);
+	sdp_buf_to_cpu(link, buf, len);
+	buf->end = len;
 	return buf;
 }
 

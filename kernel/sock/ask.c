@@ -252,6 +252,7 @@ static void sdp_ask(struct sdp_sock *ssk)
 
 	kref_get(&ssk->ref);
 	wish.memcg = conn->memcg;
+	sdp_sock_place(ssk, &wish);
 	wish.tos = sdp_ask_tos(ssk->sk, &wish.ends);
 	err = sdp_pool_ask(&wish, &sdp_ask_ops, ssk);
 	if (err)

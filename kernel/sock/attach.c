@@ -308,8 +308,10 @@ static enum sdp_refusal sdp_attach_admit(struct sdp_wish *wish, bool back)
 	if (!why && !back && !sdp_sock_is_strict(ssk) &&
 	    (sdp_tcp_inq(ssk->sk) || atomic64_read(&ssk->tcp_rx_bytes)))
 		why = sdp_attach_weigh(ssk);
-	if (!why)
+	if (!why) {
 		wish->memcg = sdp_sock_memcg(ssk);
+		sdp_sock_place(ssk, wish);
+	}
 	if (!why && !back)
 		sdp_attach_dialled(ssk, wish);
 	if (ssk)

@@ -199,6 +199,10 @@ static noinline int sdp_send_slow(struct sdp_sock *ssk, struct msghdr *msg,
 	int ret;
 
 	sdp_call_init(&call, ssk, msg, msg->msg_flags, timeo);
+	/* What a program has set on the socket is obeyed as given. */
+	call.adaptive = READ_ONCE(ssk->zcopy_threshold) < 0 &&
+			call.mode == SDP_ZCOPY_AUTO &&
+			READ_ONCE(sdp_sock_net(ssk)->zcopy_adaptive);
 	call.by_reference = by_reference && iov_iter_is_bvec(call.iter);
 	do {
 		if (sdp_should_switch())

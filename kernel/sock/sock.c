@@ -31,6 +31,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	kref_init(&ssk->ref);
 	sock_hold(sk);
 	ssk->sk = sk;
+	ssk->node = numa_node_id();
 	ssk->zcopy_threshold = -1;
 	ssk->ask.not_before = jiffies;
 	ssk->ask.dialled_at = jiffies - HZ;
@@ -53,6 +54,7 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	ssk->unseen = READ_ONCE(parent->unseen);
 	ssk->plain = ssk->policy == SDP_POLICY_TCP || ssk->unseen;
 	ssk->awaits_link = ssk->policy == SDP_POLICY_SDP;
+	ssk->node = parent->node;
 	ssk->zcopy_threshold = READ_ONCE(parent->zcopy_threshold);
 	ssk->zcopy_mode = READ_ONCE(parent->zcopy_mode);
 	return ssk;

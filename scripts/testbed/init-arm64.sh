@@ -27,6 +27,7 @@ chroot /userland /usr/bin/rdma link add rxe0 type rxe netdev eth0
 insmod /ib_sdp.ko
 # By the host's clock, an emulated Read can outlast the default.
 echo 10000 >/proc/sys/net/sdp/read_wait_ms
+echo 0 >/proc/sys/net/sdp/zcopy_adaptive
 
 status=0
 sh -e /script || status=$?

@@ -12,6 +12,7 @@ NEVER_VALID = ("-1", "many", "4096x", str(1 << 40))
 # name: (default, another good value, bad values)
 SYSCTLS = {
     "zcopy_threshold": (32768, 4096, ("1", "4095")),
+    "zcopy_adaptive": (1, 0, ("-1", "2")),
     "zcopy_grace_ms": (20, 10000, ("0", "10001")),
     "read_wait_ms": (100, 0, ("10001",)),
     "connect_timeout_ms": (7000, 3000, ()),

@@ -80,13 +80,15 @@ static const struct reason copies[] = {
 	{ "timeout", "the reader came too late",
 	  "read sooner, or raise net.sdp.zcopy_grace_ms" },
 	{ "declined", "the receiver asked for a copy",
-	  "read with larger buffers; see \"sdpctl stats\" at the receiver" },
+	  "see \"sdpctl stats\" at the receiver" },
 	{ "crossed", "both ends were sending at once", NULL },
 	{ "backoff", "the reader has often been late", NULL },
 	{ "pin", "the buffer could not be pinned or mapped",
 	  "use ordinary memory, not a mapping of a file or a device" },
 	{ "memlock", "a limit on locked memory was reached",
 	  MEMLOCK_CURE "; see also net.sdp.max_pinned_mb" },
+	{ "slower", "on this path a copy is faster than ZCopy's round trips",
+	  "send more at a time; or clear net.sdp.zcopy_adaptive to save CPU" },
 	{ 0 }
 };
 
