@@ -39,6 +39,8 @@ class Config:
     namespaces: bool = False
     # All DMA goes through the kernel's bounce buffers.
     bounce: bool = False
+    # The device ib checks all DMA, on copies that slow it down.
+    check_dma: bool = True
 
     def __post_init__(self) -> None:
         if self.kernel not in kernels.NAMES or self.device not in DEVICES:
@@ -75,7 +77,7 @@ def _launch(config: Config, number: int, wire: Optional[socket.socket],
     kind = infiniband.InfinibandGuest if config.device == "ib" else Guest
     guest = kind(Machine(kernel, folder, number, config.memory_mib,
                          config.icount, config.terminal, layer, wire, capture,
-                         config.bounce), config.device)
+                         config.bounce, config.check_dma), config.device)
     stack.callback(guest.stop)
     return guest
 

@@ -6,7 +6,7 @@ import hashlib
 import shutil
 from pathlib import Path
 
-from . import host, kernels
+from . import host, kernels, namespaces
 from .guest import Counters, Guest
 from .qemu import Machine
 
@@ -14,6 +14,10 @@ from .qemu import Machine
 KERNEL = "6.12"
 PATCHES = sorted(Path(__file__).with_name("rxe").glob("*.patch"))
 PARAMETERS = "/sys/module/rdma_rxe/parameters"
+# The work that is cheap for rxe, and dear on an adapter.
+COSTS = ("mappings", "synced", "registrations", "posts", "receives",
+         "doorbells", "interrupts", "commands")
+COUNTERS = ("path_queries", "faults", "maps", "live", "datagrams", *COSTS)
 
 
 @functools.cache
@@ -35,6 +39,31 @@ def driver() -> Path:
                        fill) / "rdma_rxe.ko"
 
 
+def _await_carrier(interface: str) -> str:
+    return (f"until read -r up </sys/class/net/{interface}/carrier "
+            '&& [ "$up" = 1 ]; do sleep 0.05; done')
+
+
+class SecondHost(namespaces.Host):
+    """A namespace with the IPoIB interface of a second adapter."""
+
+    def __init__(self, guest: Guest) -> None:
+        super().__init__(guest, 2)
+        self.interface = "ib1"
+
+    def set_up(self) -> None:
+        # Each rxe needs an Ethernet interface of its own, with a carrier.
+        self.guest.run(f"""
+            ip link add eth1 mtu 4200 up type veth peer eth2 mtu 4200
+            ip link set eth2 up
+            rdma link add {self.device_name} type rxe netdev eth1
+            ip netns add {self.namespace}
+            ip link set {self.interface} netns {self.namespace}
+        """)
+        self.run(f"ip link set lo up\n{self._configure_interface()}\n"
+                 f"{_await_carrier(self.interface)}")
+
+
 class InfinibandGuest(Guest):
     """Its addresses are on IPoIB. Device and interface are both called ib0."""
 
@@ -46,10 +75,12 @@ class InfinibandGuest(Guest):
     def wait_for_boot(self) -> None:
         super().wait_for_boot()
         shutil.copy(self._driver, self.share)
-        # The checks would replace the kernel's own DMA, which bounces.
+        # Checks and counts replace the kernel's own DMA, which bounces.
+        counted = not self._machine.bounce
+        strict = counted and self._machine.check_dma
         self.run("rmmod rdma_rxe\n"
                  "insmod /share/rdma_rxe.ko ib=1 disguise=1 "
-                 f"strict={int(not self._machine.bounce)}\n"
+                 f"strict={strict:d} counted={counted:d}\n"
                  "modprobe ib_ipoib\n"
                  "ip address flush dev eth0")
 
@@ -57,13 +88,18 @@ class InfinibandGuest(Guest):
         # rxe must be given an Ethernet interface, but sends nothing on it.
         self.run(f"rdma link add {self.device_name} type rxe netdev eth0\n"
                  f"{self._configure_interface()}\n"
-                 f"until read -r up </sys/class/net/{self.interface}/carrier "
-                 '&& [ "$up" = 1 ]; do sleep 0.05; done')
+                 f"{_await_carrier(self.interface)}")
+
+    def add_second_host(self) -> SecondHost:
+        """It stays, and its adapter's mappings would fail a later tidy()."""
+        second = SecondHost(self)
+        second.set_up()
+        return second
 
     def adapter_counters(self) -> Counters:
-        """Read path_queries, DMA faults, and pages: all maps, and live."""
+        """Read COUNTERS. The patches say what each means."""
         return Counters.parse(self.run(
-            f"cd {PARAMETERS}; grep . path_queries faults maps live").stdout)
+            f"cd {PARAMETERS}; grep . {' '.join(COUNTERS)}").stdout)
 
     def tidy(self) -> None:
         """Also raise an Error if anything stays mapped without the device."""

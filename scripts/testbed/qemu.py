@@ -36,6 +36,7 @@ class Machine:
     wire: Optional[socket.socket]
     capture: Optional[Path]
     bounce: bool = False
+    check_dma: bool = True
 
 
 def _kvm_works() -> bool:
