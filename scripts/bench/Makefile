@@ -2,7 +2,7 @@
 
 TOP := ../..
 CFLAGS ?= -O2 -g -Wall -Wextra
-SHARED := $(addprefix $(TOP)/tools/traffic/,clock.c flow.c transport.c traffic.h)
+SHARED := $(wildcard $(TOP)/tools/traffic/*)
 COMPILE = mkdir -p $(@D) && $(CC) -D_GNU_SOURCE -I$(TOP)/include/uapi \
 	$(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.c,$^)
 
@@ -11,7 +11,7 @@ all: $(TOP)/build/traffic $(TOP)/build/smc-preload.so
 
 $(TOP)/build/traffic: $(wildcard timed/*) $(SHARED) \
 		      $(TOP)/include/uapi/linux/sdp.h
-	$(COMPILE) -pthread -lrdmacm
+	$(COMPILE) -pthread -lrdmacm -libverbs
 
 $(TOP)/build/smc-preload.so: smc-preload.c
 	$(COMPILE) -shared -fPIC

@@ -13,10 +13,12 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "traffic.h"
 
 #define PAGE_BYTES	4096
+#define HUGE_PAGE_BYTES	(2 * 1024 * 1024)
 #define FILL_STEP	0x9e3779b97f4a7c15
 
 enum phase { WARM_UP, MEASURED, PHASES };
@@ -28,6 +30,9 @@ struct flow {
 	int fd;
 	unsigned char *message;
 	unsigned char *received;
+	/* For a run's read_size. It starts with @held bytes of a message. */
+	unsigned char *batch;
+	size_t held;
 	int phase;
 	bool last;
 	uint64_t messages[PHASES];
@@ -98,21 +103,47 @@ static int send_message(struct flow *flow)
 			    flow->run->size);
 }
 
+static ssize_t receive_some(struct flow *flow, void *data, size_t size)
+{
+	ssize_t got = traffic_receive_some(flow->run, flow->fd, data, size);
+
+	if (got > 0 && !phase_has_ended(flow))
+		flow->contested += got;
+	return got;
+}
+
 static int receive_message(struct flow *flow)
 {
 	size_t size = flow->run->size;
 
 	for (size_t done = 0; done < size;) {
-		ssize_t got = traffic_receive_some(flow->run, flow->fd,
-						   flow->received + done,
-						   size - done);
+		ssize_t got = receive_some(flow, flow->received + done,
+					   size - done);
 
 		if (got < 0)
 			return got;
-		if (!phase_has_ended(flow))
-			flow->contested += got;
 		done += got;
 	}
+	flow->last = flow->received[0];
+	return 0;
+}
+
+/* Nothing follows a phase's last message, so only a read's last can be it. */
+static int receive_batch(struct flow *flow)
+{
+	ssize_t got = receive_some(flow, flow->batch + flow->held,
+				   flow->run->read_size);
+	size_t size = flow->run->size, whole;
+
+	if (got < 0)
+		return got;
+	flow->held += got;
+	whole = flow->held - flow->held % size;
+	if (!whole)
+		return 0;
+	memcpy(flow->received, flow->batch + whole - size, size);
+	flow->held -= whole;
+	memmove(flow->batch, flow->batch + whole, flow->held);
 	flow->last = flow->received[0];
 	return 0;
 }
@@ -131,7 +162,7 @@ static int stream_out(struct flow *flow)
 
 static int stream_in(struct flow *flow)
 {
-	int error = receive_message(flow);
+	int error = flow->batch ? receive_batch(flow) : receive_message(flow);
 	uint64_t answer;
 
 	if (error || !flow->last)
@@ -212,13 +243,19 @@ static void *server_thread(void *argument)
 }
 
 /* Every page is touched, so that none is first touched while timed. */
-static void *make_buffer(size_t size, uint64_t step)
+static void *make_buffer(const struct traffic_run *run, size_t size,
+			 uint64_t step)
 {
+	size_t page = run->huge_pages ? HUGE_PAGE_BYTES : PAGE_BYTES;
 	size_t count = size / sizeof(uint64_t) + 1;
+	size_t room = (size / page + 1) * page;
 	uint64_t *words;
 
-	if (posix_memalign((void **)&words, PAGE_BYTES, count * sizeof(*words)))
+	if (posix_memalign((void **)&words, page, room))
 		return NULL;
+	/* This is only advice: the kernel's counters tell if it was taken. */
+	if (run->huge_pages)
+		madvise(words, room, MADV_HUGEPAGE);
 	for (size_t i = 0; i < count; i++)
 		words[i] = htole64((i + 1) * step);
 	return words;
@@ -226,11 +263,18 @@ static void *make_buffer(size_t size, uint64_t step)
 
 static int open_flow(struct flow *flow)
 {
-	flow->message = make_buffer(flow->run->size, FILL_STEP);
-	flow->received = make_buffer(flow->run->size, 0);
+	const struct traffic_run *run = flow->run;
+
+	flow->message = make_buffer(run, run->size, FILL_STEP);
+	flow->received = make_buffer(run, run->size, 0);
 	if (!flow->message || !flow->received)
 		return -ENOMEM;
-	return reconnects(flow->run) ? 0 : open_socket(flow);
+	if (run->read_size && !is_client(flow->end)) {
+		flow->batch = make_buffer(run, run->size + run->read_size, 0);
+		if (!flow->batch)
+			return -ENOMEM;
+	}
+	return reconnects(run) ? 0 : open_socket(flow);
 }
 
 static int create_flows(struct end *end)
@@ -284,6 +328,7 @@ static int end_flows(struct end *end)
 			note_error(end, -EBADMSG);
 		free(flow->message);
 		free(flow->received);
+		free(flow->batch);
 	}
 	free(end->flows);
 	return end->error;
@@ -349,12 +394,16 @@ int traffic_client(const struct traffic_run *run,
 	pthread_barrier_init(&end.barrier, NULL, end.threads + 1);
 	pthread_mutex_unlock(&end.starting);
 
-	run_phase(&end, run->seconds * TRAFFIC_WARM_UP_SHARE);
+	run_phase(&end, traffic_warm_up(run));
 	*result = (struct traffic_result){ 0 };
 	read_info(&end, &result->info);
+	if (run->mark)
+		run->mark();
 	result->start = traffic_now();
 	run_phase(&end, run->seconds);
 	result->end = traffic_now();
+	if (run->mark)
+		run->mark();
 	summarize(&end, result);
 
 	error = end_flows(&end);

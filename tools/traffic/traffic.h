@@ -10,6 +10,7 @@
 #define TRAFFIC_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/socket.h>
@@ -17,7 +18,7 @@
 
 #include <linux/sdp.h>
 
-/* Of a run's seconds, which the warm-up takes on top of them. */
+/* Of a run's seconds, which by default the warm-up takes on top of them. */
 #define TRAFFIC_WARM_UP_SHARE 0.25
 
 /* For sockets that a library provides, as rsockets does. */
@@ -82,7 +83,12 @@ struct traffic_run {
 	size_t size;				/* of a message */
 	int connections;
 	double seconds;				/* the client's to choose */
+	double warm_up;				/* seconds; 0: the default */
 	int timeout;				/* seconds a call, or 0 */
+	size_t read_size;			/* of a stream; 0: a message */
+	bool huge_pages;			/* for the buffers */
+	/* The client calls it just before and after the measured phase. */
+	void (*mark)(void);
 };
 
 struct traffic_result {
@@ -96,6 +102,11 @@ struct traffic_result {
 	/* Its bytes that went by TCP between @start and @end, either way. */
 	uint64_t tcp_bytes;
 };
+
+static inline double traffic_warm_up(const struct traffic_run *run)
+{
+	return run->warm_up ?: run->seconds * TRAFFIC_WARM_UP_SHARE;
+}
 
 /* One of tcp, sdp, both, bcopy, zcopy, read and write, or NULL. */
 const struct traffic_transport *traffic_find_transport(const char *name);

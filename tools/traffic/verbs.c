@@ -279,7 +279,7 @@ static int connect_link(struct link *link)
 int traffic_verbs_client(const struct traffic_run *run,
 			 struct traffic_result *result)
 {
-	double warm_up = run->seconds * TRAFFIC_WARM_UP_SHARE;
+	double warm_up = traffic_warm_up(run);
 	struct link link = { .run = run };
 	int error;
 

@@ -13,16 +13,22 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../../../tools/traffic/verbs.h"
 #include "bench.h"
 
 #define MAX_CONNECTIONS	10000
 #define MAX_SECONDS	86400
 
 static const char usage[] =
-	"usage: traffic TRANSPORT TEST SIZE CONNECTIONS IPV4 [PORT SECONDS]\n"
+	"usage: traffic [OPTION]... TRANSPORT TEST SIZE CONNECTIONS IPV4\n"
+	"               [PORT SECONDS]\n"
 	"The server is started first, without PORT and SECONDS.\n"
-	"TRANSPORT: tcp sdp both bcopy zcopy read write rsockets smc\n"
-	"TEST: stream pingpong connect idle\n";
+	"TRANSPORT: tcp sdp both bcopy zcopy read write rsockets smc verbs\n"
+	"TEST: stream pingpong connect idle; verbs has only the first two\n"
+	"-c FILE     report what the number in FILE gains in the timed part\n"
+	"-H          ask for huge pages\n"
+	"-r SIZE     read a stream in calls of this size\n"
+	"-w SECONDS  warm up for this long\n";
 
 static const struct traffic_calls rsockets = TRAFFIC_CALLS(r);
 
@@ -31,6 +37,9 @@ static const struct traffic_transport rivals[] = {
 	{ .name = "smc",	.family = AF_SMC },
 	{}
 };
+
+/* It is no socket, and has functions of its own. */
+static const struct traffic_transport verbs = { .name = "verbs" };
 
 static const char * const patterns[] = {
 	[TRAFFIC_STREAM]	= "stream",
@@ -56,6 +65,8 @@ static const struct traffic_transport *parse_transport(const char *name)
 {
 	const struct traffic_transport *t;
 
+	if (!strcmp(verbs.name, name))
+		return &verbs;
 	for (t = rivals; t->name; t++)
 		if (!strcmp(t->name, name))
 			return t;
@@ -83,25 +94,74 @@ static double parse_number(const char *text, double least, double most)
 	return value;
 }
 
+static void parse_options(int argc, char **argv, struct traffic_run *run)
+{
+	for (;;) {
+		switch (getopt(argc, argv, "+c:Hr:w:")) {
+		case -1:
+			return;
+		case 'c':
+			counters_add(optarg);
+			run->mark = counters_mark;
+			break;
+		case 'H':
+			run->huge_pages = true;
+			break;
+		case 'r':
+			run->read_size = parse_number(optarg, 1, INT_MAX);
+			break;
+		case 'w':
+			run->warm_up = parse_number(optarg, 0.001, MAX_SECONDS);
+			break;
+		default:
+			bad_arguments();
+		}
+	}
+}
+
+static bool suits_verbs(const struct traffic_run *run)
+{
+	return run->pattern != TRAFFIC_CONNECT && run->connections == 1 &&
+	       !run->mark && !run->huge_pages && !run->read_size;
+}
+
 static void timed_client(const struct traffic_run *run)
 {
 	struct traffic_result result;
 
-	check(traffic_client(run, &result), "client");
+	check(run->transport == &verbs ? traffic_verbs_client(run, &result) :
+	      traffic_client(run, &result), "client");
 	printf("{\"start\": %.9f, \"end\": %.9f, ", result.start, result.end);
 	printf("\"least_share\": %.3f, \"most_share\": %.3f, ",
 	       result.least_share, result.most_share);
+	printf("\"pid\": %d, ", getpid());
+	counters_print();
 	printf("\"tcp_bytes\": %" PRIu64 ", ", result.tcp_bytes);
 	printf("\"messages\": %" PRIu64 ", \"bytes\": %" PRIu64 "}\n",
 	       result.messages, result.bytes);
+}
+
+static void announce(const struct traffic_run *run)
+{
+	printf("%d is the port, and %d the process\n",
+	       ntohs(run->address.v4.sin_port), getpid());
+	fflush(stdout);
+}
+
+static void serve_verbs(struct traffic_run *run)
+{
+	struct rdma_cm_id *listener;
+
+	check(traffic_verbs_listen(run, &listener), "listen");
+	announce(run);
+	check(traffic_verbs_server(run, listener), "server");
 }
 
 static void serve(struct traffic_run *run, bool idle)
 {
 	int listener = check(traffic_listen(run), "listen");
 
-	printf("%d is the port\n", ntohs(run->address.v4.sin_port));
-	fflush(stdout);
+	announce(run);
 	if (idle)
 		idle_server(run, listener);
 	else
@@ -114,6 +174,9 @@ int main(int argc, char **argv)
 	struct traffic_run run = { .address.v4.sin_family = AF_INET };
 	bool idle;
 
+	parse_options(argc, argv, &run);
+	argc -= optind - 1;
+	argv += optind - 1;
 	if ((argc != 6 && argc != 8) ||
 	    !inet_aton(argv[5], &run.address.v4.sin_addr))
 		bad_arguments();
@@ -123,8 +186,13 @@ int main(int argc, char **argv)
 		run.pattern = parse_pattern(argv[2]);
 	run.size = parse_number(argv[3], 1, INT_MAX);
 	run.connections = parse_number(argv[4], 1, MAX_CONNECTIONS);
+	if (run.transport == &verbs && (idle || !suits_verbs(&run)))
+		bad_arguments();
 	if (argc == 6) {
-		serve(&run, idle);
+		if (run.transport == &verbs)
+			serve_verbs(&run);
+		else
+			serve(&run, idle);
 		return 0;
 	}
 
