@@ -40,6 +40,8 @@ http {{
 }}
 """
 
+POSTGRES = "$(ls -dv /usr/lib/postgresql/*/bin | tail -n 1)"
+
 SSH_OPTIONS = "-F /run/ssh_config"
 # Each rank reaches its own host's daemon by loopback.
 STRICT_MPI_RULES = """
@@ -86,9 +88,10 @@ def redis_benchmark(client: Guest, server: Guest, launcher: str,
         r'^"(\w+)","([\d.]+)"', output, re.MULTILINE)}
 
 
-def start_nginx(guest: Guest, launcher: str) -> Job:
+def start_nginx(guest: Guest, launcher: str, reuseport: bool = True) -> Job:
     """It serves WEB_ROOT, and logs each request's worker to /tmp/nginx.log."""
-    write(guest, "/tmp/nginx.conf", NGINX_CONF)
+    write(guest, "/tmp/nginx.conf",
+          NGINX_CONF if reuseport else NGINX_CONF.replace(" reuseport", ""))
     job = guest.start(f"mkdir -p {WEB_ROOT}; rm -f /tmp/nginx.log\n"
                       f"exec {launcher} nginx -e stderr -c /tmp/nginx.conf")
     guest.wait_for_listener(80)
@@ -102,6 +105,27 @@ def wrk(client: Guest, url: str, launcher: str, options: str) -> int:
     if not requests or re.search("Socket errors|Non-2xx", job.stdout):
         raise client.error(f"requests have failed:\n{job}")
     return int(requests[1])
+
+
+def create_database(guest: Guest) -> None:
+    guest.run("rm -rf /tmp/db\n"
+              f"{POSTGRES}/initdb --no-sync --no-locale -A trust /tmp/db\n"
+              "echo host all all samenet trust >>/tmp/db/pg_hba.conf",
+              user=True, timeout=600)
+
+
+def start_postgres(guest: Guest, launcher: str, options: str = "") -> Job:
+    """It serves what create_database() has made."""
+    return guest.start(
+        f"exec {launcher} {POSTGRES}/postgres -D /tmp/db -F -h '*' -k /tmp "
+        f"-c jit=off {options}", user=True
+    ).wait_for_output("ready to accept connections")
+
+
+def postgres_client(server: Guest, launcher: str, program: str) -> str:
+    """Return the start of a command, such as psql or pgbench."""
+    return (f"PGHOST={server.address} PGUSER=nobody PGDATABASE=postgres "
+            f"{launcher} {POSTGRES}/{program}")
 
 
 def name_hosts(guests: Sequence[Guest]) -> None:
