@@ -7,13 +7,14 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Optional
 
-from testbed import host
-from testbed.guest import Guest
+from testbed import host, infiniband
+from testbed.guest import Counters, Guest
 
 from . import programs, proof
 from .nodes import Node, output
-from .plan import KIB, PROGRAMS, SDP_COLUMNS, VERBS, Row, stays_on_tcp
-from .profiler import RECORD, Profile, Profiler
+from .plan import (DELAY_WARM_UP_SHARE, IPOIB, KIB, SDP_COLUMNS, VERBS, Place,
+                   Row, stays_on_tcp)
+from .profiler import ENDS, RECORD, Profile, Profiler
 from .results import Cell
 
 TIMEOUT = 600
@@ -27,25 +28,47 @@ QPERF_TESTS = {
 }
 
 
+def _options(row: Row) -> str:
+    """For build/traffic."""
+    options = ["-H"] if row.huge_pages else []
+    if row.read_size:
+        options.append(f"-r {row.read_size}")
+    if row.place is Place.DELAY:
+        options.append(f"-w {row.seconds * DELAY_WARM_UP_SHARE}")
+    if row.place is Place.INFINIBAND:
+        options += [f"-c {infiniband.PARAMETERS}/{name}"
+                    for name in ("datagrams", *infiniband.COSTS)]
+    return " ".join(options)
+
+
+def _uses_qperf(row: Row, column: str) -> bool:
+    """It has no warm-up, and runs for whole seconds, so not with delay."""
+    return column in VERBS and row.place is not Place.DELAY
+
+
 @dataclass
 class Bench:
     server: Node
     client: Node
     # Only an instruction-counted guest has one.
     profiler: Optional[Profiler] = None
+    # The guest, if the client is only a namespace in it.
+    machine: Optional[Node] = None
 
     def _traffic(self, row: Row, column: str, wrapper: str = "") -> Any:
-        command = (f"build/traffic {column} {row.test} {row.size} "
-                   f"{row.connections} {self.server.address}")
+        transport = "tcp" if column in IPOIB else column
+        command = (f"build/traffic {_options(row)} {transport} {row.test} "
+                   f"{row.size} {row.connections} {self.server.address}")
         server = self.server.start(f"exec {command}")
         try:
-            port = server.wait_for_output("is the port").stdout.split()[0]
+            port, pid = re.findall(
+                r"\d+", server.wait_for_output("the process").stdout)
             report = output(self.client, f"exec {wrapper} {command} {port} "
                             f"{row.seconds}", TIMEOUT + 3 * row.seconds)
             server.wait()
         finally:
             server.kill()
-        return json.loads(report)
+        return {**json.loads(report), "server_pid": int(pid)}
 
     def _sockets(self, row: Row, column: str) -> tuple[Cell, float]:
         report = self._traffic(row, column)
@@ -62,6 +85,14 @@ class Bench:
         if row.connections > 1:
             cell["least_share"] = report["least_share"]
             cell["most_share"] = report["most_share"]
+        if row.test == "pingpong":
+            proof.require(cell["per_second"] * 2 * row.delay_ms < 1000,
+                          "the wire had its delay")
+        if row.place is Place.INFINIBAND:
+            timed = Counters(report["counters"])
+            proof.kind_of_queue_pair(column, timed)
+            cell.update({name: timed[name] / report["messages"]
+                         for name in infiniband.COSTS})
         return cell, report["bytes"]
 
     def _qperf(self, options: str, seconds: int) -> str:
@@ -92,25 +123,39 @@ class Bench:
                       else figures["bw"] / row.size)
         return {"per_second": per_second}, per_second * row.size * seconds
 
-    def _program(self, row: Row, column: str) -> tuple[Cell, float]:
+    def _program(self, row: Row, column: str,
+                 wrapper: str = "") -> tuple[Cell, float]:
         assert isinstance(self.client, Guest)
-        per_second, size = programs.run(self.client, row, column)
+        per_second, size = programs.run(self.client, row, column, wrapper)
         return {"per_second": per_second}, size
 
+    def _run(self, row: Row, column: str) -> tuple[Cell, float]:
+        """Return the figures, and a number of bytes that certainly moved."""
+        if row.place is Place.PROGRAMS:
+            return self._program(row, column)
+        if _uses_qperf(row, column):
+            return self._verbs(row, column)
+        return self._sockets(row, column)
+
     def measure(self, row: Row, column: str) -> Cell:
+        machine = self.machine or self.client
         with_links = (column in ("both", *SDP_COLUMNS)
                       and not stays_on_tcp(row, column))
-        if not with_links:
-            output(self.client, proof.AWAIT_NO_LINKS)
-        before = proof.counters(self.client, column)
-        cell, size = (self._program if row.test in PROGRAMS
-                      else self._verbs if column in VERBS
-                      else self._sockets)(row, column)
-        moved = proof.counters(self.client, column) - before
+        # A kept link has the size that suited the wire when it was made.
+        new_link = row.place is Place.DELAY
+        if new_link or not with_links:
+            output(machine, proof.AWAIT_NO_LINKS)
+        before = proof.counters(self.client, machine, column)
+        cell, size = self._run(row, column)
+        moved = proof.counters(self.client, machine, column) - before
         if stays_on_tcp(row, column):
             proof.stayed_on_tcp(column, moved, size)
         else:
             proof.carried(column, moved, size)
+        if row.huge_pages:
+            proof.pages_were_huge(moved)
+        if with_links and new_link:
+            proof.require(moved["links_made"], "the link was a new one")
         if with_links and row.test == "connect":
             proof.links_were_kept(moved)
         if with_links:
@@ -119,16 +164,24 @@ class Bench:
 
     def profile(self, row: Row, column: str) -> Optional[Profile]:
         """Run a row again, as sampling slows it down."""
-        if not self.profiler or column in VERBS or row.test == "idle":
+        if not self.profiler or _uses_qperf(row, column) or row.test == "idle":
             return None
+        if row.place is Place.PROGRAMS:
+            self._program(row, column, RECORD)
+            return self.profiler.collect({})
         report = self._traffic(
             replace(row, seconds=row.seconds * PROFILE_STRETCH), column,
             RECORD)
-        return self.profiler.collect(report["start"], report["end"])
+        return self.profiler.collect(
+            {report["pid"]: "client", report["server_pid"]: "server"},
+            report["start"], report["end"])
 
 
-def instructions(row: Row, cell: Cell, profile: Profile) -> Cell:
-    """Split the instructions per byte of a run that was not sampled."""
-    per_byte = 1e9 / cell["per_second"] / row.size
-    return {"device_per_byte": per_byte * profile.share(profile.device),
-            "outside_per_byte": per_byte * profile.share(profile.outside)}
+def instructions(cell: Cell, profile: Profile) -> Cell:
+    """Split the instructions for each message of a run that was not sampled.
+    """
+    each = 1e9 / cell["per_second"]
+    return {"device": each * profile.share(profile.device),
+            "outside": each * profile.share(profile.outside),
+            **{end: each * profile.ends[end] / profile.samples
+               for end in ENDS}}

@@ -7,8 +7,8 @@ from typing import Callable, Sequence
 
 from testbed import host
 
-from .plan import (COLUMNS, CROSSOVER_SIZES, ROWS, STREAM_SIZES, Row,
-                   round_trip_key, size_title, stream_key)
+from .plan import (COLUMNS, CROSSOVER_SIZES, DELAY_SIZES, ROWS, STREAM_SIZES,
+                   Row, delay_key, round_trip_key, size_title, stream_key)
 from .results import Results
 from .tables import megabytes
 
@@ -22,6 +22,7 @@ set border 3
 set tics nomirror
 set key bottom right
 """
+PLOTTED_DELAY_MS = 1.5
 
 Line = list[tuple[int, float]]
 
@@ -73,6 +74,16 @@ def _crossover(results: Results, path: Path) -> None:
           {"Stream": gain(stream_key), "Round trip": gain(round_trip_key)})
 
 
+def _delay(results: Results, path: Path) -> None:
+    sizes = DELAY_SIZES["stream"]
+    keys = [delay_key(PLOTTED_DELAY_MS, "stream", size) for size in sizes]
+    _draw(path, f"set xlabel 'Size of a write, with {PLOTTED_DELAY_MS} ms of "
+          "delay each way'; set ylabel 'MB/s'; set yrange [0:]", sizes,
+          {COLUMNS[column]: _line(results, column, keys, megabytes)
+           for column in ("sdp", "bcopy", "rsockets", "zcopy", "verbs")})
+
+
 def draw(results: Results, folder: Path) -> None:
     _streams(results, folder / "streams.svg")
     _crossover(results, folder / "crossover.svg")
+    _delay(results, folder / "delay.svg")

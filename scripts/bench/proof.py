@@ -5,17 +5,21 @@ from testbed import host
 from testbed.guest import Counters
 
 from .nodes import Node, output
-from .plan import KIB, SDP_COLUMNS
+from .plan import FORCED_ZCOPY, IPOIB, KIB, SDP_COLUMNS
 from .results import Cell
 
 LARGEST_MTU = 4 * KIB
 # What the closing of earlier connections may add to the device's count.
 STRAY_PACKETS = 100
 NEW_LINK_SHARE = 0.1
+# Neighbour discovery and the connection manager always use datagrams.
+STRAY_POST_SHARE = 0.05
+# Each end has one to send from, and one to receive into.
+BUFFERS = 4
 
 # Adapters have the standard packet counters, and rxe has its own. It caches
 # them, unless root says otherwise.
-COUNTERS = """
+DEVICE_COUNTERS = """
 packets=0
 for port in /sys/class/infiniband/*/ports/*; do
     [ ! -w $port/hw_counters/lifespan ] || echo 0 >$port/hw_counters/lifespan
@@ -26,6 +30,9 @@ for port in /sys/class/infiniband/*/ports/*; do
     done
 done
 echo rdma_packets : $packets
+"""
+HOST_COUNTERS = """
+awk '/^thp_fault/ { print $1, ":", $2 }' /proc/vmstat
 awk '!/^IpExt/ { if (FILENAME ~ /sdpstats/) print; next }
      $2 !~ /^[0-9]/ { split($0, names); next }
      { for (i = 2; i <= NF; i++) print names[i], ":", $i }' \\
@@ -40,9 +47,13 @@ done
 """
 
 
-def counters(node: Node, column: str) -> Counters:
-    smc = "scripts/bench/smc counters" if column == "smc" else ""
-    return Counters.parse(output(node, COUNTERS + smc))
+def counters(node: Node, machine: Node, column: str) -> Counters:
+    """A `node` that is a namespace cannot see its `machine`'s devices."""
+    own = HOST_COUNTERS + ("scripts/bench/smc counters" if column == "smc"
+                           else "")
+    return Counters.parse(
+        output(node, DEVICE_COUNTERS + own) if node is machine
+        else output(machine, DEVICE_COUNTERS) + output(node, own))
 
 
 def require(condition: object, what: str) -> None:
@@ -74,6 +85,22 @@ def carried(column: str, moved: Counters, size: float) -> None:
         require(moved.total("tx") >= size, "SDP carried the bytes")
     elif column == "smc":
         require(moved["smcr_tx_bytes"] >= size, "SMC-R carried the bytes")
+    elif column in IPOIB:
+        require(moved["OutOctets"] >= size and not moved.total("tx"),
+                "IP carried the bytes")
+
+
+def kind_of_queue_pair(column: str, timed: Counters) -> None:
+    """Only IPoIB's datagram mode sends its data without a connection."""
+    stray = (timed["posts"] - timed["datagrams"] if column == "ipoib-ud"
+             else timed["datagrams"])
+    require(stray < STRAY_POST_SHARE * timed["posts"],
+            f"the mode was {IPOIB.get(column, 'connected')}")
+
+
+def pages_were_huge(moved: Counters) -> None:
+    require(moved["thp_fault_alloc"] >= BUFFERS
+            and not moved["thp_fault_fallback"], "the pages were huge")
 
 
 def links_were_kept(moved: Counters) -> None:
@@ -83,7 +110,8 @@ def links_were_kept(moved: Counters) -> None:
 
 def zcopy_shares(column: str, moved: Counters) -> Cell:
     """The shares of SDP's bytes by Read and Write, as the column allows."""
-    read, write = (moved[f"zcopy_{kind}_tx_bytes"] / moved.total("tx")
+    sent = moved.total("tx") + moved["tcp_tx_bytes"]
+    read, write = (moved[f"zcopy_{kind}_tx_bytes"] / sent
                    for kind in ("read", "write"))
     if column == "bcopy":
         require(not read + write, "ZCopy was off")
@@ -93,5 +121,7 @@ def zcopy_shares(column: str, moved: Counters) -> Cell:
         require(read, "Read was forced")
     elif column == "write":
         require(write, "Write was forced")
+    require(column not in FORCED_ZCOPY or not moved.get("zcopy_miss_slower"),
+            "the socket's threshold was obeyed")
     require(column == "write" or not write, "Write needs asking for")
     return {"by_read": read, "by_write": write, "by_zcopy": read + write}

@@ -8,16 +8,14 @@ from typing import Optional
 
 from testbed import host
 
-# How the setting of an instruction-counted run ends.
-COUNTED = "1 ns = 1 instruction"
-
 # A measurement's figures by name, such as per_second.
 Cell = dict[str, float]
 
 
 @dataclass
 class Results:
-    setting: str
+    # Where they were measured, with a line for each place.
+    setting: str = ""
     cells: dict[str, dict[str, Cell]] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 

@@ -3,38 +3,45 @@
 
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Callable, Iterator, Sequence
+from typing import Callable, Iterator, Optional, Sequence
 
 import workloads
-from testbed import host
+from testbed import host, infiniband, namespaces
 from testbed.boot import Config, boot
 from testbed.guest import Guest
 
 from .measure import TIMEOUT, Bench
 from .nodes import Host, output
+from .plan import IPOIB, Place, Row
 from .profiler import Profiler
-from .results import COUNTED
 
 # The clock jumps while a file is fetched from the host, so fetch them early.
-FETCH_PROGRAMS = """
-programs="build/traffic /usr/bin/qperf"
-cat $programs $(ldd $programs | grep -o ' /[^ ]*') >/dev/null
-cat /usr/lib/*/libibverbs/* >/dev/null
+FETCH = """
+programs=$(which {})
+cat $programs $(ldd $programs | grep -o ' /[^ ]*' | sort -u) >/dev/null
 """
+FETCH_PROGRAMS = (FETCH.format("build/traffic qperf")
+                  + "cat /usr/lib/*/libibverbs/* >/dev/null\n")
+FETCH_REAL_PROGRAMS = FETCH.format(
+    "build/libsdp.so curl iperf3 nginx redis-benchmark redis-server wrk")
 # A spinning rsocket would keep its peer off the processor.
 NO_SPINNING = """
 mkdir -p /etc/rdma/rsocket
 echo 0 >/etc/rdma/rsocket/polling_time
 """
 ENABLE_SMC = "modprobe smc; scripts/bench/smc enable"
+# Or TCP would start with what it has learnt of another wire.
+FORGETFUL_TCP = "echo 1 >/proc/sys/net/ipv4/tcp_no_metrics_save\n"
+# The largest of each mode. The emulated subnet's groups have an MTU of 2048.
+IPOIB_MTUS = {"datagram": 2044, "connected": 65520}
 
 
 @dataclass
 class Setting:
     description: str
     bench: Bench
-    # Called before a column's first measurement.
-    prepare: Callable[[str], None] = lambda column: None
+    # Called before each measurement, with its row and its column.
+    prepare: Callable[[Row, str], None] = lambda row, column: None
 
 
 def _move_to_loopback(guest: Guest) -> None:
@@ -45,31 +52,106 @@ def _move_to_loopback(guest: Guest) -> None:
               "rdma link add rxe0 type rxe netdev lo")
 
 
-def describe(guests: Sequence[Guest]) -> str:
+def _counted(guest: Guest, what: str) -> str:
+    kernel = guest.run("uname -r").stdout.strip()
+    return f"one QEMU guest, Linux {kernel}, {what}, 1 ns = 1 instruction"
+
+
+def _one_guest(guests: Sequence[Guest]) -> Setting:
+    guest, = guests
+    on_loopback = False
+
+    def prepare(_: Row, column: str) -> None:
+        nonlocal on_loopback
+        if column == "smc" and not on_loopback:
+            _move_to_loopback(guest)
+            on_loopback = True
+
+    guest.run(ENABLE_SMC, TIMEOUT)
+    return Setting(_counted(guest, "rxe"), Bench(guest, guest), prepare)
+
+
+def _with_programs(guests: Sequence[Guest]) -> Setting:
+    workloads.build()
+    guests[0].run(FETCH_REAL_PROGRAMS, TIMEOUT)
+    return _one_guest(guests)
+
+
+def _two_guests(guests: Sequence[Guest]) -> Setting:
+    for guest in guests:
+        guest.run(ENABLE_SMC, TIMEOUT)
+        # The test bed turns it off where the clock is the host's.
+        guest.set_sysctl("net.sdp.zcopy_adaptive", 1)
     kernel = guests[0].run("uname -r").stdout.strip()
-    if len(guests) > 1:
-        return f"two QEMU guests, Linux {kernel}, rxe, wall-clock time"
-    return f"one QEMU guest, Linux {kernel}, rxe, {COUNTED}"
+    return Setting(f"two QEMU guests, Linux {kernel}, rxe, wall-clock time",
+                   Bench(guests[0], guests[1]))
+
+
+def with_delay(guests: Sequence[Guest]) -> Setting:
+    server, client = hosts = [guest for guest in guests
+                              if isinstance(guest, namespaces.Host)]
+    delay_ms: Optional[float] = None
+
+    def prepare(row: Row, _: str) -> None:
+        nonlocal delay_ms
+        if row.delay_ms != delay_ms:
+            delay_ms = row.delay_ms
+            for each in hosts:
+                each.shape(delay_ms)
+
+    # ARP would double the first round trip of a connection.
+    for each, other in (server, client), (client, server):
+        mac = other.run("cat /sys/class/net/eth0/address").stdout.strip()
+        each.run(f"{FORGETFUL_TCP}ip neighbour replace {other.address} "
+                 f"lladdr {mac} dev eth0 nud permanent")
+    return Setting(_counted(server, "rxe in two namespaces"),
+                   Bench(server, client, machine=server.guest), prepare)
+
+
+def on_infiniband(guests: Sequence[Guest]) -> Setting:
+    server, = guests
+    assert isinstance(server, infiniband.InfinibandGuest)
+    client = server.add_second_host()
+    mode = ""
+
+    def prepare(_: Row, column: str) -> None:
+        nonlocal mode
+        wanted = IPOIB.get(column, "datagram")
+        if wanted != mode:
+            mode = wanted
+            for each in server, client:
+                each.run(f"{FORGETFUL_TCP}"
+                         f"echo {mode} >/sys/class/net/{each.interface}/mode\n"
+                         f"ip link set {each.interface} mtu {IPOIB_MTUS[mode]}"
+                         f"\nip neighbour flush dev {each.interface}")
+
+    return Setting(_counted(server, "two emulated InfiniBand adapters"),
+                   Bench(server, client, machine=server), prepare)
+
+
+PLACES = {
+    Place.PLAIN: (Config(icount=True), _one_guest),
+    Place.DELAY: (Config(namespaces.KERNEL, pair=True, namespaces=True,
+                         icount=True), with_delay),
+    Place.INFINIBAND: (Config(infiniband.KERNEL, "ib", icount=True,
+                              check_dma=False), on_infiniband),
+    Place.PROGRAMS: (Config(icount=True, packages=workloads.PACKAGES),
+                     _with_programs),
+}
 
 
 @contextmanager
-def in_guests(pair: bool, profiling: bool,
-              programs: bool) -> Iterator[Setting]:
-    if programs:
-        workloads.build()
-    host.say("Booting ...")
-    with boot(Config(pair=pair, icount=not pair,
-                     packages=workloads.PACKAGES if programs else ())
-              ) as guests:
-        def prepare(column: str) -> None:
-            if column == "smc" and not pair:
-                _move_to_loopback(guests[0])
-
+def in_guests(place: Place, pair: bool, profiling: bool) -> Iterator[Setting]:
+    config, set_up = ((Config(pair=True), _two_guests) if pair
+                      else PLACES[place])
+    host.say(f"Booting {config} ...")
+    with boot(config) as guests:
         for guest in guests:
-            guest.run(FETCH_PROGRAMS + NO_SPINNING + ENABLE_SMC, TIMEOUT)
-        profiler = Profiler(guests[0]) if profiling else None
-        yield Setting(describe(guests),
-                      Bench(guests[0], guests[-1], profiler), prepare)
+            guest.run(FETCH_PROGRAMS + NO_SPINNING, TIMEOUT)
+        setting = set_up(guests)
+        if profiling:
+            setting.bench.profiler = Profiler(guests[0])
+        yield setting
         for guest in guests:
             guest.check_kernel()
 

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Callable, Iterator
 
-from .plan import (COLUMNS, CROSSOVER_SIZES, IDLE_CONNECTIONS, PARALLEL_SIZE,
-                   ROWS, STREAM_SIZES, round_trip_key, size_title, stream_key)
-from .results import COUNTED, Results
-from .tables import Table, number
+from .plan import (CROSSOVER_SIZES, IDLE_CONNECTIONS, IPOIB, KIB,
+                   PARALLEL_SIZE, ROWS, STREAM_SIZES, Place, keys_in,
+                   round_trip_key, size_title, stream_key)
+from .results import Results
+from .tables import Table, against_better_path, number
 
 PEERS = ("rsockets", "smc")
 COMPARISONS = {"at least": operator.ge, "above": operator.gt,
@@ -21,30 +22,6 @@ COMPARISONS = {"at least": operator.ge, "above": operator.gt,
 # each connection would go over these if it fired once.
 IDLE_WAKEUPS = IDLE_CONNECTIONS / ROWS["idle"].seconds
 IDLE_CPU_PERCENT = 0.01
-
-# Messages a second in version 0.1, instruction-counted, by row and method.
-VERSION_0_1 = {
-    ("rtt-1", "bcopy"): 12444.4,
-    ("rtt-16k", "bcopy"): 1987.92,
-    ("rtt-4k", "read"): 4049.68,
-    ("64", "bcopy"): 340803,
-    ("4k", "bcopy"): 18156,
-    ("64k", "read"): 1366.02,
-    ("64k", "write"): 1348.76,
-    ("1m", "bcopy"): 75.5526,
-    ("1m", "read"): 81.8268,
-    ("1m", "write"): 87.605,
-}
-# Rows and columns that are held against those, and the method that each uses.
-ON_A_LINK = [
-    ("rtt-1", "sdp", "bcopy"), ("rtt-1", "both", "bcopy"),
-    ("rtt-16k", "bcopy", "bcopy"), ("rtt-4k", "zcopy", "read"),
-    ("64", "sdp", "bcopy"), ("64", "both", "bcopy"),
-    ("4k", "sdp", "bcopy"), ("4k", "both", "bcopy"),
-    ("64k", "read", "read"), ("64k", "write", "write"),
-    ("1m", "bcopy", "bcopy"), ("1m", "sdp", "read"), ("1m", "both", "read"),
-    ("1m", "write", "write"),
-]
 
 
 @dataclass(frozen=True)
@@ -67,20 +44,14 @@ def _against(row: str, others: tuple[str, ...], results: Results,
                                            for other in others)
 
 
-def _against_0_1(row: str, column: str, method: str) -> Target:
-    def figure(results: Results) -> float:
-        if not results.setting.endswith(COUNTED):
-            raise KeyError("only counts of instructions compare")
-        return results.rate(row, column) / VERSION_0_1[row, method]
-
-    policy = ", both" if column == "both" else ""
-    return Target(f"{ROWS[row].title} by {COLUMNS[method]}{policy} / 0.1's",
-                  figure, "at least", 0.97)
+def _outside(row: str, results: Results) -> float:
+    return (_figure(row, "outside", results)
+            / _figure(row, "outside", results, "bcopy"))
 
 
-def _outside(results: Results) -> float:
-    return (_figure("cpu", "outside_per_byte", results)
-            / results.cells["cpu"]["bcopy"]["outside_per_byte"])
+def _worst_with_delay(results: Results) -> float:
+    return min(against_better_path(results, key)
+               for key in keys_in(Place.DELAY))
 
 
 def _against_one(row: str, results: Results) -> float:
@@ -99,27 +70,37 @@ def _parallel(streams: int) -> Iterator[Target]:
 
 
 TARGETS = [
+    Target("Worst size and delay / better of BCopy and ZCopy",
+           _worst_with_delay, "at least", 0.9),
     Target("1 MiB stream, share of bytes by ZCopy",
            partial(_figure, "1m", "by_zcopy"), "at least", 0.9),
     Target("1 MiB stream / BCopy",
            partial(_against, "1m", ("bcopy",)), "above", 1),
     Target("1 MiB stream / verbs Read",
-           partial(_against, "1m", ("verbs-read",)), "at least", 0.9),
+           partial(_against, "1m", ("verbs-read",)), "at least", 0.98),
     Target("1 MiB stream by Write / verbs",
            partial(_against, "1m", ("verbs",), column="write"),
-           "at least", 0.97),
+           "at least", 0.98),
     Target("Instructions outside the device / BCopy's",
-           _outside, "at most", 0.1),
+           partial(_outside, "cpu-1m"), "at most", 0.1),
+    Target("The same with huge pages",
+           partial(_outside, "cpu-huge"), "at most", 0.05),
     *(Target(f"{size_title(size)} stream / better of rsockets and SMC-R",
-             partial(_against, stream_key(size), PEERS), "at least", 1)
+             partial(_against, stream_key(size), PEERS), "at least",
+             1.1 if size == 64 * KIB else 1)
       for size in STREAM_SIZES if size >= 64),
-    Target("64 B writes / SMC-R",
-           partial(_against, "64", ("smc",)), "at least", 1.2),
+    Target(f"{ROWS['64-batch'].title} / SMC-R",
+           partial(_against, "64-batch", ("smc",)), "at least", 1.3),
     Target("1 B round trips / better of rsockets and SMC-R",
-           partial(_against, "rtt-1", PEERS), "at least", 1),
+           partial(_against, "rtt-1", PEERS), "at least", 1.1),
     *_parallel(8),
     *_parallel(64),
-    *(_against_0_1(*each) for each in ON_A_LINK),
+    *(Target(f"{ROWS[row].title} / better mode of IPoIB",
+             partial(_against, row, tuple(IPOIB)), "above", 1)
+      for row in ("ib-1m", "ib-rtt-1")),
+    *(Target(f"{ROWS[row].title}, firmware commands a message",
+             partial(_figure, row, "commands"), "at most", 0)
+      for row in keys_in(Place.INFINIBAND)),
     Target("Connect, echo, close, both / TCP",
            partial(_against, "connect", ("tcp",), column="both"),
            "at least", 0.9),
@@ -135,6 +116,14 @@ TARGETS = [
            IDLE_WAKEUPS),
     Target(f"{IDLE_CONNECTIONS} idle connections, % CPU",
            partial(_figure, "idle", "cpu_percent"), "below", IDLE_CPU_PERCENT),
+    Target("Redis GET, 1 MiB / SMC-R",
+           partial(_against, "redis-1m", ("smc",)), "at least", 1.1),
+    *(Target(f"{ROWS[row].title}, share of bytes by ZCopy",
+             partial(_figure, row, "by_zcopy"), "at least", 0.9)
+      for row in ("nginx-1m", "curl-1m")),
+    Target("nginx, closing, 1 KiB, both / TCP",
+           partial(_against, "nginx-close-1k", ("tcp",), column="both"),
+           "at least", 0.95),
     Target("MPJ Express, 1 MiB, share of bytes by ZCopy",
            partial(_figure, "mpj-1m", "by_zcopy"), "at least", 0.9),
 ]

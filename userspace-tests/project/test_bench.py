@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from bench import proof, targets
-from bench.measure import Bench
-from bench.plan import MIB, ROWS
-from bench.profiler import Profile
-from bench.results import COUNTED, Results
+from bench import proof, settings, tables, targets
+from bench.measure import Bench, instructions
+from bench.plan import MIB, ROWS, Place, keys_in
+from bench.profiler import Profile, Profiler
+from bench.results import Results
 from bench.settings import FETCH_PROGRAMS, NO_SPINNING
 from testbed import host
 from testbed.guest import Counters
@@ -31,8 +31,8 @@ def run(*command):
     return subprocess.run(command, text=True, capture_output=True)
 
 
-def verdicts(rates, setting=""):
-    results = Results(setting)
+def verdicts(rates):
+    results = Results()
     for (row, column), rate in rates.items():
         results.put(row, column, {"per_second": rate})
     return {line[0]: line[-1] for line in targets.verdicts(results).lines}
@@ -122,6 +122,60 @@ def test_measurement_of_a_rival(guest):
     assert moved["active_opens"] == 0
 
 
+@counting_instructions
+@pytest.mark.slow
+def test_measurement_with_large_reads(guest):
+    _, moved, messages = measure(guest, "64-batch", "sdp")
+    assert messages * 64 == about(moved["bcopy_tx_bytes"])
+
+
+@counting_instructions
+@pytest.mark.slow
+def test_each_end_is_charged_its_copy(guest):
+    bench = Bench(guest, guest, Profiler(guest))
+    row = replace(ROWS["cpu-huge"], seconds=0.1)
+    counts = instructions(measure(guest, "cpu-huge", "bcopy")[0],
+                          bench.profile(row, "bcopy"))
+    # A copy costs an instruction a byte.
+    assert min(counts["client"], counts["server"]) > 0.9 * MIB
+    assert counts["shared"] < MIB < counts["device"]
+
+
+def measure_in(setting, key, column):
+    setting.prepare(ROWS[key], column)
+    return setting.bench.measure(ROWS[key], column)
+
+
+@pytest.mark.configs("newest-rxe", namespaces=True, icount=True)
+@pytest.mark.slow
+@pytest.mark.parametrize("column", ["bcopy", "verbs", "tcp"])
+def test_measurement_with_delay(pair, column):
+    pair[0].run(FETCH_PROGRAMS)
+    setting = settings.with_delay(pair)
+    for delay_ms in 15, 1.5:
+        cell = measure_in(setting, f"delay{delay_ms}-rtt-32k", column)
+        assert 2 * delay_ms < 1000 / cell["per_second"] < 4 * delay_ms
+
+
+@pytest.mark.configs("6.12-ib", icount=True, check_dma=False)
+@pytest.mark.slow
+@pytest.mark.spoils_guest
+def test_measurements_on_infiniband(guest):
+    guest.run(FETCH_PROGRAMS)
+    setting = settings.on_infiniband([guest])
+    stream = measure_in(setting, "ib-64k", "zcopy")
+    cells = {column: measure_in(setting, "ib-rtt-1", column)
+             for column in ROWS["ib-rtt-1"].columns}
+    # A round trip is a message each way, and connecting is left out.
+    for cell in cells.values():
+        for name in "posts", "receives", "doorbells":
+            assert cell[name] == about(2)
+        assert cell["interrupts"] > 1
+        assert cell["registrations"] == cell["commands"] == 0
+    assert cells["ipoib-ud"]["mappings"] > 3
+    assert stream["registrations"] >= 1
+
+
 @in_a_guest
 @pytest.mark.slow
 def test_two_hosts(guest):
@@ -148,6 +202,8 @@ def test_wrong_bytes_are_noticed(guest):
     ("both", {"bcopy_tx_bytes": 1, "tcp_tx_bytes": MIB}, "a link carried"),
     ("both", {"bcopy_tx_bytes": MIB - 2, "tcp_tx_bytes": 1}, "SDP carried"),
     ("rsockets", {"rdma_packets": 10}, "the RDMA device carried"),
+    ("ipoib-cm", {"bcopy_tx_bytes": 1}, "IP carried"),
+    ("ipoib-ud", {"rdma_packets": 10}, "the RDMA device carried"),
     ("smc", {"smcr_tx_bytes": 0}, "SMC-R carried"),
     ("sdp", {"bcopy_tx_bytes": MIB - 1}, "SDP carried"),
 ])
@@ -173,13 +229,39 @@ def test_a_link_is_no_result_for_tcp(column, counted, complaint):
         proof.stayed_on_tcp(column, moved, MIB)
 
 
-def test_version_0_1_is_compared_only_by_instructions():
-    title = "1 MiB stream by Read, both / 0.1's"
-    assert verdicts({("1m", "both"): 80}, COUNTED) == {title: "met"}
-    assert verdicts({("1m", "both"): 79}, COUNTED) == {title: "MISSED"}
-    assert verdicts({("1m", "both"): 80}, "two hosts") == {}
-    assert all(column in ROWS[row].columns
-               for row, column, _ in targets.ON_A_LINK)
+@pytest.mark.parametrize("column, datagrams", [
+    ("ipoib-ud", 50), ("ipoib-cm", 50), ("sdp", 100)])
+def test_the_other_mode_is_no_result(column, datagrams):
+    with pytest.raises(host.Error, match="the mode was"):
+        proof.kind_of_queue_pair(column,
+                                 Counters(posts=100, datagrams=datagrams))
+
+
+def test_small_pages_are_no_result_for_huge_ones():
+    with pytest.raises(host.Error, match="the pages were huge"):
+        proof.pages_were_huge(
+            Counters(thp_fault_alloc=3, thp_fault_fallback=1))
+
+
+def test_the_worst_delay_needs_every_row():
+    title = "Worst size and delay / better of BCopy and ZCopy"
+    rates = {(key, column): rate for key in keys_in(Place.DELAY)
+             for column, rate in (("sdp", 90), ("bcopy", 100), ("zcopy", 10))}
+    assert verdicts(rates) == {title: "met"}
+    assert verdicts({**rates, ("delay15-1m", "zcopy"): 101}) == {
+        title: "MISSED"}
+    del rates["delay0.15-rtt-32k", "sdp"]
+    assert verdicts(rates) == {}
+
+
+def test_every_target_names_cells_that_are_measured():
+    class Figures(dict):
+        def __missing__(self, name):
+            return 1
+
+    results = Results(cells={key: dict.fromkeys(row.columns, Figures())
+                             for key, row in ROWS.items()})
+    assert len(targets.verdicts(results).lines) == len(targets.TARGETS)
 
 
 def test_a_target_needs_the_better_peer():
@@ -200,12 +282,36 @@ def test_a_completion_handler_is_not_the_device():
     assert len(profile.outside) == 2
 
 
+def test_an_interrupt_belongs_to_neither_end():
+    profile = Profile()
+    profile.add(["_copy_from_iter", "tcp_sendmsg"], 3, "client")
+    profile.add(["tcp_v4_rcv", "handle_softirqs", "tcp_sendmsg"], 2, "client")
+    profile.add(["_copy_to_iter", "tcp_recvmsg"], 4, "server")
+    profile.add(["crc32", "do_task [rdma_rxe]"], 1, "server")
+    assert instructions({"per_second": 1e6}, profile) == pytest.approx({
+        "client": 300, "server": 400, "shared": 200, "outside": 900,
+        "device": 100})
+
+
+def test_counts_are_scaled_to_their_unit():
+    results = Results()
+    for key in "ib-rtt-1", "ib-64k":
+        results.put(key, "sdp",
+                    dict.fromkeys(("per_second", *tables.ADAPTER), 2))
+    shown = tables.special(results)
+    assert [line[2] for line in shown["adapter-message"].lines] == ["2.00"] * 2
+    assert [line[:3] for line in shown["adapter-mib"].lines] == [
+        ["64 KiB stream", "SDP", "32.0"]]
+
+
 @pytest.mark.parametrize("arguments, complaint", [
     (["1g"], "1g is none of"),
     (["--scale", "nan"], "--scale must be"),
     (["--ssh", "ssh"], "--ssh needs --server"),
     (["64", "zcopy"], "not measured"),
     (["mpj-1m"], "not measured"),
+    (["delay15-*", "smc"], "not measured"),
+    (["--pair", "ib-1m"], "not measured"),
 ])
 def test_bad_arguments(arguments, complaint):
     result = run(RUN, *arguments)
