@@ -253,9 +253,11 @@ class Guest:
         commands = [f"insmod /share/ib_sdp.ko {parameters}"]
         if self.device == "siw":
             commands.append("echo 1 >/proc/sys/net/sdp/iwarp")
-        # By the host's clock, an emulated Read can outlast the default.
+        # By the host's clock, an emulated Read can outlast the default, and
+        # the choice of ZCopy would follow the host's load.
         if not self._machine.icount:
             commands.append("echo 10000 >/proc/sys/net/sdp/read_wait_ms")
+            commands.append("echo 0 >/proc/sys/net/sdp/zcopy_adaptive")
         self.run("\n".join(commands))
 
     def stats(self) -> Counters:

@@ -3,10 +3,9 @@
 
 from proof import (MIB, digest, either_policy, launcher, over_rdma,
                    random_file, streamed, with_programs)
-from workloads import (SOURCES, WEB_ROOT, redis_benchmark, start_nginx,
+from workloads import (SOURCES, WEB_ROOT, create_database, postgres_client,
+                       redis_benchmark, start_nginx, start_postgres,
                        start_redis, wrk)
-
-POSTGRES = "$(ls -dv /usr/lib/postgresql/*/bin | tail -n 1)"
 
 pytestmark = [with_programs, either_policy]
 
@@ -80,23 +79,18 @@ def test_nginx(pair, policy):
 def test_postgresql(pair, policy):
     run = launcher(policy)
     server, client = pair
-    pg = (f"PGHOST={server.address} PGUSER=nobody PGDATABASE=postgres "
-          f"{run} {POSTGRES}")
+    pgbench, psql = (postgres_client(server, run, program)
+                     for program in ("pgbench", "psql"))
     clients, transactions, accounts = 4, 25, 100000
-    server.run("rm -rf /tmp/db\n"
-               f"{POSTGRES}/initdb --no-sync --no-locale -A trust /tmp/db\n"
-               "echo host all all samenet trust >>/tmp/db/pg_hba.conf",
-               user=True, timeout=600)
+    create_database(server)
 
     with over_rdma(pair, policy, least_share=0.5) as (served, _):
-        server.start(f"exec {run} {POSTGRES}/postgres -D /tmp/db -F -h '*' "
-                     "-k /tmp -c jit=off", user=True
-                     ).wait_for_output("ready to accept connections")
-        client.run(f"{pg}/pgbench --initialize")
-        client.run(f"{pg}/pgbench -c {clients} -j 2 -t {transactions}")
-        rows = client.run(f"{pg}/psql -At -c 'copy pgbench_accounts "
+        start_postgres(server, run)
+        client.run(f"{pgbench} --initialize")
+        client.run(f"{pgbench} -c {clients} -j 2 -t {transactions}")
+        rows = client.run(f"{psql} -At -c 'copy pgbench_accounts "
                           "(aid, abalance) to stdout' | cat").stdout.split()
-        history = client.run(f"{pg}/psql -At -c 'select count(*), sum(delta) "
+        history = client.run(f"{psql} -At -c 'select count(*), sum(delta) "
                              "from pgbench_history'").stdout
 
     assert sorted(map(int, rows[::2])) == list(range(1, accounts + 1))

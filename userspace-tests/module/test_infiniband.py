@@ -5,12 +5,15 @@ After each test the test bed checks that no DMA fault occurred, and that
 nothing stays mapped without the device.
 """
 
+import json
+
 import pytest
 
 from testbed import host
 from testbed.boot import Config
 from testbed.infiniband import PARAMETERS
-from support.transfers import LARGE_SENDS, PEER, PORT, transfer_both_kinds
+from support.transfers import (LARGE_SENDS, MIB, PEER, PORT, PYTHON,
+                               transfer_both_kinds)
 
 PAGE = 4096
 
@@ -31,6 +34,23 @@ def test_transfer(guest, family, mode, policy):
     assert counted["maps"] >= 2 * sum(LARGE_SENDS) // PAGE
     assert (guest.rxe_counters() - packets)["sent_pkts"] >= (
         sum(LARGE_SENDS) // PAGE)
+
+
+@pytest.mark.parametrize("size", [1, 100, 1000, MIB])
+def test_costs_of_a_warm_link(guest, size):
+    rounds = 4 if size == MIB else 100
+    guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    seen = json.loads(guest.run(
+        f"{PYTHON}/streams.py on_adapter {guest.address} {PORT} {size} "
+        f"{rounds} mappings synced commands").stdout)
+    print(seen)
+    messages, path = 2 * rounds, "zcopy_read" if size == MIB else "bcopy"
+    assert seen[f"{path}_tx_bytes"] == messages * size
+    assert not seen["commands"]
+    if size < MIB:
+        # Spare buffers are freed once a second, and IPoIB has its own.
+        assert seen["mappings"] < messages / 4
+        assert seen["synced"] < messages * (4 * size + PAGE / 4)
 
 
 def test_sockets_name_their_transport(guest):

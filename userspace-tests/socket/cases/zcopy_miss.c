@@ -104,13 +104,13 @@ TEST(small_reader_buffer)
 
 	recv_in_steps(p.b, 0, LARGE, 1000);
 	finish(job);
-	/* The first small read might have been for a header. */
+	/* Only the reader copies. */
 	if (over_rdma()) {
-		CHECK_EQ(zcopy_sent(p.a), 16 * KIB);
+		CHECK_EQ(zcopy_sent(p.a), LARGE);
 		CHECK_EQ(zcopy_received(p.b), 0);
 	}
 	check_carried(p.b, 0, LARGE);
-	wait_counted("zcopy_miss_declined", declined);
+	CHECK_EQ(counter("zcopy_miss_declined"), declined);
 	check_returns_to_zcopy(p);
 }
 
