@@ -22,7 +22,7 @@
 #define SDP_SAMPLE_RTTS		4
 
 /* A cost is trusted for this many times as long as its sample took. */
-#define SDP_COST_LIFE		64
+#define SDP_COST_LIFE		128
 
 /* A trial of BCopy has to outlast the growth of the peer's ring. */
 #define SDP_TRIAL_MIN		SZ_512K
@@ -44,12 +44,14 @@ static void sdp_cost_update(struct sdp_cost *cost, s64 overhead)
 	/* Noise only ever adds time. */
 	if (cost->fresh && sample > cost->per_kib)
 		sample = cost->per_kib + ((sample - cost->per_kib) >> 2);
-	*cost = (struct sdp_cost) {
-		.per_kib = sample,
-		.expires = jiffies + clamp_t(unsigned long, life, HZ, 60 * HZ),
-		.known = true,
-		.fresh = true,
-	};
+	cost->per_kib = sample;
+	cost->busy = 0;
+	cost->bytes = 0;
+	cost->known = true;
+	cost->fresh = true;
+	cost->expires = jiffies;
+	if (cost->warm)
+		cost->expires += clamp_t(unsigned long, life, HZ, 60 * HZ);
 }
 
 /* Return: the way that the stream waits for now. */
@@ -61,7 +63,8 @@ static enum sdp_way sdp_choice_way(const struct sdp_conn *conn)
 	if (!sdp_conn_settled(conn) || conn->anchor.tx.state != SDP_SENDER_LINK)
 		return SDP_WAY_NONE;
 	/* Small sends say nothing of what BCopy does for large ones. */
-	if (sdp_link_sending(conn->link) ||
+	if (sdp_link_sending(conn->link) || (tx->owner && !tx->zcopy_wait &&
+					     conn->choice.copying) ||
 	    (!piece && !list_empty(&tx->queue) && tx->stalled))
 		return conn->choice.copying ? SDP_WAY_BCOPY : SDP_WAY_NONE;
 	if (!list_empty(&tx->advertised) || !list_empty(&tx->written) ||
@@ -113,7 +116,7 @@ void __sdp_choice_watch(struct sdp_conn *conn)
 		choice->costs[was].bytes += moved - choice->moved;
 		sdp_choice_sample(conn, was, way != was);
 	}
-	if (was == SDP_WAY_BCOPY && way != was && !conn->tx.owner)
+	if (was == SDP_WAY_BCOPY && way != was)
 		choice->copying = false;
 	choice->way = way;
 	choice->since = now;
@@ -121,13 +124,16 @@ void __sdp_choice_watch(struct sdp_conn *conn)
 		choice->moved = sdp_choice_moved(conn, way);
 }
 
+/* A trial has two rounds, since the first has to make buffers or regions. */
 static void sdp_choice_start_trial(struct sdp_conn *conn, enum sdp_way way,
 				   bool waits)
 {
 	struct sdp_choice *choice = &conn->choice;
+	struct sdp_cost *cost = &choice->costs[way];
 
-	choice->costs[way].expires = jiffies + HZ;
-	choice->costs[way].fresh = false;
+	cost->expires = jiffies + HZ;
+	cost->warm = !cost->warm && cost->known;
+	cost->fresh = cost->warm;
 	choice->on_trial = way;
 	if (way == SDP_WAY_BCOPY)
 		choice->trial = clamp_t(u64, (u64)conn->rtt *
@@ -179,10 +185,12 @@ bool sdp_choose_zcopy(struct sdp_conn *conn, u32 size, u32 len, bool waits)
 	struct sdp_choice *choice = &conn->choice;
 	bool zcopy = sdp_choice_judge(conn, size, len, waits) == SDP_WAY_ZCOPY;
 
-	if (zcopy)
+	if (zcopy) {
 		choice->size = size;
-	else
+	} else {
 		choice->copying = true;
+		__sdp_choice_watch(conn);
+	}
 	return zcopy;
 }
 

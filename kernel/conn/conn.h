@@ -92,6 +92,7 @@ struct sdp_tx {
 	struct sdp_buf *returning;	/* what TCP is being given */
 	unsigned long moved_at;		/* when some last left */
 	unsigned long starved_at;	/* when memory last ran out; or 0 */
+	u8 early;			/* buffers with room, sent while busy */
 	bool corked;
 	bool stalled;			/* for want of credits */
 	bool zcopy_wait;		/* the owner waits for its pieces */
@@ -122,6 +123,7 @@ struct sdp_rx {
 	bool impatient;			/* the last was such a call */
 	bool cramped;			/* its cgroup has no room for growth */
 	u8 bounced;			/* 1 or 2 last Reads were not direct */
+	u8 run;				/* full messages in a row */
 	bool draining;			/* its ring is being given back */
 	u32 ring_max;			/* the most buffers that it has had */
 	u32 lap;			/* large messages since @lap_at */
@@ -149,6 +151,7 @@ struct sdp_cost {
 	unsigned long expires;		/* in jiffies: a trial is then due */
 	bool known;
 	bool fresh;			/* no trial has begun since */
+	bool warm;			/* it has had a trial's second round */
 };
 
 struct sdp_choice {

@@ -69,8 +69,10 @@ static void sdp_rx_size_ring(struct sdp_conn *conn, u32 len)
 	u64 now;
 
 	rx->draining = false;
-	/* The peer has sent a whole ring between two polls. */
-	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS)
+	rx->run = len < conn->mss ? 0 : min(rx->run + 1, SDP_DEPTH_MIN);
+	/* The peer may know of only half the ring, which should hold a send. */
+	if (sdp_credit_theirs(&link->credit) < SDP_MIN_BUFS ||
+	    2 * rx->run + SDP_RESERVED_BUFS > link->ring_size)
 		sdp_link_grow_ring(link, SDP_DEPTH_MIN);
 	if (len < SDP_BUF_SIZE / 2 || ++rx->lap < link->ring_size)
 		return;

@@ -6,6 +6,9 @@
 #define SDP_CORK_DELAY		(HZ / 5)
 #define SDP_UPDATE_DELAY	(HZ / 10)
 
+/* Of a link's queue entries, one in so many may go to a buffer with room. */
+#define SDP_EARLY_SHARE		(SDP_DEPTH_MIN + 1)
+
 static void sdp_tx_note(struct sdp_conn *conn, const struct sdp_msg *msg)
 {
 	trace_sdp_msg_tx(conn->number, msg);
@@ -93,14 +96,17 @@ bool sdp_tx_corked(struct sdp_conn *conn)
 /*
  * Should a buffer with room wait for more? Under cork it does. Otherwise it
  * waits only for a completion that is on its way, so writes coalesce exactly
- * when they come faster than the wire takes them.
+ * when they come faster than the wire takes them. On a long path that wait is
+ * a round trip, which the first few are spared.
  */
 static bool sdp_tx_holds(struct sdp_conn *conn, const struct sdp_buf *buf)
 {
 	if (!sdp_buf_room(buf) || conn->state != SDP_CONN_OPEN ||
 	    (conn->shutdown & SEND_SHUTDOWN))
 		return false;
-	return sdp_tx_corked(conn) || sdp_link_busy(conn->link);
+	return sdp_tx_corked(conn) ||
+	       (sdp_link_busy(conn->link) &&
+		conn->tx.early >= conn->link->depth / SDP_EARLY_SHARE);
 }
 
 static void sdp_tx_note_stall(struct sdp_conn *conn)
@@ -142,6 +148,10 @@ static bool sdp_tx_next_buf(struct sdp_conn *conn)
 		return false;
 	if (unlikely(sdp_buf_len(buf) > conn->mss))
 		return sdp_tx_post_front(conn, buf);
+	if (!sdp_link_busy(conn->link))
+		tx->early = 0;
+	else if (sdp_buf_room(buf) && tx->early < U8_MAX)
+		tx->early++;
 	list_del(&buf->node);
 	tx->posted_bufs++;
 	tx->unsent -= sdp_buf_len(buf);
