@@ -207,11 +207,20 @@ static inline bool sdp_rx_may_repeat(const struct sdp_conn *conn)
 				     NULL : &conn->engine);
 }
 
+/* The bytes in the queue that a receive would return. */
+static inline u32 sdp_rx_data(const struct sdp_conn *conn)
+{
+	const struct sdp_rx *rx = &conn->rx;
+
+	return rx->bytes - (rx->urgent && !sock_flag(conn->sk, SOCK_URGINLINE));
+}
+
 /* Then TCP would say nothing of the bytes that make up the difference. */
 static inline bool sdp_rx_below_lowat(const struct sdp_conn *conn)
 {
-	return conn->rx.bytes &&
-	       conn->rx.bytes < READ_ONCE(conn->sk->sk_rcvlowat);
+	u32 data = sdp_rx_data(conn);
+
+	return data && data < READ_ONCE(conn->sk->sk_rcvlowat);
 }
 
 /* Has a driver, such as iscsi_tcp, taken over the reading of the anchor? */

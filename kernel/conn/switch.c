@@ -55,8 +55,8 @@ u32 sdp_conn_wants(struct sdp_conn *conn, u32 seq, size_t more)
 	sdp_conn_lock(conn);
 	want = sdp_receiver_wants(receiver, seq);
 	if (!sdp_receiver_guards(receiver)) {
-		if (!want && conn->rx.bytes && conn->rx.bytes < more)
-			want = min_t(size_t, more - conn->rx.bytes, INT_MAX);
+		if (!want && conn->rx.bytes && sdp_rx_data(conn) < more)
+			want = min_t(size_t, more - sdp_rx_data(conn), INT_MAX);
 		if (!sdp_rx_has_room(conn))
 			want = 0;
 	} else if (sdp_conn_awaits_reset(conn)) {

@@ -4,6 +4,7 @@
  * call fares in the middle of that is in its own subject, as a SWITCH_TEST.
  */
 #include <endian.h>
+#include <linux/sockios.h>
 #include <stdint.h>
 
 #include "../harness/harness.h"
@@ -192,6 +193,25 @@ BOTH_TEST(back_and_forth_unread)
 	CHECK_EQ(recv_until_eof(p.b, 0), len);
 	CHECK_EQ(link_received(p.b), len / 2);
 	CHECK_EQ(sdp_info(p.b).tcp_rx_bytes, len / 2);
+}
+
+/* The urgent byte is in the link's queue, and is not among those peeked at. */
+BOTH_TEST(peek_goes_from_an_urgent_byte_into_tcp)
+{
+	struct pair p;
+	char buf[100];
+
+	freeze_paths();
+	p = new_pair();
+	attach_link(p);
+	CHECK_EQ(send(p.a, "!", 1, MSG_OOB), 1);
+	wait_for(p.b, POLLPRI);
+	detach_link(p);
+	send_data(p.a, 0, 2 * sizeof(buf));
+	WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+	CHECK_EQ(recv(p.b, buf, sizeof(buf), MSG_PEEK), sizeof(buf));
+	check_pattern(buf, 0, sizeof(buf));
+	CHECK_EQ(link_received(p.b), 1);
 }
 
 BOTH_TEST(link_that_was_never_used_goes_back)
