@@ -62,7 +62,7 @@ enum sdp_need {
 	SDP_NEED_INPUT	= BIT(0),	/* fetch the bytes before a Switch */
 	SDP_NEED_OUTPUT	= BIT(1),	/* write the send queue to TCP */
 	SDP_NEED_FIN	= BIT(2),
-	SDP_NEED_RESET	= BIT(3),
+	SDP_NEED_RESET	= BIT(3),	/* after that, if both are set */
 	SDP_NEED_LINK	= BIT(4),	/* a strict sender has bytes waiting */
 	SDP_NEED_PEER	= BIT(5),	/* likewise, but the peer has closed */
 	SDP_NEED_CHECK	= BIT(6),	/* may it still have its link? */
@@ -211,6 +211,7 @@ struct sdp_conn {
 	enum sdp_conn_state state;
 	int error;			/* to reset the anchor with, or 0 */
 	u8 shutdown;			/* as the program asked */
+	bool fin_first;			/* FIN was due before the reset */
 	bool orphan;			/* its socket has been closed */
 	bool orphan_charged;		/* it counts against max_orphans */
 	bool peer_closed;		/* so has the peer's */

@@ -274,6 +274,8 @@ void sdp_tx_purge(struct sdp_conn *conn)
 	struct sdp_buf *buf, *next;
 	struct sdp_piece *piece;
 
+	/* A stream that is cut short must not seem to end. */
+	conn->fin_first &= !sdp_tx_pending(conn);
 	list_for_each_entry_safe(buf, next, &tx->queue, node) {
 		list_del(&buf->node);
 		sdp_tx_free(conn, buf);

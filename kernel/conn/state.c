@@ -133,10 +133,12 @@ void __sdp_conn_end(struct sdp_conn *conn, enum sdp_end why, int error)
 
 	/* TCP would send the last writes ahead of its RST, so they go first. */
 	if (ending->flushes) {
+		conn->fin_first = conn->shutdown & SEND_SHUTDOWN;
 		sdp_conn_set_state(conn, SDP_CONN_ABORTING);
 		sdp_timer_set(conn, SDP_TIMER_CLOSE, SDP_ABORT_TIMEOUT);
 		return;
 	}
+	conn->fin_first &= sdp_tx_delivered(conn);
 	sdp_conn_set_state(conn, SDP_CONN_CLOSED);
 	sdp_timer_clear(conn, SDP_TIMER_CLOSE);
 	if (conn->orphan_charged)

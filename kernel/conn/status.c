@@ -37,7 +37,8 @@ static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_may_repeat(conn)))
 		needs |= SDP_NEED_SHUT_RD;
 	if (unlikely(conn->state == SDP_CONN_CLOSED))
-		return needs | (conn->error ? SDP_NEED_RESET : SDP_NEED_FIN);
+		return needs | (conn->error ? SDP_NEED_RESET : 0) |
+		       (!conn->error || conn->fin_first ? SDP_NEED_FIN : 0);
 	if (anchor->tx.state == SDP_SENDER_RETURNING)
 		needs |= SDP_NEED_OUTPUT;
 	if (unlikely(conn->state == SDP_CONN_ABORTING))

@@ -216,6 +216,22 @@ BOTH_TEST(bytes_by_tcp_after_full_shutdown_reset)
 	wait_for(p.a, POLLERR);
 }
 
+/* The FIN of a link's bytes waits for their acknowledgment. */
+TEST(end_of_stream_goes_ahead_of_reset)
+{
+	for (long i = repeats(10); i; i--) {
+		struct pair p = new_pair();
+
+		exchange(p.a, p.b);
+		send_data(p.a, 0, 100);
+		OK(close(p.a));
+		send_data(p.b, 0, 1);
+		wait_for(p.b, POLLERR);
+		CHECK_EQ(recv_until_eof(p.b, 0), 100);
+		OK(close(p.b));
+	}
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");
