@@ -161,7 +161,7 @@ bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 	if (!(needs & SDP_NEED_RESET) &&
 	    sdp_needs_shutdown(needs) != SHUTDOWN_MASK)
 		return false;
-	sdp_sock_fin_before_reset(ssk, needs);
+	sdp_sock_send_late_fin(ssk, needs);
 	sdp_close_now(ssk, needs & SDP_NEED_RESET ? -ECONNABORTED : 0);
 	return true;
 }

@@ -284,7 +284,7 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 	needs = sdp_conn_needs(conn);
 	if (READ_ONCE(sk->sk_state) == TCP_CLOSE)
 		return;
-	sdp_sock_fin_before_reset(ssk, needs);
+	sdp_sock_send_late_fin(ssk, needs);
 	if (needs & SDP_NEED_RESET) {
 		int error = -READ_ONCE(conn->view.error);
 

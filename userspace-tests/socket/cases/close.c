@@ -225,8 +225,10 @@ TEST(end_of_stream_goes_ahead_of_reset)
 		exchange(p.a, p.b);
 		send_data(p.a, 0, 100);
 		OK(close(p.a));
-		send_data(p.b, 0, 1);
-		wait_for(p.b, POLLERR);
+		/* A Resume record ahead of the byte can draw the reset. */
+		if (send(p.b, "x", 1, MSG_NOSIGNAL) < 0)
+			CHECK_EQ(errno, EPIPE);
+		WAIT_UNTIL(poll_now(p.b) & (POLLERR | POLLHUP));
 		CHECK_EQ(recv_until_eof(p.b, 0), 100);
 		OK(close(p.b));
 	}
