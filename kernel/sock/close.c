@@ -50,7 +50,8 @@ static bool sdp_close_has_sent_all(const struct sdp_sock *ssk)
 
 	conn = rcu_dereference_protected(ssk->conn,
 					 lockdep_is_held(&ssk->lock));
-	return sdp_conn_needs(conn) & SDP_NEED_FIN;
+	return (sdp_conn_needs(conn) & (SDP_NEED_FIN | SDP_NEED_RESET)) ==
+	       SDP_NEED_FIN;
 }
 
 /* Reset a socket that no file has, unless it has as good as finished. */
