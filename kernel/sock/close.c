@@ -50,7 +50,8 @@ static bool sdp_close_has_sent_all(const struct sdp_sock *ssk)
 
 	conn = rcu_dereference_protected(ssk->conn,
 					 lockdep_is_held(&ssk->lock));
-	return sdp_conn_needs(conn) & SDP_NEED_FIN;
+	return (sdp_conn_needs(conn) & (SDP_NEED_FIN | SDP_NEED_RESET)) ==
+	       SDP_NEED_FIN;
 }
 
 /* Reset a socket that no file has, unless it has as good as finished. */
@@ -161,6 +162,7 @@ bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 	if (!(needs & SDP_NEED_RESET) &&
 	    sdp_needs_shutdown(needs) != SHUTDOWN_MASK)
 		return false;
+	sdp_sock_send_late_fin(ssk, needs);
 	sdp_close_now(ssk, needs & SDP_NEED_RESET ? -ECONNABORTED : 0);
 	return true;
 }

@@ -216,6 +216,24 @@ BOTH_TEST(bytes_by_tcp_after_full_shutdown_reset)
 	wait_for(p.a, POLLERR);
 }
 
+/* The FIN of a link's bytes waits for their acknowledgment. */
+TEST(end_of_stream_goes_ahead_of_reset)
+{
+	for (long i = repeats(10); i; i--) {
+		struct pair p = new_pair();
+
+		exchange(p.a, p.b);
+		send_data(p.a, 0, 100);
+		OK(close(p.a));
+		/* A Resume record ahead of the byte can draw the reset. */
+		if (send(p.b, "x", 1, MSG_NOSIGNAL) < 0)
+			CHECK_EQ(errno, EPIPE);
+		WAIT_UNTIL(poll_now(p.b) & (POLLERR | POLLHUP));
+		CHECK_EQ(recv_until_eof(p.b, 0), 100);
+		OK(close(p.b));
+	}
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");
