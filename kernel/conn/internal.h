@@ -199,12 +199,25 @@ static inline bool sdp_tx_delivered(const struct sdp_conn *conn)
 	       conn->anchor.tx.state != SDP_SENDER_RETURNING;
 }
 
+/* Return: the engine of its link, in whatever state; or NULL. */
+static inline const struct sdp_engine *
+sdp_conn_engine(const struct sdp_conn *conn)
+{
+	return conn->attachment == SDP_DETACHED ? NULL : &conn->engine;
+}
+
 /* Would the peer's next bytes by TCP perhaps be only those that it repeats? */
 static inline bool sdp_rx_may_repeat(const struct sdp_conn *conn)
 {
-	return sdp_anchor_may_repeat(&conn->anchor,
-				     conn->attachment == SDP_DETACHED ?
-				     NULL : &conn->engine);
+	return sdp_anchor_may_repeat(&conn->anchor, sdp_conn_engine(conn));
+}
+
+/* Must the anchor go on receiving, for a peer that has bytes in doubt? */
+static inline bool sdp_rx_is_needed(const struct sdp_conn *conn)
+{
+	return sdp_rx_may_repeat(conn) ||
+	       (conn->orphan &&
+		sdp_anchor_may_be_asked(&conn->anchor, sdp_conn_engine(conn)));
 }
 
 /* The bytes in the queue that a receive would return. */

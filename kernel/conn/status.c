@@ -34,7 +34,7 @@ static u16 sdp_conn_find_needs(const struct sdp_conn *conn)
 	     conn->attachment == SDP_DETACHED))
 		needs |= SDP_NEED_MORE;
 	if (unlikely(conn->shutdown & RCV_SHUTDOWN) &&
-	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_may_repeat(conn)))
+	    (conn->state == SDP_CONN_CLOSED || !sdp_rx_is_needed(conn)))
 		needs |= SDP_NEED_SHUT_RD;
 	if (unlikely(conn->state == SDP_CONN_CLOSED))
 		return needs | (conn->error ? SDP_NEED_RESET : 0) |

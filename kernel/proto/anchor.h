@@ -202,4 +202,19 @@ static inline bool sdp_anchor_may_repeat(const struct sdp_anchor *a,
 	       (e && sdp_engine_peer_in_doubt(e));
 }
 
+/*
+ * Might a strict peer need another link, to learn that its bytes have arrived?
+ * @e is the engine of the attached link, or NULL.
+ */
+static inline bool sdp_anchor_may_be_asked(const struct sdp_anchor *a,
+					   const struct sdp_engine *e)
+{
+	const struct sdp_receiver *r = &a->rx;
+
+	if (!a->peer_strict || r->broken || !r->fenced)
+		return false;
+	return e ? r->doubted || sdp_engine_peer_in_doubt(e) :
+		   r->doubted && a->lost;
+}
+
 #endif /* _SDP_PROTO_ANCHOR_H */

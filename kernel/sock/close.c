@@ -4,7 +4,7 @@
  * that takes longer than the call, the socket becomes an orphan: its holder
  * keeps the anchor open, and its work finishes the close. It does so too while
  * the peer might repeat bytes by TCP, as a closed socket would answer those by
- * a reset, and drop what it has not sent.
+ * a reset, and drop what it has not sent; or might ask which of them it has.
  */
 
 #include "sock.h"

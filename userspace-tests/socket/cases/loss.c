@@ -3,6 +3,7 @@
  * A link is killed at a random point of a connection's life, and no program can
  * tell. The storms do the same to long streams in both directions.
  */
+#include <linux/sockios.h>
 #include <sys/sendfile.h>
 
 #include "../harness/harness.h"
@@ -117,6 +118,25 @@ static void send_with_notices(struct pair p)
 	}
 	finish(reader);
 	CHECK_EQ(count_notices(p.a), 0);
+}
+
+/* The link fails with the only acknowledgment, which the close was to send. */
+LOSS_TEST(read_and_close)
+{
+	prepare_for_losses();
+	for (long after = 1; after <= 4; after++) {
+		struct pair p = linked_pair(policies, SDP_ZCOPY_AUTO);
+
+		transfer(p.a, p.b, 0, 100);
+		arm_kill_at(after);
+		OK(close(p.b));
+		CHECK_EQ(recv_until_eof(p.a, 0), 0);
+		WAIT_UNTIL(!ioctl_value(p.a, SIOCOUTQ));
+		CHECK_EQ(poll_now(p.a) & (POLLERR | POLLHUP), 0);
+		disarm_kill();
+		OK(close(p.a));
+	}
+	CHECK_GE(kills_made(), 1);
 }
 
 LOSS_TEST(msg_zerocopy)
