@@ -159,8 +159,9 @@ static void sdp_rx_mark(struct sdp_conn *conn, const struct sdp_buf *buf)
 static void sdp_rx_refuse(struct sdp_conn *conn)
 {
 	sdp_conn_end(conn, SDP_END_RESET);
-	/* The anchor may have closed in good order, so acknowledge nothing. */
-	if (conn->state == SDP_CONN_CLOSED)
+	/* The anchor may close in good order, so acknowledge nothing. */
+	if (conn->state == SDP_CONN_CLOSED ||
+	    (conn->fin_first && sdp_tx_delivered(conn)))
 		sdp_conn_lose_link(conn, SDP_LOSS_NONE);
 }
 

@@ -167,7 +167,7 @@ bool sdp_close_if_done(struct sdp_sock *ssk, struct sdp_conn *conn)
 	return true;
 }
 
-static void sdp_close_later(struct sdp_sock *ssk)
+static void sdp_close_later(struct sdp_sock *ssk, u16 needs)
 {
 	int err;
 
@@ -188,6 +188,7 @@ static void sdp_close_later(struct sdp_sock *ssk)
 	release_sock(ssk->sk);
 
 	ssk->orphan = true;
+	sdp_sock_send_late_fin(ssk, needs);
 	spin_lock(&sdp_orphans_lock);
 	list_add_tail(&ssk->orphan_node, &sdp_orphans);
 	spin_unlock(&sdp_orphans_lock);
@@ -227,7 +228,7 @@ int sdp_release(struct socket *sock)
 		sdp_close_conn(ssk, conn);
 		mutex_lock(&ssk->lock);
 		if (!sdp_close_if_done(ssk, conn))
-			sdp_close_later(ssk);
+			sdp_close_later(ssk, sdp_conn_needs(conn));
 		sdp_conn_put(conn);
 	} else {
 		sdp_close_now(ssk, 0);
