@@ -65,10 +65,11 @@ static void behind_unread_bytes(struct rig *rig, const void *arg)
 	struct sdp_info info;
 
 	rig_connect(rig, BOTH);
-	rig_tcp_send(rig, 1000);
 	end_send(&rig->end, 2000);
 	rig_get_link(rig);
 	rig_attach(rig, IS_READY, 0);
+	/* Only now, as a reader that leaves bytes lying gets no link. */
+	rig_tcp_send(rig, 1000);
 	rig_switch(rig);
 	peer_send_data(&rig->peer, 300);
 	check_equal(end_recv(&rig->end, 1300), 1300);
