@@ -38,7 +38,7 @@ static s64 sdp_choice_overhead(const struct sdp_conn *conn, u32 size)
 /* Take a sample, of which the round trips explain @overhead for each KiB. */
 static void sdp_cost_update(struct sdp_cost *cost, s64 overhead)
 {
-	s64 sample = div_u64(cost->busy * SZ_1K, cost->bytes) - overhead;
+	s64 sample = div64_u64(cost->busy * SZ_1K, cost->bytes) - overhead;
 	unsigned long life = nsecs_to_jiffies(cost->busy * SDP_COST_LIFE);
 
 	/* Noise only ever adds time. */

@@ -199,7 +199,7 @@ void sdp_conn_drain(struct sdp_conn *conn)
 {
 	if (!sdp_conn_live(conn))
 		return;
-	sdp_conn_poll(conn, 2 * SDP_POLL_BATCHES);
+	sdp_conn_poll(conn, INT_MAX);
 	if (sdp_conn_live(conn))
 		sdp_rx_progress(conn);
 }

@@ -290,6 +290,9 @@ void sdp_link_return(struct sdp_link *link)
 	/* Only this lock keeps it from being forgotten once it has no user. */
 	spin_lock(&sdp_pool_lock);
 	sdp_link_set_user(link, NULL, NULL);
+	/* The next user's SO_RCVBUF would have no say about such a ring. */
+	if (link->credit.posted > SDP_DEPTH_MIN)
+		sdp_link_expire(link);
 	__sdp_link_list(link);
 	/* The work takes no notice of a link that is lent. */
 	if (needs_work || sdp_link_interrupted(link) || sdp_link_error(link) ||
