@@ -140,10 +140,11 @@ static int sdp_recv_peeked(const struct sdp_recv *recv,
 			   const struct sdp_conn *conn)
 {
 	const struct sdp_call *call = &recv->call;
-	const struct sock *sk = call->sk;
+	struct sock *sk = call->sk;
 
 	if (sdp_recv_has_ended(recv->ssk) && (call->done || !sdp_tcp_inq(sk)))
-		return 0;
+		return call->done || sock_flag(sk, SOCK_DONE) ? 0 :
+		       sock_error(sk);
 	if (call->done &&
 	    (READ_ONCE(conn->view.rx_full) || sdp_tcp_at_mark(sk)))
 		return 0;

@@ -234,6 +234,24 @@ TEST(end_of_stream_goes_ahead_of_reset)
 	}
 }
 
+TEST(peek_beyond_the_queue_meets_the_reset)
+{
+	struct pair p = new_pair();
+	char byte;
+
+	/* Older kernels' TCP lacks the option. */
+	if (try_option(p.b, SOL_SOCKET, SO_PEEK_OFF, 100)) {
+		CHECK_EQ(errno, EOPNOTSUPP);
+		return;
+	}
+	send_data(p.a, 0, 100);
+	wait_queued(p.b, 100);
+	abort_connection(p.a);
+	WAIT_UNTIL(poll_now(p.b) & POLLHUP);
+	FAILS(recv(p.b, &byte, 1, MSG_PEEK), ECONNRESET);
+	recv_data(p.b, 0, 100);
+}
+
 TEST(zero_linger_resets)
 {
 	long sent = counter("resets_tx"), received = counter("resets_rx");
