@@ -57,7 +57,10 @@ static bool sdp_tcp_has_data(struct sdp_sock *ssk)
 	if (conn) {
 		/* Either we see the fence, or who raises it sees the bytes. */
 		smp_mb();
-		if (READ_ONCE(conn->view.watch) && sdp_tcp_unread(ssk->sk))
+		/* TCP announces an urgent byte before it queues the segment. */
+		if (READ_ONCE(conn->view.watch) &&
+		    (sdp_tcp_unread(ssk->sk) ||
+		     READ_ONCE(tcp_sk(ssk->sk)->urg_data)))
 			sdp_sock_schedule(ssk, 0);
 	} else if (sdp_sock_listens(ssk) && sdp_sock_is_strict(ssk)) {
 		sdp_sock_schedule(ssk, 0);

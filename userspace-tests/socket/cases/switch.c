@@ -214,6 +214,27 @@ BOTH_TEST(peek_goes_from_an_urgent_byte_into_tcp)
 	CHECK_EQ(link_received(p.b), 1);
 }
 
+/* TCP announces nothing else that is below the low water mark. */
+BOTH_TEST(urgent_byte_behind_a_record_shows)
+{
+	struct pair p;
+	char byte;
+
+	freeze_paths();
+	p = new_pair();
+	attach_link(p);
+	CHECK_EQ(send(p.a, "1", 1, MSG_OOB), 1);
+	send_data(p.a, 0, 4000);
+	set_option(p.b, SOL_SOCKET, SO_RCVLOWAT, 3000);
+	WAIT_UNTIL(link_received(p.b) == 4001);
+	CHECK_EQ(recv(p.b, &byte, 1, MSG_OOB), 1);
+	detach_link(p);
+	CHECK_EQ(send(p.a, "..2", 3, MSG_OOB), 3);
+	WAIT_UNTIL(poll_now(p.b) & POLLPRI);
+	CHECK_EQ(recv(p.b, &byte, 1, MSG_OOB), 1);
+	CHECK_EQ(byte, '2');
+}
+
 BOTH_TEST(link_that_was_never_used_goes_back)
 {
 	struct pair p;
