@@ -38,8 +38,9 @@ static void in_doubt(struct rig *rig)
 	peer_sync(&rig->peer);
 	rig_leave_unacknowledged(rig);
 	rig_lose_link(rig);
-	end_send(&rig->end, 100);
 	rig_await_request(rig, IS_STRICT | IS_READY);
+	/* Any sooner, and the old link might put these in doubt too. */
+	end_send(&rig->end, 100);
 	rig_accept_attach(rig, IS_STRICT);
 }
 
