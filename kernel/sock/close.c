@@ -97,7 +97,7 @@ static struct sdp_conn *sdp_close_begin(struct sdp_sock *ssk)
 		sdp_closed_add(ssk);
 
 	spin_lock_bh(&ssk->state_lock);
-	ssk->shutdown = SHUTDOWN_MASK;
+	WRITE_ONCE(ssk->shutdown, SHUTDOWN_MASK);
 	conn = sdp_sock_conn_get(ssk);
 	if (!conn)
 		ssk->named = false;

@@ -172,7 +172,7 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	ssk->client = client;
 	WRITE_ONCE(ssk->plain, ssk->policy == SDP_POLICY_TCP || ssk->unseen);
 	ssk->had_link = false;
-	ssk->shutdown = 0;
+	WRITE_ONCE(ssk->shutdown, 0);
 	WRITE_ONCE(ssk->fallback, SDP_FALLBACK_NONE);
 	ssk->fallbacks = 0;
 	ssk->ask = (struct sdp_ask) {

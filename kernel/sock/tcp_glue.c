@@ -115,6 +115,15 @@ static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
 				       SDP_SERVER_DELAY : 0);
 }
 
+/*
+ * A strict connect ends later than TCP's. io_uring takes any wake-up for its
+ * end, and would fail with EALREADY. Only a lingering close() needs them.
+ */
+static bool sdp_tcp_is_hidden(const struct sdp_sock *ssk)
+{
+	return sdp_sock_awaits_link(ssk) && !READ_ONCE(ssk->shutdown);
+}
+
 static void sdp_tcp_state_change(struct sock *sk)
 {
 	u8 state = READ_ONCE(sk->sk_state);
@@ -127,8 +136,9 @@ static void sdp_tcp_state_change(struct sock *sk)
 		WRITE_ONCE(ssk->tcp_state, state);
 		sdp_tcp_entered(ssk, state);
 	}
+	if (!ssk || !sdp_tcp_is_hidden(ssk))
+		sdp_tcp.state_change(sk);
 	rcu_read_unlock();
-	sdp_tcp.state_change(sk);
 }
 
 /* A strict listener has a child that can be accepted. */

@@ -3,7 +3,6 @@
 #include <time.h>
 
 #include <linux/errqueue.h>
-#include <linux/filter.h>
 #include <linux/net_tstamp.h>
 
 #include "../harness/harness.h"
@@ -67,15 +66,6 @@ OPTION_TEST(pacing)
 	transfer(p.a, p.b, 0, PACING_RATE);
 	CHECK_GE(now_ms() - start, 400);
 	check_stays(p, linked);
-}
-
-static void set_filter(int fd, unsigned int keep)
-{
-	struct sock_filter code = BPF_STMT(BPF_RET | BPF_K, keep);
-	struct sock_fprog program = { 1, &code };
-
-	OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program,
-		      sizeof(program)));
 }
 
 static void pass_all(int fd)

@@ -66,6 +66,30 @@ TEST(connect_refused)
 	CHECK_EQ(result, -ECONNREFUSED);
 }
 
+/* As on any real wire, the answer comes after the request has begun to poll. */
+TEST(connect_is_answered_late)
+{
+	int admits = full_listener(), refuses = bound_server();
+	struct address to = local_name(admits), nowhere = local_name(refuses);
+	int client = new_client(AF_INET), connected, refused;
+
+	set_filter(refuses, 0);
+	OK(listen(refuses, 1));
+	io_uring_prep_connect(request(&connected), client, &to.sa, to.len);
+	io_uring_prep_connect(request(&refused), new_client(AF_INET),
+			      &nowhere.sa, nowhere.len);
+	run(0);
+
+	OK(close(refuses));
+	for (int i = 0; i < full_backlog(); i++)
+		accept_from(admits);
+	run(2);
+	CHECK_EQ(connected, 0);
+	CHECK_EQ(refused, -ECONNREFUSED);
+	check_client(client);
+	exchange(client, accept_from(admits));
+}
+
 static void check_send_and_recv(struct pair p, long len)
 {
 	char *buf = new_buffer(len);

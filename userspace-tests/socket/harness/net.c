@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <arpa/inet.h>
 #include <err.h>
+#include <linux/filter.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 
@@ -327,6 +328,15 @@ void set_linger(int fd, int seconds)
 	struct linger linger = { .l_onoff = 1, .l_linger = seconds };
 
 	OK(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)));
+}
+
+void set_filter(int fd, unsigned int keep)
+{
+	struct sock_filter code = BPF_STMT(BPF_RET | BPF_K, keep);
+	struct sock_fprog program = { 1, &code };
+
+	OK(setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &program,
+		      sizeof(program)));
 }
 
 void set_nonblocking(int fd, bool on)

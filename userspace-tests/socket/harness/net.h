@@ -95,6 +95,8 @@ int try_option(int fd, int level, int name, int value);
 void set_option(int fd, int level, int name, int value);
 void set_timeout(int fd, int name, long ms);
 void set_linger(int fd, int seconds);
+/* The socket keeps the first @keep bytes of each packet; 0 drops it. */
+void set_filter(int fd, unsigned int keep);
 void set_nonblocking(int fd, bool on);
 int socket_error(int fd);
 int ioctl_value(int fd, unsigned long request);
