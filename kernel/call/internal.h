@@ -26,6 +26,7 @@ int sdp_call_wait(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_call_wait_killable(struct sdp_conn *conn, struct sdp_call *call);
 bool sdp_call_wait_briefly(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_call_wait_read(struct sdp_conn *conn, struct sdp_call *call);
+bool sdp_call_wait_owed(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_call_wait_pieces(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_send_wait_turn(struct sdp_conn *conn, struct sdp_call *call);
 int sdp_send_wait_space(struct sdp_conn *conn, struct sdp_call *call);

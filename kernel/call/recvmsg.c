@@ -122,7 +122,10 @@ static int sdp_recv_wait(struct sdp_conn *conn, struct sdp_call *call)
 
 	sdp_conn_disown(conn, &conn->rx.owner);
 	sdp_conn_progress(conn);
-	err = sdp_call_wait(conn, call);
+	if (!call->timeo && !call->done && sdp_rx_is_owed(conn))
+		err = sdp_call_wait_owed(conn, call) ? 0 : -EAGAIN;
+	else
+		err = sdp_call_wait(conn, call);
 	return err ?: sdp_recv_own(conn, call) ?: 1;
 }
 
@@ -248,13 +251,13 @@ u32 sdp_call_inq(struct sdp_conn *conn)
 
 	sdp_conn_lock(conn);
 	if (!rx->bytes && !rx->owner && !sdp_rx_reading(conn) &&
-	    sdp_rx_offered(conn)) {
+	    (sdp_rx_offered(conn) || sdp_rx_is_owed(conn))) {
 		sdp_zcopy_fetch(conn);
 		sdp_conn_progress(conn);
 		/* If the offer was declined, the peer's kernel sends Data. */
 		while (!rx->bytes && !rx->readers && sdp_conn_flows(conn) &&
-		       !sdp_rx_reading(conn))
-			if (!sdp_call_wait_briefly(conn, &call))
+		       rx->owed && !sdp_rx_reading(conn))
+			if (!sdp_call_wait_owed(conn, &call))
 				break;
 	}
 	while (!rx->bytes && !rx->owner && sdp_rx_reading(conn))

@@ -106,6 +106,16 @@ int sdp_call_wait_read(struct sdp_conn *conn, struct sdp_call *call)
 	return sdp_call_wait(conn, call);
 }
 
+/* Wait for the Data of a declined offer. Return: false if it is overdue. */
+bool sdp_call_wait_owed(struct sdp_conn *conn, struct sdp_call *call)
+{
+	if (sdp_call_wait_briefly(conn, call))
+		return true;
+	conn->rx.owed = false;
+	sdp_link_note_slow(conn->link);
+	return false;
+}
+
 /*
  * Wait for news of the call's pieces. If the peer keeps them for too long, only
  * stopping the link gets them back.

@@ -164,7 +164,7 @@ void sdp_zcopy_fetch(struct sdp_conn *conn)
 {
 	if (!sdp_rx_is_quick(conn) || !sdp_zcopy_bounce(conn) ||
 	    conn->rx.bounced)
-		sdp_sink_decline(&conn->engine.sink);
+		sdp_zcopy_rx_decline(conn);
 	conn->rx.bounced = true;
 }
 
@@ -258,7 +258,7 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 
 	/* It is the peer that makes room, so not every call can wait for it. */
 	if (!call->timeo && (full || !sdp_rx_is_quick(conn))) {
-		sdp_sink_decline(&conn->engine.sink);
+		sdp_zcopy_rx_decline(conn);
 		return 0;
 	}
 	if (full) {
@@ -287,6 +287,6 @@ int sdp_zcopy_recv(struct sdp_conn *conn, struct sdp_call *call)
 	if (!decline || (!call->timeo && !call->done))
 		decline |= !sdp_zcopy_bounce(conn);
 	if (decline)
-		sdp_sink_decline(&conn->engine.sink);
+		sdp_zcopy_rx_decline(conn);
 	return 0;
 }

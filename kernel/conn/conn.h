@@ -120,6 +120,7 @@ struct sdp_rx {
 	const struct task_struct *reader;	/* the last; only compared */
 	u32 read_max;			/* for a call that cannot wait */
 	bool impatient;			/* the last was such a call */
+	bool owed;			/* declined bytes had been readable */
 	bool cramped;			/* its cgroup has no room for growth */
 	bool bounced;			/* the last Read was not direct */
 	unsigned int readers;		/* tasks inside recvmsg() */

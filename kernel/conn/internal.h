@@ -174,6 +174,7 @@ static inline void sdp_count_received(struct sdp_conn *conn, enum sdp_stat stat,
 				      u32 len)
 {
 	sdp_receiver_fed(&conn->anchor.rx, len);
+	conn->rx.owed = false;
 	sdp_count_bytes(conn, stat, len);
 }
 

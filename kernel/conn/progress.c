@@ -38,6 +38,7 @@ void sdp_conn_detached(struct sdp_conn *conn)
 	conn->timers &= SDP_TIMERS_WITHOUT_LINK;
 	conn->check_due = false;
 	conn->rx.zcopy_len = 0;
+	conn->rx.owed = false;
 
 	sdp_piece_forget_link(conn);
 	doubt = sdp_tx_recall(conn);

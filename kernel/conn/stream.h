@@ -71,6 +71,7 @@ void sdp_zcopy_tx_cancel(struct sdp_conn *conn);
 
 /* zcopy_sink.c */
 void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
+void sdp_zcopy_rx_decline(struct sdp_conn *conn);
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
 
 /* state.c */
@@ -153,6 +154,13 @@ static inline long sdp_read_wait(const struct sdp_conn *conn)
 static inline bool sdp_rx_is_quick(const struct sdp_conn *conn)
 {
 	return sdp_read_wait(conn) && !sdp_link_is_slow(conn->link);
+}
+
+/* Is the peer about to send, as Data, bytes that poll() has announced? */
+static inline bool sdp_rx_is_owed(const struct sdp_conn *conn)
+{
+	return unlikely(conn->rx.owed) && sdp_conn_flows(conn) &&
+	       sdp_rx_is_quick(conn);
 }
 
 /* Is anything waiting to be handed to the queue pair? */

@@ -50,6 +50,21 @@ void sdp_zcopy_rx_cancel(struct sdp_conn *conn)
 	sdp_zcopy_rx_reset_timer(conn);
 }
 
+/**
+ * sdp_zcopy_rx_decline() - have the bytes on offer sent as Data
+ * @conn: a connection that is live
+ *
+ * poll() may have announced them, and some programs take an EAGAIN after that
+ * for an error. So the next call waits for them, as it would have for a Read.
+ *
+ * Context: sdp_conn.lock.
+ */
+void sdp_zcopy_rx_decline(struct sdp_conn *conn)
+{
+	conn->rx.owed |= !conn->rx.bytes && sdp_rx_offered(conn);
+	sdp_sink_decline(&conn->engine.sink);
+}
+
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 {
 	if (sdp_zcopy_awaits_peer(conn)) {
@@ -61,7 +76,7 @@ void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 		sdp_zcopy_rx_reset_timer(conn);
 	} else if (sdp_rx_offered(conn)) {
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_TIMEOUT);
-		sdp_sink_decline(&conn->engine.sink);
+		sdp_zcopy_rx_decline(conn);
 	}
 }
 
@@ -166,7 +181,7 @@ struct sdp_buf *sdp_zcopy_rx_progress(struct sdp_conn *conn)
 
 	if (sdp_zcopy_crossed(conn)) {
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_CROSSED);
-		sdp_sink_decline(&conn->engine.sink);
+		sdp_zcopy_rx_decline(conn);
 	}
 	return NULL;
 }

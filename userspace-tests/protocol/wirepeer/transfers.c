@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A peer that keeps the rules, including those that the module never uses. */
+#include <fcntl.h>
 #include <poll.h>
+#include <unistd.h>
 
 #include "rig.h"
 
@@ -202,6 +204,27 @@ static void peer_declines(struct rig *rig, const void *arg)
 	rig_close(rig);
 }
 
+/* A socket that has been readable does not say EAGAIN. */
+static void module_declines(struct rig *rig, const void *arg)
+{
+	struct peer *peer = &rig->peer;
+
+	set_sysctl("sdp/zcopy_grace_ms", "1");
+	rig_open(rig);
+	rig_pipeline(rig);
+	peer_send(peer, peer_window(peer, SRC_AVAIL, CALL_BYTES));
+	peer_await(peer, SEND_SM);
+
+	check_call(!fcntl(rig->end.fd, F_SETFL, O_NONBLOCK));
+	end_start_recv(&rig->end, 100);
+	usleep(JIFFIES_US);
+	peer_send_data(peer, 100);
+	check_equal(end_finish(&rig->end), 100);
+	check_equal(end_recv(&rig->end, 100), -EAGAIN);
+	check_call(!fcntl(rig->end.fd, F_SETFL, 0));
+	rig_close(rig);
+}
+
 static void peer_cancels(struct rig *rig, const void *arg)
 {
 	rig_open(rig);
@@ -275,6 +298,7 @@ const struct test_case transfer_cases[] = {
 	{ "peer_writes", peer_writes },
 	{ "module_writes", module_writes },
 	{ "peer_declines", peer_declines },
+	{ "module_declines", module_declines },
 	{ "peer_cancels", peer_cancels },
 	{ "late_answers", late_answers },
 	{ "buffer_size_stays", buffer_size_stays },
