@@ -305,9 +305,13 @@ static void sdp_relay_finish(struct sdp_sock *ssk, struct sdp_conn *conn)
 static bool sdp_relay_is_muted(const struct sock *sk,
 			       const struct sdp_conn *conn)
 {
-	return READ_ONCE(sk->sk_rcvlowat) > 1 && !sock_flag(sk, SOCK_DONE) &&
-	       READ_ONCE(sk->sk_state) != TCP_CLOSE &&
-	       (sdp_conn_needs(conn) & (SDP_NEED_INPUT | SDP_NEED_MORE));
+	if (READ_ONCE(sk->sk_rcvlowat) <= 1 || sock_flag(sk, SOCK_DONE) ||
+	    READ_ONCE(sk->sk_state) == TCP_CLOSE)
+		return false;
+	/* An urgent byte may have overtaken the record that it follows. */
+	return (sdp_conn_needs(conn) & (SDP_NEED_INPUT | SDP_NEED_MORE)) ||
+	       (READ_ONCE(conn->view.fenced) &&
+		READ_ONCE(tcp_sk(sk)->urg_data));
 }
 
 /* Do all that @conn needs. Return: when to do it again in any case, or 0. */
