@@ -21,6 +21,7 @@ static struct {
 	void (*data_ready)(struct sock *sk);
 	void (*write_space)(struct sock *sk);
 	void (*state_change)(struct sock *sk);
+	void (*error_report)(struct sock *sk);
 	bool known;
 } sdp_tcp __read_mostly;
 
@@ -80,6 +81,23 @@ static void sdp_tcp_data_ready(struct sock *sk)
 	rcu_read_unlock();
 }
 
+/*
+ * A strict connect ends later than TCP's. io_uring takes any wake-up for its
+ * end, and would fail with EALREADY. Only a lingering close() needs them.
+ */
+static bool sdp_tcp_may_wake(const struct sdp_sock *ssk)
+{
+	return !ssk || !sdp_sock_awaits_link(ssk) || READ_ONCE(ssk->shutdown);
+}
+
+static void sdp_tcp_error_report(struct sock *sk)
+{
+	rcu_read_lock();
+	if (sdp_tcp_may_wake(sdp_sk_rcu(sk)))
+		sdp_tcp.error_report(sk);
+	rcu_read_unlock();
+}
+
 static void sdp_tcp_write_space(struct sock *sk)
 {
 	const struct sdp_conn *conn;
@@ -91,8 +109,9 @@ static void sdp_tcp_write_space(struct sock *sk)
 	/* SO_SNDBUF and TCP_NOTSENT_LOWAT also announce a change this way. */
 	if (conn && sdp_conn_has_tx(conn))
 		sdp_sock_schedule(ssk, 0);
+	if (sdp_tcp_may_wake(ssk))
+		sdp_tcp.write_space(sk);
 	rcu_read_unlock();
-	sdp_tcp.write_space(sk);
 }
 
 static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
@@ -115,15 +134,6 @@ static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
 				       SDP_SERVER_DELAY : 0);
 }
 
-/*
- * A strict connect ends later than TCP's. io_uring takes any wake-up for its
- * end, and would fail with EALREADY. Only a lingering close() needs them.
- */
-static bool sdp_tcp_is_hidden(const struct sdp_sock *ssk)
-{
-	return sdp_sock_awaits_link(ssk) && !READ_ONCE(ssk->shutdown);
-}
-
 static void sdp_tcp_state_change(struct sock *sk)
 {
 	u8 state = READ_ONCE(sk->sk_state);
@@ -136,7 +146,7 @@ static void sdp_tcp_state_change(struct sock *sk)
 		WRITE_ONCE(ssk->tcp_state, state);
 		sdp_tcp_entered(ssk, state);
 	}
-	if (!ssk || !sdp_tcp_is_hidden(ssk))
+	if (sdp_tcp_may_wake(ssk))
 		sdp_tcp.state_change(sk);
 	rcu_read_unlock();
 }
@@ -152,6 +162,7 @@ static void __sdp_tcp_unhook(struct sock *sk)
 	WRITE_ONCE(sk->sk_data_ready, sdp_tcp.data_ready);
 	WRITE_ONCE(sk->sk_write_space, sdp_tcp.write_space);
 	WRITE_ONCE(sk->sk_state_change, sdp_tcp.state_change);
+	WRITE_ONCE(sk->sk_error_report, sdp_tcp.error_report);
 	RCU_INIT_POINTER(inet_csk(sk)->icsk_ulp_data, NULL);
 	sdp_uring_unhook(sk);
 }
@@ -247,6 +258,7 @@ int sdp_tcp_hook(struct sdp_sock *ssk)
 		WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
 		WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
 		WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
+		WRITE_ONCE(sk->sk_error_report, sdp_tcp_error_report);
 	}
 	release_sock(sk);
 	return taken ? -EBUSY : 0;
@@ -270,6 +282,7 @@ static void sdp_tcp_learn(const struct sock *sk)
 		sdp_tcp.data_ready = sk->sk_data_ready;
 		sdp_tcp.write_space = sk->sk_write_space;
 		sdp_tcp.state_change = sk->sk_state_change;
+		sdp_tcp.error_report = sk->sk_error_report;
 		/* Nobody hooks a sock before it has seen these. */
 		smp_store_release(&sdp_tcp.known, true);
 	}

@@ -90,6 +90,18 @@ TEST(connect_is_answered_late)
 	exchange(client, accept_from(admits));
 }
 
+TEST(connect_is_shut_down)
+{
+	struct address to = local_name(full_listener());
+	int client = new_client(AF_INET), result;
+
+	io_uring_prep_connect(request(&result), client, &to.sa, to.len);
+	run(0);
+	OK(shutdown(client, SHUT_RDWR));
+	run(1);
+	CHECK_EQ(result, -ECONNRESET);
+}
+
 static void check_send_and_recv(struct pair p, long len)
 {
 	char *buf = new_buffer(len);
