@@ -216,6 +216,7 @@ int sdp_call_recv(struct sdp_conn *conn, struct sdp_call *call)
 	conn->rx.readers++;
 	conn->rx.reader = current;
 	conn->rx.impatient = !call->timeo;
+	conn->rx.copies = !call->threshold;
 	err = sdp_recv_own(conn, call) ?: sdp_recv_all(conn, call);
 	conn->rx.readers--;
 	if (conn->rx.owner == current)

@@ -7,8 +7,6 @@
 
 #include "internal.h"
 
-#define SDP_SEND_BUF_MIN	SZ_2K
-
 /* A blocking call outwaits a shortage of memory, as it does on TCP. */
 static int sdp_send_wait_memory(struct sdp_conn *conn, struct sdp_call *call)
 {
@@ -38,33 +36,35 @@ static bool sdp_send_corked(const struct sdp_call *call)
 	       (tcp_sk(call->sk)->nonagle & TCP_NAGLE_CORK);
 }
 
-/* A buffer of the full size is used again, and so is mapped only once. */
-static bool sdp_send_recycles(const struct sdp_conn *conn, size_t len)
+/* Return: the room, @most at most, of a buffer that @len bytes leave in. */
+static u32 sdp_send_fit(const struct sdp_conn *conn, u32 len, u32 most)
 {
-	return SDP_BSDH_LEN + len > SDP_SHORT_MAX &&
-	       conn->tx.queued_bufs >= SDP_RING_MIN && !conn->path.bounces &&
-	       sdp_conn_sndbuf(conn) >= SDP_DEPTH_MIN * SDP_BUF_SIZE;
+	if (conn->tx.queued_bufs < SDP_RING_MIN || conn->path.bounces ||
+	    sdp_conn_sndbuf(conn) < SDP_DEPTH_MIN * SDP_BUF_SIZE)
+		return len;
+	/* These sizes are used again, and so allocated and mapped only once. */
+	return SDP_BSDH_LEN + len > SDP_SHORT_MAX ? most :
+	       min_t(u32, most, SDP_BUF_SMALL - SDP_BSDH_LEN);
 }
 
 static struct sdp_buf *sdp_send_alloc(struct sdp_conn *conn, size_t len)
 {
 	/* A corked buffer alone must not make the socket unwritable. */
 	u32 size = min(conn->mss, max_t(u32, sdp_conn_sndbuf(conn) / 2,
-					SDP_SEND_BUF_MIN));
+					SDP_BUF_SMALL));
 	struct sdp_buf *buf;
 
 	/* If it leaves at once, nothing will be appended. */
 	if (len < size && !conn->tx.corked && !sdp_tx_pending(conn) &&
-	    sdp_conn_live(conn) && !sdp_link_busy(conn->link) &&
-	    !sdp_send_recycles(conn, len))
-		size = len;
+	    sdp_conn_live(conn) && !sdp_link_busy(conn->link))
+		size = sdp_send_fit(conn, len, size);
 	buf = sdp_tx_alloc(conn, size);
 	if (likely(buf) || conn->tx.mem)
 		return buf;
 
 	/* As on TCP, an empty queue may overdraw a full cgroup a little. */
 	conn->tx.starved_at = jiffies ?: 1;
-	size = min_t(u32, SDP_BSDH_LEN + size, SDP_SEND_BUF_MIN);
+	size = min_t(u32, SDP_BSDH_LEN + size, SDP_BUF_SMALL);
 	buf = __sdp_buf_alloc(size, SDP_GFP | __GFP_HIGH | __GFP_ZERO);
 	return sdp_tx_reserve_header(buf);
 }

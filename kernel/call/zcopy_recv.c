@@ -16,37 +16,6 @@
 
 #define SDP_READS_MAX		2
 
-/* One small receive may be a header. So many mean that all will be small. */
-#define SDP_SMALL_READER	2
-
-/* What is read ahead for such a reader at a time. */
-#define SDP_READ_AHEAD		SZ_256K
-
-/* Find the bytes that a Read could fetch now. */
-static bool sdp_zcopy_next(struct sdp_conn *conn, struct sdp_advert *next)
-{
-	return sdp_conn_flows(conn) &&
-	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
-	       sdp_sink_peek(&conn->engine.sink, next);
-}
-
-/* Post a Read that fills @piece. Return: false if there is no region for it. */
-static bool sdp_zcopy_read(struct sdp_conn *conn, struct sdp_piece *piece,
-			   const struct sdp_advert *from)
-{
-	if (!sdp_piece_map(conn, piece)) {
-		sdp_piece_free(piece);
-		return false;
-	}
-	piece->posted_at = jiffies;
-	sdp_mr_read(conn->link, piece->mr, from->rkey, from->va);
-	sdp_link_post_sends(conn->link);
-	sdp_sink_claim(&conn->engine.sink, piece->span.len);
-	list_add_tail(&piece->node, &conn->rx.reading);
-	sdp_zcopy_rx_reset_timer(conn);
-	return true;
-}
-
 /* Return: false if the user's next bytes cannot be pinned or registered. */
 static bool sdp_zcopy_read_user(struct sdp_conn *conn, struct sdp_call *call,
 				u32 offered)
@@ -127,73 +96,6 @@ static int sdp_zcopy_read_direct(struct sdp_conn *conn, struct sdp_call *call)
 			return -EINTR;
 		}
 	}
-}
-
-/* Make up to @len bytes of buffers. Return: how many they have. */
-static u32 sdp_bounces_get(struct sdp_conn *conn, struct list_head *bufs,
-			   u32 len)
-{
-	struct sdp_buf *buf;
-	u32 done = 0;
-
-	/* Their size aligns them for DMA. Only whole pages can be joined. */
-	do {
-		buf = sdp_link_get_buf(conn->link, SDP_BUF_SIZE, DMA_NONE);
-		if (!buf)
-			break;
-		buf->end = min(len - done, buf->size);
-		list_add_tail(&buf->node, bufs);
-		done += buf->end;
-	} while (done < len && PAGE_ALIGNED(SDP_BUF_SIZE));
-	return done;
-}
-
-/* Return: a piece over new private buffers, for up to @len bytes; or NULL. */
-static struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
-{
-	struct sdp_piece *piece = NULL;
-	unsigned int pages = 0;
-	struct sdp_buf *buf;
-	LIST_HEAD(bufs);
-	u32 at;
-
-	len = min_t(u32, len, conn->path.mr_pages * PAGE_SIZE);
-	len = sdp_bounces_get(conn, &bufs, len);
-	buf = sdp_buf_first(&bufs);
-	if (buf)
-		piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
-					offset_in_page(buf->data), len);
-	if (!piece) {
-		sdp_buf_free_list(&bufs);
-		return NULL;
-	}
-	list_for_each_entry(buf, &bufs, node)
-		for (at = 0; at < buf->end; at += PAGE_SIZE)
-			piece->pages[pages++] = virt_to_page(buf->data + at);
-	list_splice(&bufs, &piece->bounces);
-	piece->span.padded = true;
-	piece->dest = true;
-	return piece;
-}
-
-/* Start a Read into private buffers. */
-static bool sdp_zcopy_bounce(struct sdp_conn *conn)
-{
-	struct sdp_rx *rx = &conn->rx;
-	u32 len = SDP_BUF_SIZE;
-	struct sdp_piece *piece;
-	struct sdp_advert next;
-
-	/* Only a peek can want more while the queue is full. */
-	if (!sdp_zcopy_next(conn, &next) || (rx->bytes && !sdp_rx_room(conn)))
-		return false;
-	rx->bounced = min(rx->bounced + 1, SDP_SMALL_READER);
-	if (rx->bounced == SDP_SMALL_READER && !rx->cramped)
-		len = clamp_t(u32, min(sdp_rx_room(conn), rx->read_max), len,
-			      SDP_READ_AHEAD);
-	piece = sdp_piece_bounce(conn, min(round_down(len, SDP_BUF_SIZE),
-					   next.len));
-	return piece && sdp_zcopy_read(conn, piece, &next);
 }
 
 /* Start to bring offered bytes into the queue, for a call that cannot wait. */

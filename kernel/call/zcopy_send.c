@@ -120,50 +120,39 @@ static void sdp_zcopy_charge(struct sdp_conn *conn, struct sdp_call *call,
 	call->done += len;
 }
 
-/* Return: how many of @len bytes could be copied into new pages. */
-static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter,
-			     u32 len)
+/* Return: how many bytes of @iter could be copied into the piece's buffers. */
+static u32 sdp_piece_copy_in(struct sdp_piece *piece, struct iov_iter *iter)
 {
+	struct sdp_buf *buf;
 	u32 done = 0;
 
-	while (done < len && !offset_in_page(done)) {
-		struct page *page;
-		size_t copied;
+	list_for_each_entry(buf, &piece->bounces, node) {
+		u32 copied = _copy_from_iter(sdp_buf_data(buf), buf->end, iter);
 
-		page = alloc_page(SDP_GFP);
-		if (!page)
-			break;
-		copied = copy_page_from_iter(page, 0, len - done < PAGE_SIZE ?
-					     len - done : PAGE_SIZE, iter);
-		if (!copied) {
-			put_page(page);
-			break;
-		}
-		piece->pages[done / PAGE_SIZE] = page;
-		sdp_memory_add(PAGE_SIZE);
 		done += copied;
+		if (copied < buf->end)
+			break;
 	}
+	iov_iter_revert(iter, done);
 	return done;
 }
 
 /* As sdp_piece_pin(), but the piece is a copy. */
 static struct sdp_piece *sdp_piece_copy(struct sdp_conn *conn,
-					struct sdp_call *call, size_t len)
+					struct sdp_call *call, u32 len)
 {
-	struct sdp_piece *piece;
+	struct sdp_piece *piece = sdp_piece_bounce(conn, len);
 
-	piece = sdp_piece_alloc(conn, SDP_PIECE_COPY, 0, len);
 	if (!piece)
 		return NULL;
 
 	sdp_conn_progress(conn);
 	mutex_unlock(&conn->lock);
-	piece->span.len = sdp_piece_copy_in(piece, call->iter, piece->span.len);
-	iov_iter_revert(call->iter, piece->span.len);
+	piece->span.len = sdp_piece_copy_in(piece, call->iter);
 	sdp_conn_lock(conn);
 	if (piece->span.len)
 		return piece;
-	kfree(piece);
+	sdp_piece_free(piece);
 	return NULL;
 }
 
@@ -332,7 +321,8 @@ ssize_t sdp_zcopy_send(struct sdp_conn *conn, struct sdp_call *call)
 		return sdp_zcopy_leave(conn, call,
 				       sdp_piece_pin(conn, call, len, false));
 	len = min_t(size_t, len, SDP_COPY_MAX);
-	if (sdp_zcopy_tx_backs_off(conn))
+	/* Buffers that are less than a page cannot share a region. */
+	if (!PAGE_ALIGNED(SDP_BUF_SIZE) || sdp_zcopy_tx_backs_off(conn))
 		return len;
 	return sdp_zcopy_leave(conn, call, sdp_piece_copy(conn, call, len));
 }

@@ -121,6 +121,8 @@ struct sdp_rx {
 	const struct task_struct *reader;	/* the last; only compared */
 	u32 read_max;			/* for a call that cannot wait */
 	bool impatient;			/* the last was such a call */
+	bool copies;			/* it had ZCopy off */
+	bool can_wait;			/* as the last SrcAvail said */
 	bool owed;			/* declined bytes had been readable */
 	bool cramped;			/* its cgroup has no room for growth */
 	u8 bounced;			/* 1 or 2 last Reads were not direct */

@@ -8,9 +8,6 @@
 
 #define SDP_RESERVED_BUFS	(SDP_MIN_BUFS - 1)
 
-/* Smaller payloads are copied, so that they do not tie up a whole buffer. */
-#define SDP_COPY_BREAK		SZ_2K
-
 /* A ring that is used up within so many round trips holds the peer back. */
 #define SDP_LAP_RTTS		3
 
@@ -121,8 +118,9 @@ void sdp_rx_enqueue(struct sdp_conn *conn, struct sdp_buf *buf)
 
 	/* Any two buffers in a row are thus at least half full. */
 	if (!tail || sdp_buf_room(tail) < len) {
-		tail = len > SDP_COPY_BREAK ? NULL :
-					      sdp_buf_alloc(SDP_COPY_BREAK);
+		/* A small payload is not to tie up a whole buffer. */
+		tail = len > SDP_BUF_SMALL ? NULL :
+		       sdp_conn_get_buf(conn, SDP_BUF_SMALL, DMA_NONE);
 		if (tail)
 			sdp_rx_queue_buf(conn, tail);
 	}
@@ -250,7 +248,7 @@ static bool sdp_rx_dispatch(struct sdp_conn *conn, const struct sdp_msg *msg,
 		rcu_read_unlock();
 	}
 	if (event->offered)
-		sdp_zcopy_rx_offered(conn, msg->advert.len);
+		sdp_zcopy_rx_offered(conn, msg);
 	if (msg->payload || event->offered)
 		sdp_rx_size_ring(conn, msg->payload);
 	return msg->payload;

@@ -72,7 +72,7 @@ void sdp_zcopy_tx_reset_timer(struct sdp_conn *conn);
 void sdp_zcopy_tx_timeout(struct sdp_conn *conn);
 
 /* zcopy_sink.c */
-void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len);
+void sdp_zcopy_rx_offered(struct sdp_conn *conn, const struct sdp_msg *msg);
 void sdp_zcopy_rx_returned(struct sdp_conn *conn, u32 filled);
 void sdp_zcopy_rx_progress(struct sdp_conn *conn, struct list_head *fetched);
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn);

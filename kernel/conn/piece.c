@@ -63,6 +63,59 @@ struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 	return piece;
 }
 
+/* Make up to @len bytes of buffers. Return: how many they have. */
+static u32 sdp_bounces_get(struct sdp_conn *conn, struct list_head *bufs,
+			   u32 len)
+{
+	struct sdp_buf *buf;
+	u32 done = 0;
+
+	/* Their size aligns them for DMA. Only whole pages can be joined. */
+	do {
+		buf = sdp_link_get_buf(conn->link, SDP_BUF_SIZE, DMA_NONE);
+		if (!buf)
+			break;
+		buf->end = min(len - done, buf->size);
+		list_add_tail(&buf->node, bufs);
+		done += buf->end;
+	} while (done < len && PAGE_ALIGNED(SDP_BUF_SIZE));
+	return done;
+}
+
+/**
+ * sdp_piece_bounce() - make a piece over private buffers
+ * @conn: a connection that is live
+ * @len: the bytes wanted; it may get fewer
+ *
+ * Context: sdp_conn.lock. May sleep.
+ * Return: the piece, or NULL.
+ */
+struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len)
+{
+	struct sdp_piece *piece = NULL;
+	unsigned int pages = 0;
+	struct sdp_buf *buf;
+	LIST_HEAD(bufs);
+	u32 at;
+
+	len = min_t(u32, len, conn->path.mr_pages * PAGE_SIZE);
+	len = sdp_bounces_get(conn, &bufs, len);
+	buf = sdp_buf_first(&bufs);
+	if (buf)
+		piece = sdp_piece_alloc(conn, SDP_PIECE_BOUNCE,
+					offset_in_page(buf->data), len);
+	if (!piece) {
+		sdp_buf_free_list(&bufs);
+		return NULL;
+	}
+	list_for_each_entry(buf, &bufs, node)
+		for (at = 0; at < buf->end; at += PAGE_SIZE)
+			piece->pages[pages++] = virt_to_page(buf->data + at);
+	list_splice(&bufs, &piece->bounces);
+	piece->span.padded = true;
+	return piece;
+}
+
 /**
  * sdp_piece_map() - give a piece a region, unless it has one
  * @conn: a connection that is live
@@ -203,8 +256,14 @@ void sdp_piece_free(struct sdp_piece *piece)
 
 static void sdp_piece_finish(struct sdp_conn *conn, struct sdp_piece *piece)
 {
+	struct sdp_buf *buf;
+
 	lockdep_assert_held(&conn->lock);
 	list_del(&piece->node);
+	while ((buf = sdp_buf_first(&piece->bounces))) {
+		list_del(&buf->node);
+		sdp_conn_put_buf(conn, buf);
+	}
 	if (piece->async) {
 		conn->tx.mem -= piece->span.len;
 		conn->tx.piece_bytes -= sdp_piece_left(piece);

@@ -17,6 +17,12 @@
 /* What a call that cannot wait reads at once, until the link proves faster. */
 #define SDP_READ_FIRST		SZ_64K
 
+/* One small receive may be a header. So many mean that all will be small. */
+#define SDP_SMALL_READER	2
+
+/* What is read ahead for such a reader at a time. */
+#define SDP_READ_AHEAD		SZ_256K
+
 enum sdp_piece_kind {
 	SDP_PIECE_PINNED,		/* a program's memory */
 	SDP_PIECE_PAGES,		/* pages that we hold references to */
@@ -73,6 +79,9 @@ void sdp_zcopy_tx_cancel(struct sdp_conn *conn);
 
 /* zcopy_sink.c */
 void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn);
+bool sdp_zcopy_read(struct sdp_conn *conn, struct sdp_piece *piece,
+		    const struct sdp_advert *from);
+bool sdp_zcopy_bounce(struct sdp_conn *conn);
 void sdp_zcopy_rx_decline(struct sdp_conn *conn);
 void sdp_zcopy_rx_cancel(struct sdp_conn *conn);
 
@@ -84,6 +93,7 @@ void sdp_conn_lose_link(struct sdp_conn *conn, enum sdp_loss why);
 struct sdp_piece *sdp_piece_alloc(const struct sdp_conn *conn,
 				  enum sdp_piece_kind kind, u32 offset,
 				  size_t len);
+struct sdp_piece *sdp_piece_bounce(struct sdp_conn *conn, u32 len);
 bool sdp_piece_map(struct sdp_conn *conn, struct sdp_piece *piece);
 void sdp_piece_free(struct sdp_piece *piece);
 void sdp_zcopy_miss(struct sdp_conn *conn, enum sdp_stat why);
@@ -150,6 +160,15 @@ static inline u32 sdp_rx_inq(const struct sdp_conn *conn)
 static inline bool sdp_rx_reading(const struct sdp_conn *conn)
 {
 	return sdp_conn_flows(conn) && conn->engine.sink.reads;
+}
+
+/* Find the bytes that a Read could fetch now. */
+static inline bool sdp_zcopy_next(struct sdp_conn *conn,
+				  struct sdp_advert *next)
+{
+	return sdp_conn_flows(conn) &&
+	       sdp_link_room(conn->link) >= SDP_MR_WRS &&
+	       sdp_sink_peek(&conn->engine.sink, next);
 }
 
 /* In jiffies. Needs no lock. */
@@ -237,14 +256,20 @@ static inline struct sdp_buf *sdp_tx_reserve_header(struct sdp_buf *buf)
 	return buf;
 }
 
+/* As sdp_link_get_buf(), with or without a link. */
+static inline struct sdp_buf *sdp_conn_get_buf(struct sdp_conn *conn, u32 size,
+					       enum dma_data_direction dir)
+{
+	return sdp_conn_live(conn) ? sdp_link_get_buf(conn->link, size, dir) :
+				     sdp_buf_alloc(size);
+}
+
 /* Return: an empty buffer with room for a header in front, or NULL. */
 static inline struct sdp_buf *sdp_tx_alloc(struct sdp_conn *conn, u32 payload)
 {
 	u32 size = SDP_BSDH_LEN + payload;
 
-	if (!sdp_conn_live(conn))
-		return sdp_tx_reserve_header(sdp_buf_alloc(size));
-	return sdp_tx_reserve_header(sdp_link_get_buf(conn->link, size,
+	return sdp_tx_reserve_header(sdp_conn_get_buf(conn, size,
 						      DMA_TO_DEVICE));
 }
 

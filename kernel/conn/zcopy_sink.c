@@ -36,6 +36,58 @@ void sdp_zcopy_rx_reset_timer(struct sdp_conn *conn)
 }
 
 /**
+ * sdp_zcopy_read() - post a Read that fills a piece
+ * @conn: the connection
+ * @piece: the piece, which is freed if it can have no region
+ * @from: what sdp_zcopy_next() has found
+ *
+ * Context: sdp_conn.lock. May sleep.
+ * Return: true if it was posted.
+ */
+bool sdp_zcopy_read(struct sdp_conn *conn, struct sdp_piece *piece,
+		    const struct sdp_advert *from)
+{
+	piece->dest = true;
+	piece->span.for_read = true;
+	if (!sdp_piece_map(conn, piece)) {
+		sdp_piece_free(piece);
+		return false;
+	}
+	piece->posted_at = jiffies;
+	sdp_mr_read(conn->link, piece->mr, from->rkey, from->va);
+	sdp_link_post_sends(conn->link);
+	sdp_sink_claim(&conn->engine.sink, piece->span.len);
+	list_add_tail(&piece->node, &conn->rx.reading);
+	sdp_zcopy_rx_reset_timer(conn);
+	return true;
+}
+
+/**
+ * sdp_zcopy_bounce() - start a Read into private buffers
+ * @conn: the connection
+ *
+ * Context: sdp_conn.lock. May sleep.
+ * Return: false if nothing is on offer, or there is no room or region for it.
+ */
+bool sdp_zcopy_bounce(struct sdp_conn *conn)
+{
+	struct sdp_rx *rx = &conn->rx;
+	u32 len = SDP_BUF_SIZE;
+	struct sdp_piece *piece;
+	struct sdp_advert next;
+
+	if (!sdp_zcopy_next(conn, &next) || (rx->bytes && !sdp_rx_room(conn)))
+		return false;
+	rx->bounced = min(rx->bounced + 1, SDP_SMALL_READER);
+	if (rx->bounced == SDP_SMALL_READER && !rx->cramped)
+		len = clamp_t(u32, min(sdp_rx_room(conn), rx->read_max), len,
+			      SDP_READ_AHEAD);
+	piece = sdp_piece_bounce(conn, min(round_down(len, SDP_BUF_SIZE),
+					   next.len));
+	return piece && sdp_zcopy_read(conn, piece, &next);
+}
+
+/**
  * sdp_zcopy_rx_cancel() - ask for the buffer of our SinkAvail back, if any
  * @conn: the connection
  *
@@ -65,6 +117,21 @@ void sdp_zcopy_rx_decline(struct sdp_conn *conn)
 	sdp_sink_decline(&conn->engine.sink);
 }
 
+/*
+ * The reader is late. To decline would only cost a source that can wait its
+ * copy: Reads fill the queue as well, and once it is full nothing moves anyway.
+ * Return: false if the offer has to be declined.
+ */
+static bool sdp_zcopy_keep_offer(struct sdp_conn *conn)
+{
+	const struct sdp_rx *rx = &conn->rx;
+
+	if (!rx->can_wait || rx->copies ||
+	    !READ_ONCE(conn->sn->zcopy_threshold))
+		return false;
+	return (rx->bytes && !sdp_rx_room(conn)) || sdp_zcopy_bounce(conn);
+}
+
 void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 {
 	if (sdp_zcopy_awaits_peer(conn)) {
@@ -74,14 +141,14 @@ void sdp_zcopy_rx_timeout(struct sdp_conn *conn)
 		sdp_zcopy_rx_cancel(conn);
 	} else if (conn->rx.readers) {
 		sdp_zcopy_rx_reset_timer(conn);
-	} else if (sdp_rx_offered(conn)) {
+	} else if (sdp_rx_offered(conn) && !sdp_zcopy_keep_offer(conn)) {
 		sdp_zcopy_miss(conn, SDP_STAT_MISS_TIMEOUT);
 		sdp_zcopy_rx_decline(conn);
 	}
 }
 
-/* A SrcAvail has brought @len bytes more to read. */
-void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len)
+/* A SrcAvail has brought more to read. */
+void sdp_zcopy_rx_offered(struct sdp_conn *conn, const struct sdp_msg *msg)
 {
 	/* They must not show as readable to a call that will not fetch them. */
 	if (!conn->path.mr_pages ||
@@ -90,7 +157,8 @@ void sdp_zcopy_rx_offered(struct sdp_conn *conn, u32 len)
 		return;
 	}
 	conn->rx.arrived = true;
-	conn->rx.zcopy_len = len;
+	conn->rx.zcopy_len = msg->advert.len;
+	conn->rx.can_wait = msg->flags & SDP_FLAG_CAN_WAIT;
 	if (!sdp_timer_is_set(conn, SDP_TIMER_SINK))
 		sdp_zcopy_rx_reset_timer(conn);
 }

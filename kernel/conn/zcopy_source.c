@@ -253,6 +253,9 @@ static void sdp_zcopy_advertise(struct sdp_conn *conn, struct sdp_piece *piece)
 	sdp_mr_expose(conn->link, piece->mr, &advert.rkey, &advert.va);
 	advert.va += piece->moved;
 	sdp_engine_src_avail(&conn->engine, &advert, &msg);
+	/* Only spliced pages have neither a call nor a notice that waits. */
+	if (piece->kind == SDP_PIECE_PAGES)
+		msg.flags |= SDP_FLAG_CAN_WAIT;
 	sdp_tx_post_header(conn, &msg, &first);
 	list_move_tail(&piece->node, &conn->tx.advertised);
 	piece->unacked += msg.payload;

@@ -18,6 +18,22 @@ static struct list_head *sdp_link_spares(struct sdp_link *link,
 	return &link->spare[dir - DMA_TO_DEVICE];
 }
 
+static struct sdp_buf *sdp_link_take_spare(struct sdp_link *link, u32 size,
+					   enum dma_data_direction dir)
+{
+	struct sdp_buf *buf = NULL;
+
+	if (size == SDP_BUF_SMALL) {
+		swap(buf, link->small);
+	} else if (size == SDP_BUF_SIZE) {
+		buf = sdp_buf_last(sdp_link_spares(link, dir)) ?:
+		      sdp_buf_last(sdp_link_spares(link, DMA_NONE));
+		if (buf)
+			list_del(&buf->node);
+	}
+	return buf;
+}
+
 /**
  * sdp_link_get_buf() - take a spare buffer, or allocate one
  * @link: the link
@@ -30,14 +46,12 @@ static struct list_head *sdp_link_spares(struct sdp_link *link,
 struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size,
 				 enum dma_data_direction dir)
 {
-	struct sdp_buf *buf = sdp_buf_last(sdp_link_spares(link, dir)) ?:
-			      sdp_buf_last(sdp_link_spares(link, DMA_NONE));
+	struct sdp_buf *buf = sdp_link_take_spare(link, size, dir);
 
 	DEBUG_NET_WARN_ON_ONCE(link->doomed);
-	if (!buf || size != SDP_BUF_SIZE) {
+	if (!buf) {
 		buf = sdp_buf_alloc(size);
 	} else {
-		list_del(&buf->node);
 		link->spares--;
 		buf->map.dirty = buf->end;
 		memset(&buf->use, 0, sizeof(buf->use));
@@ -49,7 +63,7 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size,
 }
 
 /**
- * sdp_link_put_buf() - give up a buffer, which is kept if it has the full size
+ * sdp_link_put_buf() - give up a buffer, which is kept if it has a usual size
  * @link: the link
  * @buf: the buffer
  *
@@ -57,12 +71,18 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size,
  */
 void sdp_link_put_buf(struct sdp_link *link, struct sdp_buf *buf)
 {
-	if (buf->size != SDP_BUF_SIZE) {
+	enum dma_data_direction dir = buf->map.link ? buf->map.dir : DMA_NONE;
+
+	if (buf->size == SDP_BUF_SIZE) {
+		list_add_tail(&buf->node, sdp_link_spares(link, dir));
+	} else if (buf->size == SDP_BUF_SMALL && dir == DMA_NONE &&
+		   !link->small) {
+		/* A request and its reply take turns with one. */
+		link->small = buf;
+	} else {
 		sdp_buf_free(buf);
 		return;
 	}
-	list_add_tail(&buf->node, sdp_link_spares(link, buf->map.link ?
-						  buf->map.dir : DMA_NONE));
 	link->spares++;
 }
 
@@ -78,6 +98,9 @@ void sdp_link_free_spares(struct sdp_link *link)
 
 	for (i = 0; i < ARRAY_SIZE(link->spare); i++)
 		sdp_buf_free_list(&link->spare[i]);
+	if (link->small)
+		sdp_buf_free(link->small);
+	link->small = NULL;
 	link->spares = 0;
 }
 

@@ -131,6 +131,15 @@ static void sdp_device_event(struct ib_event_handler *handler,
 	}
 }
 
+static u32 sdp_device_segment_pages(struct ib_device *device)
+{
+	size_t most = ib_dma_max_seg_size(device);
+
+	if (!ib_uses_virt_dma(device))
+		most = min(most, dma_max_mapping_size(device->dma_device));
+	return max_t(u32, PFN_DOWN(most), 1);
+}
+
 /* Return: the bytes of the pool that @device's DMA goes through, or 0. */
 static size_t sdp_device_bounce_pool(struct ib_device *device)
 {
@@ -174,6 +183,7 @@ static int sdp_device_add(struct ib_device *ib)
 	dev->read_depth = min3(attr->max_qp_rd_atom, attr->max_qp_init_rd_atom,
 			       SDP_READ_DEPTH);
 	dev->bounce_pool = sdp_device_bounce_pool(ib);
+	dev->segment_pages = sdp_device_segment_pages(ib);
 	sdp_device_size_regions(dev);
 	ib_set_client_data(ib, &sdp_client, dev);
 

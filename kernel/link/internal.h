@@ -88,6 +88,7 @@ struct sdp_device {
 	atomic_t next_vector;
 	u32 quirks;			/* enum sdp_quirk */
 	u32 mr_pages;			/* per registration; 0: no ZCopy */
+	u32 segment_pages;		/* the most that one DMA segment has */
 	u32 mr_page_size;		/* the device's; PAGE_SIZE at most */
 	size_t bounce_pool;		/* in bytes; 0 if DMA is direct */
 	u8 read_depth;
@@ -134,6 +135,8 @@ struct sdp_mr {
 	struct sdp_span *span;		/* while it is mapped */
 	enum sdp_key_state key;
 	enum dma_data_direction dir;
+	bool direct;			/* @sg is used without a key */
+	u32 skip;			/* bytes of @sg before the span */
 	bool busy;
 	u32 busy_until;			/* the sq_tail that ends @busy */
 	struct sdp_edge head, tail;
@@ -225,7 +228,7 @@ bool sdp_bounce_charge_region(const struct sdp_link *link, u32 pages);
 void sdp_bounce_uncharge_region(const struct sdp_link *link, u32 pages);
 
 /* span.c */
-int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr, unsigned int *skip);
+int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr);
 void sdp_span_unmap(struct sdp_link *link, struct sdp_mr *mr);
 void sdp_span_free_edges(struct sdp_mr *mr);
 

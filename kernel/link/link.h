@@ -39,6 +39,9 @@
 /* Of a receive buffer, and so of the largest message. */
 #define SDP_BUF_SIZE		SZ_16K
 
+/* Of the buffers that hold a few bytes. */
+#define SDP_BUF_SMALL		SZ_2K
+
 /* A message up to this size is sent from the link's own memory. */
 #define SDP_SHORT_MAX		160
 #define SDP_SHORTS		32
@@ -210,7 +213,8 @@ struct sdp_link {
 	struct list_head mapped;	/* buffers, whoever has them */
 	/* Empty buffers of SDP_BUF_SIZE: to send, to receive, and unmapped. */
 	struct list_head spare[3];
-	u32 spares;
+	struct sdp_buf *small;		/* one of SDP_BUF_SMALL, unmapped */
+	u32 spares;			/* of all these */
 	u32 ring_size;			/* buffers to keep posted */
 	bool rq_failed;			/* later successes prove nothing */
 	bool rq_marked;			/* a request to be flushed is posted */
@@ -243,6 +247,7 @@ struct sdp_span {
 	struct page **pages;
 	u32 offset;
 	u32 len;
+	bool for_read;			/* only a Read of ours will use it */
 	bool padded;			/* it shares no cache line */
 	struct sdp_dma_state dma_state;
 };

@@ -7,6 +7,10 @@
  * the peer could use is seen to be invalid; the DMA mapping goes. If the link
  * fails first, they are free when it reports ->released(). A key without
  * remote rights is harmless, and is invalidated only when it is next replaced.
+ *
+ * As in rdma_rw, a Read into one range of DMA addresses, such as a huge page,
+ * needs no registration. rdma_rw itself has no keys to give to a peer, and
+ * needs a CQ of the core's.
  */
 
 #include "internal.h"
@@ -34,6 +38,23 @@ static struct sdp_mr *sdp_mr_find_idle(struct sdp_link *link)
 	return mr;
 }
 
+static bool sdp_mr_fill(struct sdp_link *link, struct sdp_mr *mr, int mapped)
+{
+	u32 page_size = link->dev->mr_page_size;
+	unsigned int skip = mr->skip;
+
+	/* A gap between DMA addresses ends the region early. */
+	if (sdp_should_fail(SDP_FAIL_MR) ||
+	    ib_map_mr_sg(mr->ib, mr->sg, mapped, &skip, page_size) != mapped ||
+	    mr->ib->length < mr->span->len)
+		return false;
+
+	mr->ib->length = mr->span->len;
+	/* Keep DMA addresses, on some devices kernel pointers, off the wire. */
+	mr->ib->iova &= page_size - 1;
+	return true;
+}
+
 /**
  * sdp_mr_map() - map pages for DMA, and give them a region
  * @link: the link
@@ -49,8 +70,6 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 			  bool dest)
 {
 	struct sdp_mr *mr = sdp_mr_find_idle(link);
-	u32 page_size = link->dev->mr_page_size;
-	unsigned int skip;
 	int mapped;
 
 	if (!mr || sdp_should_fail(SDP_FAIL_MAP))
@@ -58,20 +77,15 @@ struct sdp_mr *sdp_mr_map(struct sdp_link *link, struct sdp_span *span,
 	mr->span = span;
 	mr->dir = dest ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 	mr->busy = false;
-	mapped = sdp_span_map(link, mr, &skip);
+	mapped = sdp_span_map(link, mr);
 	if (!mapped)
 		return NULL;
-	/* A gap between DMA addresses ends the region early. */
-	if (sdp_should_fail(SDP_FAIL_MR) ||
-	    ib_map_mr_sg(mr->ib, mr->sg, mapped, &skip, page_size) != mapped ||
-	    mr->ib->length < span->len) {
+	mr->direct = span->for_read && mapped == 1 &&
+		     link->path.transport != SDP_TRANSPORT_IWARP;
+	if (!mr->direct && !sdp_mr_fill(link, mr, mapped)) {
 		sdp_span_unmap(link, mr);
 		return NULL;
 	}
-
-	mr->ib->length = span->len;
-	/* Keep DMA addresses, on some devices kernel pointers, off the wire. */
-	mr->ib->iova &= page_size - 1;
 	list_move(&mr->node, &link->mrs_mapped);
 	return mr;
 }
@@ -156,9 +170,14 @@ static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
 
 	sdp_dma_assert_device(&mr->span->dma_state, opcode == IB_WR_RDMA_READ ?
 			      DMA_FROM_DEVICE : DMA_TO_DEVICE);
-	req->sge.addr = mr->ib->iova + offset;
+	if (mr->direct) {
+		req->sge.addr = sg_dma_address(mr->sg) + mr->skip + offset;
+		req->sge.lkey = link->pd->local_dma_lkey;
+	} else {
+		req->sge.addr = mr->ib->iova + offset;
+		req->sge.lkey = mr->ib->lkey;
+	}
 	req->sge.length = len;
-	req->sge.lkey = mr->ib->lkey;
 	req->wr.num_sge = 1;
 	req->rdma.remote_addr = va;
 	req->rdma.rkey = rkey;
@@ -177,8 +196,10 @@ static void sdp_mr_rdma(struct sdp_link *link, struct sdp_mr *mr,
 void sdp_mr_read(struct sdp_link *link, struct sdp_mr *mr, u32 rkey, u64 va)
 {
 	/* On iWARP a Read response is a remote write. */
-	sdp_mr_register(link, mr, link->path.transport == SDP_TRANSPORT_IWARP);
-	sdp_mr_rdma(link, mr, IB_WR_RDMA_READ, 0, mr->ib->length, rkey, va);
+	if (!mr->direct)
+		sdp_mr_register(link, mr,
+				link->path.transport == SDP_TRANSPORT_IWARP);
+	sdp_mr_rdma(link, mr, IB_WR_RDMA_READ, 0, mr->span->len, rkey, va);
 }
 
 /**

@@ -387,7 +387,7 @@ static void sdp_qp_complete(struct sdp_link *link, const struct ib_wc *wc)
  */
 int sdp_link_poll_batch(struct sdp_link *link)
 {
-	struct ib_wc wcs[SDP_BATCH];
+	struct ib_wc wcs[SDP_BATCH] __uninitialized;
 	int i, n;
 
 	n = ib_poll_cq(link->cq, SDP_BATCH, wcs);

@@ -34,8 +34,8 @@ struct sdp_buf *sdp_ring_pop(struct sdp_link *link, u32 len)
 /* Post @count buffers, SDP_BATCH at most. Return: false if some are missing. */
 static bool sdp_ring_post(struct sdp_link *link, u32 count)
 {
-	struct ib_recv_wr wrs[SDP_BATCH];
-	struct ib_sge sges[SDP_BATCH];
+	struct ib_recv_wr wrs[SDP_BATCH] __uninitialized;
+	struct ib_sge sges[SDP_BATCH] __uninitialized;
 	u32 n;
 
 	for (n = 0; n < count && sdp_ring_push(link, &sges[n]); n++) {

@@ -12,20 +12,17 @@
 
 #include "internal.h"
 
-/* 64 KiB is within every device's limit, and that of a bounce buffer. */
-#define SDP_SEGMENT_PAGES	PFN_UP(SZ_64K)
-
 static bool sdp_span_needs_edges(const struct sdp_link *link,
 				 const struct sdp_mr *mr)
 {
 	struct ib_device *device = link->dev->ib;
 	const struct sdp_span *span = mr->span;
 
-	if (span->padded || ib_uses_virt_dma(device))
+	if (ib_uses_virt_dma(device))
 		return false;
 	if (link->path.bounces)
 		return true;
-	if (mr->dir == DMA_TO_DEVICE ||
+	if (mr->dir == DMA_TO_DEVICE || span->padded ||
 	    IS_ALIGNED(span->offset | span->len, dma_get_cache_alignment()))
 		return false;
 	return dma_need_sync(device->dma_device, 0);
@@ -75,7 +72,6 @@ static u32 sdp_pages_adjacent(struct page *const *pages, u32 count)
 	unsigned long pfn = page_to_pfn(pages[0]);
 	u32 n = 1;
 
-	count = min_t(u32, count, SDP_SEGMENT_PAGES);
 	while (n < count && page_to_pfn(pages[n]) == pfn + n)
 		n++;
 	return n;
@@ -92,7 +88,7 @@ static void sdp_span_add_segment(struct sdp_mr *mr, struct page *page, u32 len,
 }
 
 /* The DMA API and the driver both work for each segment, so make few. */
-static void sdp_span_fill_sg(struct sdp_mr *mr)
+static void sdp_span_fill_sg(struct sdp_mr *mr, u32 most)
 {
 	u32 left = mr->span->len - mr->head.len - mr->tail.len;
 	struct page *const *pages = mr->span->pages;
@@ -105,7 +101,8 @@ static void sdp_span_fill_sg(struct sdp_mr *mr)
 		offset = 0;
 	}
 	while (left) {
-		u32 n = sdp_pages_adjacent(pages, PFN_UP(offset + left));
+		u32 count = min_t(u32, PFN_UP(offset + left), most);
+		u32 n = sdp_pages_adjacent(pages, count);
 		u32 len = min_t(u32, left, n * PAGE_SIZE - offset);
 
 		sdp_span_add_segment(mr, *pages, len, offset);
@@ -119,10 +116,10 @@ static void sdp_span_fill_sg(struct sdp_mr *mr)
 }
 
 /*
- * Map @mr->span into @mr->sg, which may begin @skip bytes before the span, and
- * end after it. Return: the number of DMA segments, or 0.
+ * Map @mr->span into @mr->sg, which may begin @mr->skip bytes before the span,
+ * and end after it. Return: the number of DMA segments, or 0.
  */
-int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr, unsigned int *skip)
+int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr)
 {
 	int mapped;
 
@@ -132,8 +129,8 @@ int sdp_span_map(struct sdp_link *link, struct sdp_mr *mr, unsigned int *skip)
 		return 0;
 	if (!sdp_bounce_charge_region(link, sdp_span_pages(mr->span)))
 		return 0;
-	sdp_span_fill_sg(mr);
-	*skip = mr->head.len ? mr->head.offset : 0;
+	sdp_span_fill_sg(mr, link->dev->segment_pages);
+	mr->skip = mr->head.len ? mr->head.offset : 0;
 
 	mapped = ib_dma_map_sg(link->dev->ib, mr->sg, mr->nents, mr->dir);
 	if (mapped)

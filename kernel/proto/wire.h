@@ -43,6 +43,7 @@ enum sdp_mid {
 #define SDP_FLAG_OOB_PEND	0x02	/* an urgent byte is on its way */
 #define SDP_FLAG_REQ_PIPE	0x04	/* the sink would like Pipelined */
 #define SDP_FLAG_ACK_REQ	0x08	/* send an MSeqAck at once */
+#define SDP_FLAG_CAN_WAIT	0x10	/* this SrcAvail holds nobody up */
 
 enum sdp_mode {
 	SDP_MODE_BUFFERED,

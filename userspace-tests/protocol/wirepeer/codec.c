@@ -115,6 +115,8 @@ static void check_message(const struct message *message)
 		flags |= OOB_PRES;
 	if (mid == RDMA_RD_COMPL)
 		flags |= REQ_PIPE;
+	if (mid == SRC_AVAIL)
+		flags |= CAN_WAIT;
 	check_equal(message->flags & ~flags, 0);
 	check_equal(message->terms & ~(IS_STRICT | IS_READY), 0);
 	check(!message->payload || mid >= SINK_AVAIL);

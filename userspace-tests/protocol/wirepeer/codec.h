@@ -61,6 +61,7 @@ enum reason {
 #define OOB_PEND		0x02
 #define REQ_PIPE		0x04
 #define ACK_REQ			0x08
+#define CAN_WAIT		0x10
 
 /* Those of a Dial. */
 #define CAN_INVALIDATE		0x01
