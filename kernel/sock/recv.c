@@ -59,15 +59,19 @@ static bool sdp_recv_is_ours(const struct sdp_sock *ssk)
 	return ours;
 }
 
-/* For TCP_INQ and io_uring. As on TCP, the end of the stream counts as 1. */
-static void sdp_report_inq(const struct sdp_conn *conn, struct msghdr *msg)
+/*
+ * For TCP_INQ and io_uring. As on TCP, the end of the stream counts as 1.
+ * @conn is NULL if all that is left is in TCP.
+ */
+static void sdp_report_inq(const struct sock *sk, const struct sdp_conn *conn,
+			   struct msghdr *msg)
 {
-	const struct sock *sk = conn->sk;
-	int inq = READ_ONCE(conn->view.inq);
+	int inq;
 
 	if (!msg->msg_get_inq && !tcp_sk(sk)->recvmsg_inq)
 		return;
-	if (!READ_ONCE(conn->view.fenced))
+	inq = conn ? READ_ONCE(conn->view.inq) : 0;
+	if (!conn || !READ_ONCE(conn->view.fenced))
 		inq += min_t(u32, sdp_tcp_inq(sk), INT_MAX - inq);
 	inq += sock_flag(sk, SOCK_DONE) && inq < INT_MAX;
 	msg->msg_inq = inq;
@@ -104,8 +108,12 @@ static int sdp_recv_tcp_locked(struct sdp_recv *recv, bool ended)
 	sdp_recv_rewind_control(recv);
 	ret = ssk->tcp->recvmsg(ssk->sock, recv->msg, msg_data_left(recv->msg),
 				call->flags | MSG_DONTWAIT);
+	if (ret == -EAGAIN && sdp_recv_is_shut(ssk)) {
+		sdp_report_inq(call->sk, NULL, recv->msg);
+		return 0;
+	}
 	if (ret == -EAGAIN)
-		return sdp_recv_is_shut(ssk) ? 0 : sdp_recv_dry(call);
+		return sdp_recv_dry(call);
 	if (ret <= 0)
 		return ret;
 
@@ -168,13 +176,13 @@ static int sdp_recv_link(struct sdp_recv *recv, struct sdp_conn *conn)
 		return -SDP_EANCHOR;
 
 	ret = sdp_call_recv(conn, call);
-	if (call->done > before || !ret) {
-		sdp_recv_rewind_control(recv);
-		sdp_report_inq(conn, recv->msg);
-	}
 	if (ret == -SDP_EANCHOR && peek &&
 	    (call->done || sdp_conn_has_rx(conn)))
-		return sdp_recv_peeked(recv, conn);
+		ret = sdp_recv_peeked(recv, conn);
+	if (call->done > before || !ret) {
+		sdp_recv_rewind_control(recv);
+		sdp_report_inq(call->sk, conn, recv->msg);
+	}
 	return ret;
 }
 
@@ -262,7 +270,7 @@ static size_t sdp_recv_fast(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 	if (msg_data_left(msg) < READ_ONCE(conn->view.inq))
 		len = sdp_call_recv_fast(conn, &msg->msg_iter);
 	if (len)
-		sdp_report_inq(conn, msg);
+		sdp_report_inq(ssk->sk, conn, msg);
 	sdp_conn_put(conn);
 	return len;
 }
@@ -296,7 +304,7 @@ static int sdp_recv_urgent(struct sdp_sock *ssk, struct msghdr *msg, int flags)
 		/* TCP's own count would lack a link's bytes. */
 		msg->msg_control = control;
 		msg->msg_controllen = control_len;
-		sdp_report_inq(conn, msg);
+		sdp_report_inq(ssk->sk, conn, msg);
 	}
 	sdp_conn_put(conn);
 	return ret;

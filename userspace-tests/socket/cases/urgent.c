@@ -67,10 +67,9 @@ TEST(out_of_band)
 	CHECK_EQ(sockatmark(p.b), 0);
 }
 
-/* TCP_INQ counts the urgent byte, and the end of the stream. */
-TEST(comes_with_the_count_of_the_queue)
+/* A receive of one byte must return @len. Returns what TCP_INQ adds to it. */
+static int inq_after(int fd, int flags, int len)
 {
-	struct pair p = new_pair();
 	struct cmsghdr control[2];
 	char byte;
 	struct iovec vec = { &byte, 1 };
@@ -80,12 +79,30 @@ TEST(comes_with_the_count_of_the_queue)
 	};
 	int inq;
 
-	set_option(p.b, SOL_TCP, TCP_INQ, 1);
-	deliver_marked_stream(p);
-	CHECK_EQ(recvmsg(p.b, &msg, MSG_OOB), 1);
+	set_option(fd, SOL_TCP, TCP_INQ, 1);
+	CHECK_EQ(recvmsg(fd, &msg, flags), len);
 	CHECK_EQ(msg.msg_controllen, CMSG_SPACE(sizeof(inq)));
 	memcpy(&inq, CMSG_DATA(control), sizeof(inq));
-	CHECK_EQ(inq, 2 * MARK + 2);
+	return inq;
+}
+
+/* TCP_INQ counts the urgent byte, and the end of the stream. */
+TEST(comes_with_the_count_of_the_queue)
+{
+	struct pair p = new_pair();
+
+	deliver_marked_stream(p);
+	CHECK_EQ(inq_after(p.b, MSG_OOB, 1), 2 * MARK + 2);
+}
+
+TEST(peek_at_the_end_comes_with_the_count)
+{
+	struct pair p = new_pair();
+
+	CHECK_EQ(send(p.a, "!", 1, MSG_OOB), 1);
+	OK(close(p.a));
+	wait_for(p.b, POLLRDHUP);
+	CHECK_EQ(inq_after(p.b, MSG_PEEK, 0), 2);
 }
 
 TEST(inline)
