@@ -49,6 +49,12 @@ static bool sdp_zcopy_direct(const struct sdp_call *call)
 	return call->threshold && !(call->flags & (MSG_PEEK | MSG_TRUNC));
 }
 
+/* A lesser buffer is filled sooner by a copy than by a Read of its own. */
+static u32 sdp_zcopy_large(const struct sdp_call *call)
+{
+	return clamp_t(u32, call->threshold, SDP_BUF_SIZE, 2 * SDP_BUF_SIZE);
+}
+
 /* Is a Read of its own worth it for the user's next range? */
 static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 {
@@ -56,7 +62,7 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 
 	if (!segment || !sdp_zcopy_direct(call))
 		return false;
-	if (segment >= min_t(u64, SDP_BUF_SIZE, sdp_rx_offered(conn)))
+	if (segment >= min_t(u64, sdp_zcopy_large(call), sdp_rx_offered(conn)))
 		return true;
 	/* A lesser part of a large call says nothing about the reader. */
 	return (call->done >= SDP_BUF_SIZE || !list_empty(&call->pieces)) &&
@@ -110,7 +116,7 @@ void sdp_zcopy_read_ahead(struct sdp_conn *conn, const struct sdp_call *call)
 {
 	struct sdp_rx *rx = &conn->rx;
 
-	if (call->done >= SDP_BUF_SIZE)
+	if (call->done >= sdp_zcopy_large(call))
 		rx->bounced = 0;
 	if (rx->bounced == SDP_SMALL_READER && call->threshold &&
 	    sdp_rx_offered(conn) && !sdp_rx_reading(conn) && !rx->owner &&

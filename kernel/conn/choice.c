@@ -84,7 +84,8 @@ static u64 sdp_choice_moved(const struct sdp_conn *conn, enum sdp_way way)
 static void sdp_choice_sample(struct sdp_conn *conn, enum sdp_way way,
 			      bool dry)
 {
-	struct sdp_cost *cost = &conn->choice.costs[way];
+	struct sdp_choice *choice = &conn->choice;
+	struct sdp_cost *cost = &choice->costs[way];
 	bool spans = cost->busy >= (u64)SDP_SAMPLE_RTTS * conn->rtt;
 
 	if (way == SDP_WAY_BCOPY) {
@@ -94,8 +95,11 @@ static void sdp_choice_sample(struct sdp_conn *conn, enum sdp_way way,
 			 cost->bytes >= SDP_SAMPLE_ZCOPY && spans) {
 		/* TCP's only sample may have waited for address resolution. */
 		conn->rtt = min_t(u64, conn->rtt, cost->busy);
-		sdp_cost_update(cost,
-				sdp_choice_overhead(conn, conn->choice.size));
+		choice->step = clamp_t(u64, div_u64(cost->bytes,
+						    choice->reports ?: 1),
+				       1, SDP_MR_BYTES_MAX);
+		choice->reports = 0;
+		sdp_cost_update(cost, sdp_choice_overhead(conn, choice->size));
 	}
 }
 
@@ -152,10 +156,13 @@ static enum sdp_way sdp_choice_judge(struct sdp_conn *conn, u32 size, u32 len,
 	s64 cost = zcopy->per_kib + sdp_choice_overhead(conn, size);
 	enum sdp_way best = SDP_WAY_ZCOPY, other = SDP_WAY_BCOPY;
 
-	/* If the round trips are a trifle, no other way can be much faster. */
+	/*
+	 * If the round trips are a trifle, no other way can be much faster. A
+	 * reader that takes a send in steps waits for one at each.
+	 */
 	if (!zcopy->known ||
 	    cost >= SDP_ZCOPY_GRACE *
-		    sdp_choice_overhead(conn, min(size, SDP_MR_BYTES_MAX)))
+		    sdp_choice_overhead(conn, min(size, choice->step)))
 		return SDP_WAY_ZCOPY;
 
 	if (bcopy->known &&

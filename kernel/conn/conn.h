@@ -162,6 +162,8 @@ struct sdp_choice {
 	u64 since;			/* when @way was last charged, in ns */
 	u64 moved;			/* its count of bytes at that time */
 	u32 size;			/* of the last ZCopy send, or 0 */
+	u32 step;			/* what the peer reads at a time */
+	u32 reports;			/* of its Reads, for the next sample */
 	u32 trial;			/* bytes left for @on_trial */
 	u8 on_trial;			/* enum sdp_way */
 	u8 way;				/* enum sdp_way: that is being timed */

@@ -313,6 +313,7 @@ void sdp_zcopy_tx_answered(struct sdp_conn *conn,
 	if (event->taken) {
 		if (event->finished)
 			tx->misses = 0;
+		conn->choice.reports++;
 		sdp_count_bytes(conn, SDP_STAT_READ_TX, event->taken);
 		sdp_tx_arrived(conn, event->taken);
 		sdp_piece_advance(conn, sdp_first_piece(&tx->advertised),

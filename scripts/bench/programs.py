@@ -14,7 +14,7 @@ import workloads
 from testbed import host
 from testbed.guest import Guest
 
-from .plan import KIB, Row
+from .plan import KIB, MIB, Row
 
 CLIENTS = 8
 LAUNCHERS = {
@@ -129,8 +129,9 @@ def _iperf3(run: Run) -> tuple[float, float]:
         f"--time {run.whole_seconds} --length {run.row.size}"
     ))["end"]["sum_received"]
     server.wait()
+    # It ends by a reset, so the sender does not hear of the last Reads.
     return (received["bytes"] / run.row.size / received["seconds"],
-            received["bytes"])
+            received["bytes"] - MIB)
 
 
 def _mpj(run: Run) -> tuple[float, float]:

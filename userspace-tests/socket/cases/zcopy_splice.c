@@ -113,6 +113,19 @@ TEST(file_and_socket_may_go_first)
 		CHECK_EQ(zcopy_received(p.b), LARGE);
 }
 
+/* Nobody waits for the pages, so the reader's kernel fetches them instead. */
+RDMA_TEST(late_reader_costs_the_sender_no_copy)
+{
+	struct pair p = long_grace_pair();
+
+	set_sysctl("zcopy_grace_ms", 1);
+	send_file(p.a, new_pattern_file(BULK), 0, BULK);
+	WAIT_UNTIL(!ioctl_value(p.a, TIOCOUTQ));
+	recv_data(p.b, 0, BULK);
+	if (!path_varies())
+		CHECK_EQ(zcopy_sent(p.a), BULK);
+}
+
 RDMA_TEST(below_threshold_is_copied)
 {
 	struct pair p = long_grace_pair();
