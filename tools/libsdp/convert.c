@@ -32,7 +32,7 @@ static const struct obstacle plain = {
 	SURPRISE_PLAIN
 };
 
-static atomic_bool module_missed;
+static atomic_bool module_missed, module_served;
 static atomic_flag warned = ATOMIC_FLAG_INIT;
 
 static bool module_shows(void)
@@ -173,9 +173,8 @@ static void log_failure(const struct conf_log *log, const struct caller *caller,
 					strerror(error));
 }
 
-/* Returns an SDP socket to stand in for a TCP one, or -1 to stay with TCP. */
-int convert_socket(const struct settings *settings, const struct caller *caller,
-		   int domain, int type)
+static int open_if_possible(const struct settings *settings,
+			    const struct caller *caller, int domain, int type)
 {
 	const struct obstacle *obstacle = process_obstacle();
 	const struct conf_log *log = &settings->conf.log;
@@ -195,10 +194,26 @@ int convert_socket(const struct settings *settings, const struct caller *caller,
 	}
 
 	fd = open_socket(settings, caller, domain, type);
-	if (fd < 0) {
-		log_failure(log, caller, -fd);
-		return -1;
-	}
-	log_line(log, caller, LEVEL_CALL, "socket: SDP in place of TCP");
+	if (fd >= 0)
+		return fd;
+	log_failure(log, caller, -fd);
+	return -1;
+}
+
+/* Returns an SDP socket to stand in for a TCP one, or -1 to stay with TCP. */
+int convert_socket(const struct settings *settings, const struct caller *caller,
+		   int domain, int type)
+{
+	int fd = -1;
+
+	/* To ask first would cost each connection another socket. */
+	if (module_served && domain == AF_INET)
+		fd = open_socket(settings, caller, domain, type);
+	if (fd < 0)
+		fd = open_if_possible(settings, caller, domain, type);
+	module_served = fd >= 0;
+	if (fd >= 0)
+		log_line(&settings->conf.log, caller, LEVEL_CALL,
+			 "socket: SDP in place of TCP");
 	return fd;
 }
