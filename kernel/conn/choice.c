@@ -14,9 +14,9 @@
 /* ZCopy saves the CPU a copy, so it may be slower by this fraction. */
 #define SDP_ZCOPY_GRACE		16
 
-/* The bytes of a sample, unless ZCopy runs dry before. */
+/* The bytes of a sample, and the least for BCopy if it runs dry before. */
+#define SDP_SAMPLE		SZ_2M
 #define SDP_SAMPLE_BCOPY	SZ_256K
-#define SDP_SAMPLE_ZCOPY	SZ_2M
 
 /* A window arrives in a burst, so a sample has to span several. */
 #define SDP_SAMPLE_RTTS		4
@@ -25,7 +25,7 @@
 #define SDP_COST_LIFE		128
 
 /* A trial of BCopy has to outlast the growth of the peer's ring. */
-#define SDP_TRIAL_MIN		SZ_512K
+#define SDP_TRIAL_MIN		SZ_1M
 #define SDP_TRIAL_MAX		SZ_8M
 #define SDP_TRIAL_PER_RTT_NS	2
 
@@ -86,13 +86,14 @@ static void sdp_choice_sample(struct sdp_conn *conn, enum sdp_way way,
 {
 	struct sdp_choice *choice = &conn->choice;
 	struct sdp_cost *cost = &choice->costs[way];
-	bool spans = cost->busy >= (u64)SDP_SAMPLE_RTTS * conn->rtt;
 
+	if (!dry && (cost->bytes < SDP_SAMPLE ||
+		     cost->busy < (u64)SDP_SAMPLE_RTTS * conn->rtt))
+		return;
 	if (way == SDP_WAY_BCOPY) {
-		if (cost->bytes >= SDP_SAMPLE_BCOPY && (dry || spans))
+		if (cost->bytes >= SDP_SAMPLE_BCOPY)
 			sdp_cost_update(cost, 0);
-	} else if (dry ? cost->bytes :
-			 cost->bytes >= SDP_SAMPLE_ZCOPY && spans) {
+	} else if (cost->bytes) {
 		/* TCP's only sample may have waited for address resolution. */
 		conn->rtt = min_t(u64, conn->rtt, cost->busy);
 		choice->step = clamp_t(u64, div_u64(cost->bytes,
@@ -120,6 +121,10 @@ void __sdp_choice_watch(struct sdp_conn *conn)
 		choice->costs[was].bytes += moved - choice->moved;
 		sdp_choice_sample(conn, was, way != was);
 	}
+	/* BCopy would have been at work in a pause between a stream's calls. */
+	if (was == SDP_WAY_NONE && way == SDP_WAY_ZCOPY &&
+	    now - choice->since < conn->rtt)
+		choice->costs[way].busy += now - choice->since;
 	if (was == SDP_WAY_BCOPY && way != was)
 		choice->copying = false;
 	choice->way = way;
