@@ -118,14 +118,28 @@ static bool is_open(int i)
 	return run.tcp.end[i].fd >= 0;
 }
 
-/* After a reset, the send queue's counts mean nothing. */
-static bool has_ended(int fd)
+static int state_of(int fd)
 {
 	struct tcp_info info;
 	socklen_t len = sizeof(info);
 
 	OK(getsockopt(fd, SOL_TCP, TCP_INFO, &info, &len));
-	return info.tcpi_state == TCP_CLOSE;
+	return info.tcpi_state;
+}
+
+/* After a reset, the send queue's counts mean nothing. */
+static bool has_ended(int fd)
+{
+	return state_of(fd) == TCP_CLOSE;
+}
+
+/* After SHUT_RD, poll() does not show that the peer's FIN has come. */
+static bool awaits_fin(int fd)
+{
+	int state = state_of(fd);
+
+	return state == TCP_ESTABLISHED || state == TCP_FIN_WAIT1 ||
+	       state == TCP_FIN_WAIT2;
 }
 
 static bool tcp_is_at_rest(void)
@@ -165,6 +179,8 @@ static bool same_state(int i, bool drained)
 	    !same(due, sdp->edges & due, "the edge at end %d", i) ||
 	    !same_ioctl(i, FIONREAD, "FIONREAD") ||
 	    !same_ioctl(i, SIOCATMARK, "SIOCATMARK") ||
+	    !same(awaits_fin(tcp->fd), awaits_fin(sdp->fd),
+		  "the wait for FIN at end %d", i) ||
 	    !same(has_ended(tcp->fd), has_ended(sdp->fd), "CLOSE at end %d", i))
 		return false;
 	return !drained || has_ended(tcp->fd) ||
