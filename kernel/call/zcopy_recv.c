@@ -62,7 +62,9 @@ static bool sdp_zcopy_fits(const struct sdp_conn *conn, struct sdp_call *call)
 
 	if (!segment || !sdp_zcopy_direct(call))
 		return false;
-	if (segment >= min_t(u64, sdp_zcopy_large(call), sdp_rx_offered(conn)))
+	if (segment >= sdp_rx_offered(conn) ||
+	    (segment >= SDP_BUF_SIZE &&
+	     call->done + segment >= sdp_zcopy_large(call)))
 		return true;
 	/* A lesser part of a large call says nothing about the reader. */
 	return (call->done >= SDP_BUF_SIZE || !list_empty(&call->pieces)) &&

@@ -138,9 +138,23 @@ READ_WRITE_TEST(reader_takes_it_in_parts)
 	struct pair p = zcopy_pair(mode);
 	struct job *job = START(sender, .fd = p.a, .len = LARGE);
 
-	recv_in_steps(p.b, 0, LARGE, 20001);
+	recv_in_steps(p.b, 0, LARGE, 40001);
 	finish(job);
 	check_zcopied(p, LARGE);
+}
+
+/* A Read for each call would take a round trip for each. */
+RDMA_TEST(reader_of_16_kib_has_bytes_read_ahead)
+{
+	struct pair p = zcopy_pair(SDP_ZCOPY_READ);
+	struct job *job = START(sender, .fd = p.a, .len = 4 * LARGE);
+	long messages = messages_besides_credits();
+
+	recv_in_steps(p.b, 0, 4 * LARGE, 16 * KIB);
+	finish(job);
+	CHECK_EQ(zcopy_sent(p.a), 4 * LARGE);
+	/* Otherwise there would be 32 reports. */
+	CHECK_LE(messages_besides_credits() - messages, 28);
 }
 
 READ_WRITE_TEST(reader_waits_first)
