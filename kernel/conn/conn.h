@@ -339,6 +339,7 @@ static inline void sdp_conn_get(struct sdp_conn *conn)
 /* Return: the least round trip that TCP has seen, up to 1 s; or 0. */
 static inline u32 sdp_anchor_rtt_us(const struct sock *sk)
 {
+	/* Any recent value will do. */
 	u32 rtt = data_race(tcp_min_rtt(tcp_sk(sk)));
 
 	return rtt == ~0U ? 0 : min_t(u32, rtt, USEC_PER_SEC);

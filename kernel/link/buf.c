@@ -54,7 +54,10 @@ struct sdp_buf *sdp_link_get_buf(struct sdp_link *link, u32 size,
 	} else {
 		link->spares--;
 		buf->map.dirty = buf->end;
-		memset(&buf->use, 0, sizeof(buf->use));
+		buf->start = 0;
+		buf->end = 0;
+		buf->sealed = false;
+		buf->urgent = false;
 	}
 	/* A confidential VM's host sees all of a buffer that bounces. */
 	if (unlikely(link->path.bounces) && buf)

@@ -28,15 +28,13 @@ struct sdp_buf {
 	struct list_head node;
 	u8 *data;
 	u32 size;
-	struct_group(use,
-		u32 start;	/* the stream's bytes are [start, end) */
-		u32 end;
-		u32 mseq;	/* of the message, while it is @retained */
-		bool posted;	/* a link's send queue has it */
-		bool retained;	/* so has its user, until it is acknowledged */
-		bool sealed;	/* nothing may be appended */
-		bool urgent;	/* the last byte is urgent */
-	);
+	u32 start;		/* the stream's bytes are [start, end) */
+	u32 end;
+	u32 mseq;		/* of the message, while it is @retained */
+	bool posted;		/* a link's send queue has it */
+	bool retained;		/* so has its user, until it is acknowledged */
+	bool sealed;		/* nothing may be appended */
+	bool urgent;		/* the last byte is urgent */
 	struct sdp_dma_state dma_state;
 	struct sdp_buf_map map;
 };
