@@ -142,15 +142,17 @@ static struct sdp_piece *sdp_piece_copy(struct sdp_conn *conn,
 					struct sdp_call *call, u32 len)
 {
 	struct sdp_piece *piece = sdp_piece_bounce(conn, len);
+	u32 copied;
 
 	if (!piece)
 		return NULL;
 
 	sdp_conn_progress(conn);
 	mutex_unlock(&conn->lock);
-	piece->span.len = sdp_piece_copy_in(piece, call->iter);
+	copied = sdp_piece_copy_in(piece, call->iter);
 	sdp_conn_lock(conn);
-	if (piece->span.len)
+	/* A short one would hold buffers that SO_SNDBUF does not count. */
+	if (copied == piece->span.len)
 		return piece;
 	sdp_piece_free(piece);
 	return NULL;

@@ -93,6 +93,11 @@ static void sdp_choice_sample(struct sdp_conn *conn, enum sdp_way way,
 	if (way == SDP_WAY_BCOPY) {
 		if (cost->bytes >= SDP_SAMPLE_BCOPY)
 			sdp_cost_update(cost, 0);
+	} else if (dry && cost->cut) {
+		/* Its round trips have been charged to the sample before. */
+		cost->busy = 0;
+		cost->bytes = 0;
+		choice->reports = 0;
 	} else if (cost->bytes) {
 		/* TCP's only sample may have waited for address resolution. */
 		conn->rtt = min_t(u64, conn->rtt, cost->busy);
@@ -102,6 +107,7 @@ static void sdp_choice_sample(struct sdp_conn *conn, enum sdp_way way,
 		choice->reports = 0;
 		sdp_cost_update(cost, sdp_choice_overhead(conn, choice->size));
 	}
+	cost->cut = !dry;
 }
 
 /* Charge the time since the last call to the way that had the stream. */
@@ -125,6 +131,9 @@ void __sdp_choice_watch(struct sdp_conn *conn)
 	if (was == SDP_WAY_NONE && way == SDP_WAY_ZCOPY &&
 	    now - choice->since < conn->rtt)
 		choice->costs[way].busy += now - choice->since;
+	/* An offer has made one trip beside BCopy's last bytes. */
+	if (was == SDP_WAY_BCOPY && way == SDP_WAY_ZCOPY)
+		choice->costs[way].busy += conn->rtt;
 	if (was == SDP_WAY_BCOPY && way != was)
 		choice->copying = false;
 	choice->way = way;

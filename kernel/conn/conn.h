@@ -153,6 +153,7 @@ struct sdp_cost {
 	u64 bytes;			/* and its bytes */
 	unsigned long expires;		/* in jiffies: a trial is then due */
 	bool known;
+	bool cut;			/* a sample ended in mid-stream */
 	bool fresh;			/* no trial has begun since */
 	bool warm;			/* it has had a trial's second round */
 };

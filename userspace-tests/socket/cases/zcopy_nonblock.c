@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A large non-blocking send is copied once, and then goes by ZCopy. */
 #include <linux/sockios.h>
+#include <sys/mman.h>
 
 #include "../harness/harness.h"
 
@@ -39,6 +40,25 @@ READ_WRITE_TEST(to_blocking_reader_between_small_sends)
 	send_at_once(p.a, len - 10, 10);
 	recv_data(p.b, 0, len);
 	check_zcopied(p, len);
+}
+
+/* Behind an offer, each call can queue only the byte before a hole. */
+RDMA_TEST(short_copies_hold_no_more_than_they_count_for)
+{
+	const long calls = 100;
+	struct pair p = long_grace_pair();
+	char *hole = new_buffer(PAGE + LARGE) + PAGE;
+	long held;
+
+	OK(mprotect(hole, LARGE, PROT_NONE));
+	send_at_once(p.a, 0, LARGE);
+	held = counter("host_buffer_bytes");
+	for (long i = 0; i < calls; i++) {
+		fill_pattern(hole - 1, LARGE + i, 1);
+		CHECK_EQ(send(p.a, hole - 1, LARGE, MSG_DONTWAIT), 1);
+	}
+	CHECK_LE(counter("host_buffer_bytes") - held, calls * LARGE / 4);
+	recv_data(p.b, 0, LARGE + calls);
 }
 
 TEST(to_absent_reader_then_close)
