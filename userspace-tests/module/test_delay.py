@@ -34,8 +34,9 @@ def stream(pair, delay_ms, size, total, threshold=-1, rcvbuf=0):
 
 
 def test_zcopy_is_used_where_it_pays(pair):
-    seen = stream(pair, 0, 256 * KIB, 4 * MIB)
-    assert seen["zcopy_read_tx_bytes"] >= 0.8 * 4 * MIB
+    # The trials of BCopy take up to 2 MiB.
+    seen = stream(pair, 0, 256 * KIB, 16 * MIB)
+    assert seen["zcopy_read_tx_bytes"] >= 0.8 * 16 * MIB
 
 
 def test_sends_are_copied_where_zcopy_is_slower(pair):

@@ -34,6 +34,8 @@ def latency_ms(server, client):
 def test_transfer_with_delay(pair, family, mode, policy):
     sender, receiver = pair
     shape(pair, delay_ms=DELAY_MS)
+    # ZCopy is what is tested, though it is the slower way here.
+    sender.set_sysctl("net.sdp.zcopy_adaptive", 0)
     before = sender.rxe_counters(), receiver.rxe_counters()
     sent = transfer_both_kinds(sender, receiver, mode, policy=policy, address={
         "ipv4": receiver.address, "ipv6": receiver.address6}[family])
@@ -48,6 +50,7 @@ def test_transfer_with_loss(pair, mode):
     sender, receiver = pair
     before = sender.lost_packets()
     sender.shape(loss_percent=1)
+    sender.set_sysctl("net.sdp.zcopy_adaptive", 0)
     transfer_both_kinds(sender, receiver, mode, lossy=True)
     assert sender.lost_packets() > before
 
