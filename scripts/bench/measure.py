@@ -21,6 +21,8 @@ TIMEOUT = 600
 # Only a few samples in a hundred fall outside the device.
 PROFILE_STRETCH = 3
 QPERF_ATTEMPTS = 3
+# For a busy connection to get the first link between two hosts.
+ATTACH_SECONDS = 0.1
 QPERF_TESTS = {
     ("verbs", "pingpong"): "rc_lat",
     ("verbs", "stream"): "rc_bw",
@@ -28,13 +30,15 @@ QPERF_TESTS = {
 }
 
 
-def _options(row: Row) -> str:
+def _options(row: Row, transport: str) -> str:
     """For build/traffic."""
     options = ["-H"] if row.huge_pages else []
     if row.read_size:
         options.append(f"-r {row.read_size}")
     if row.place is Place.DELAY:
         options.append(f"-w {row.seconds * DELAY_WARM_UP_SHARE}")
+    elif transport == "both":
+        options.append(f"-w {ATTACH_SECONDS}")
     if row.place is Place.INFINIBAND:
         options += [f"-c {infiniband.PARAMETERS}/{name}"
                     for name in ("datagrams", *infiniband.COSTS)]
@@ -57,8 +61,9 @@ class Bench:
 
     def _traffic(self, row: Row, column: str, wrapper: str = "") -> Any:
         transport = "tcp" if column in IPOIB else column
-        command = (f"build/traffic {_options(row)} {transport} {row.test} "
-                   f"{row.size} {row.connections} {self.server.address}")
+        command = (f"build/traffic {_options(row, transport)} {transport} "
+                   f"{row.test} {row.size} {row.connections} "
+                   f"{self.server.address}")
         server = self.server.start(f"exec {command}")
         try:
             port, pid = re.findall(

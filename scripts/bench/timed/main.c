@@ -12,6 +12,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "../../../tools/traffic/verbs.h"
 #include "bench.h"
@@ -175,6 +176,8 @@ int main(int argc, char **argv)
 	bool idle;
 
 	parse_options(argc, argv, &run);
+	/* Otherwise buffers that happen to adjoin get a huge page. */
+	prctl(PR_SET_THP_DISABLE, !run.huge_pages, 0, 0, 0);
 	argc -= optind - 1;
 	argv += optind - 1;
 	if ((argc != 6 && argc != 8) ||
