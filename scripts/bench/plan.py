@@ -207,7 +207,7 @@ ROWS = {
             _on_infiniband("stream", MIB, 0.5, PATHS)]),
     **dict([_program("redis", 64, 0.5), _program("redis", MIB, 2),
             _program("nginx", KIB, 1), _program("nginx-close", KIB, 1),
-            _program("nginx", MIB, 1), _program("curl", MIB, 1),
+            _program("nginx", MIB, 3), _program("curl", MIB, 1),
             _program("postgres", KIB, 0.5), _program("iperf3", 128 * KIB, 2),
             _program("mpj", 1, 0.15), _program("mpj", MIB, 0.35)]),
 }
