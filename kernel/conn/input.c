@@ -6,46 +6,12 @@
 
 #include "internal.h"
 
-#define SDP_RESERVED_BUFS	(SDP_MIN_BUFS - 1)
-
 /* A ring that is used up within so many round trips holds the peer back. */
 #define SDP_LAP_RTTS		3
-
-/* The memory that unread bytes and posted buffers may take together. */
-static u32 sdp_rx_budget(const struct sdp_conn *conn)
-{
-	const struct sock *sk = conn->sk;
-	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
-	int budget = READ_ONCE(sk->sk_rcvbuf);
-	u32 bufs = max_t(u32, conn->rx.ring_max, SDP_DEPTH_MIN);
-	/* As on TCP, it grows only for a program that reads. */
-	int earned = min_t(u64, conn->rx.head, bufs * SDP_BUF_SIZE);
-
-	if (conn->view.pressure)
-		budget = 0;
-	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK) && !conn->rx.cramped)
-		budget = max(budget, min(most, earned));
-	/* Whatever the budget, an idle reader has the smallest ring. */
-	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
-}
 
 bool sdp_rx_has_room(const struct sdp_conn *conn)
 {
 	return conn->rx.mem < sdp_rx_budget(conn);
-}
-
-/**
- * sdp_rx_room() - tell how much the receive queue may still grow
- * @conn: the connection
- *
- * Context: sdp_conn.lock.
- * Return: the bytes of memory.
- */
-u32 sdp_rx_room(const struct sdp_conn *conn)
-{
-	u32 budget = sdp_rx_budget(conn);
-
-	return budget - min(budget, conn->rx.mem);
 }
 
 /* How many buffers the budget allows to be posted, beside the unread bytes. */

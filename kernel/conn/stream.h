@@ -17,6 +17,9 @@
 /* What a call that cannot wait reads at once, until the link proves faster. */
 #define SDP_READ_FIRST		SZ_64K
 
+/* Posted for control messages, even while the receive queue is full. */
+#define SDP_RESERVED_BUFS	(SDP_MIN_BUFS - 1)
+
 /* One small receive may be a header. So many mean that all will be small. */
 #define SDP_SMALL_READER	2
 
@@ -66,7 +69,6 @@ void sdp_tx_post_header(struct sdp_conn *conn, const struct sdp_msg *msg,
 			const u8 *payload);
 
 /* input.c */
-u32 sdp_rx_room(const struct sdp_conn *conn);
 void sdp_rx_consume(struct sdp_conn *conn, u32 len);
 
 /* choice.c */
@@ -226,6 +228,32 @@ static inline u32 sdp_conn_sndbuf(const struct sdp_conn *conn)
 	if (unlikely(READ_ONCE(conn->view.pressure)))
 		return min(sndbuf, 2 * SDP_BUF_SIZE);
 	return sndbuf;
+}
+
+/* The memory that unread bytes and posted buffers may take together. */
+static inline u32 sdp_rx_budget(const struct sdp_conn *conn)
+{
+	const struct sock *sk = conn->sk;
+	int most = READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_rmem[2]);
+	int budget = READ_ONCE(sk->sk_rcvbuf);
+	u32 bufs = max_t(u32, conn->rx.ring_max, SDP_DEPTH_MIN);
+	/* As on TCP, it grows only for a program that reads. */
+	int earned = min_t(u64, conn->rx.head, bufs * SDP_BUF_SIZE);
+
+	if (conn->view.pressure)
+		budget = 0;
+	else if (!(sk->sk_userlocks & SOCK_RCVBUF_LOCK) && !conn->rx.cramped)
+		budget = max(budget, min(most, earned));
+	/* Whatever the budget, an idle reader has the smallest ring. */
+	return max(budget, (SDP_RING_MIN - SDP_RESERVED_BUFS) * SDP_BUF_SIZE);
+}
+
+/* The memory that the receive queue may still grow by. */
+static inline u32 sdp_rx_room(const struct sdp_conn *conn)
+{
+	u32 budget = sdp_rx_budget(conn);
+
+	return budget - min(budget, conn->rx.mem);
 }
 
 static inline u32 sdp_tx_unsent(const struct sdp_tx *tx)
