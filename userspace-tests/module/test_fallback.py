@@ -34,7 +34,9 @@ def serve(guest):
 
 
 def serve_plain_tcp(guest):
-    guest.start(f"exec socat TCP6-LISTEN:{PORT},reuseaddr,fork PIPE")
+    # socat alone reads its pipe, which promises room for only one page. A
+    # larger write could block for ever.
+    guest.start(f"exec socat -b 4096 TCP6-LISTEN:{PORT},reuseaddr,fork PIPE")
     guest.wait_for_listener(PORT)
 
 
