@@ -19,7 +19,7 @@ END
 tc qdisc replace dev eth0 root pfifo limit 20000
 
 cd "${checkout?}"
-unset checkout layer module_root number
+unset checkout layer module_root number systemd
 
 # Job control gives each job a process group and default signal handling. It
 # saves starting setsid and env, which on the debug kernel takes a second.

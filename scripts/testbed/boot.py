@@ -16,6 +16,7 @@ from .guest import Guest
 from .qemu import Machine
 
 DEVICES = ("rxe", "siw", "ib", "none")
+SYSTEMD_PACKAGES = ("systemd", "dbus")
 
 
 @dataclass(frozen=True, order=True)
@@ -41,6 +42,8 @@ class Config:
     bounce: bool = False
     # The device ib checks all DMA, on copies that slow it down.
     check_dma: bool = True
+    # The first process is systemd, with the journal and D-Bus.
+    systemd: bool = False
 
     def __post_init__(self) -> None:
         if self.kernel not in kernels.NAMES or self.device not in DEVICES:
@@ -65,13 +68,15 @@ class Config:
 def _launch(config: Config, number: int, wire: Optional[socket.socket],
             stack: ExitStack) -> Guest:
     kernel = kernels.get(config.kernel)
-    layer = debian.layer(config.packages) if config.packages else None
+    packages = config.packages + SYSTEMD_PACKAGES * config.systemd
+    layer = debian.layer(packages) if packages else None
     (host.BUILD / "guests").mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(
         prefix=f"{time.strftime('%m%d-%H%M%S')}-{config}-{number}-",
         dir=host.BUILD / "guests"))
     initramfs.write(folder / "initramfs", kernel,
-                    {"number": str(number), "layer": str(layer or "")})
+                    {"number": str(number), "layer": str(layer or ""),
+                     "systemd": "yes" * config.systemd})
     stack.callback((folder / "initramfs").unlink)
     capture = folder / "wire.pcap" if config.capture and number == 1 else None
     kind = infiniband.InfinibandGuest if config.device == "ib" else Guest

@@ -63,4 +63,8 @@ printf '%s\n' "127.0.0.1 localhost guest$number" "::1 localhost" >/new/etc/hosts
 echo 7 >/proc/sys/kernel/printk
 
 cp /agent /new/run/agent
+if [ -n "${systemd-}" ]; then
+	/systemd
+	exec switch_root /new /usr/lib/systemd/systemd
+fi
 exec switch_root /new /bin/bash /run/agent

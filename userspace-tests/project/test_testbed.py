@@ -78,3 +78,19 @@ def test_kept_build_follows_the_checkout(tmp_path, monkeypatch):
     assert {path.name: bool(path.stat().st_mtime)
             for path in kept.glob("kernel/*")} == {
         "same.c": False, "same.o": False, "edit.c": True}
+
+
+@pytest.mark.slow
+@pytest.mark.configs("6.12-none", module=False, systemd=True)
+def test_systemd_runs_few_services_and_sees_no_container(guest):
+    assert guest.run("""
+        cat /proc/1/comm
+        systemctl is-system-running --wait
+        systemd-detect-virt --container || true
+        stat -fc %T /sys/fs/cgroup
+    """).stdout.split() == ["systemd", "running", "none", "cgroup2fs"]
+    services = guest.run("systemctl list-units -t service --plain --no-legend")
+    assert [line.split()[0] for line in services.stdout.splitlines()] == [
+        "agent.service", "dbus.service", "systemd-journald.service"]
+    guest.run("systemd-run --wait echo said by a service")
+    guest.wait_for("journalctl -o cat | grep -x 'said by a service'")
