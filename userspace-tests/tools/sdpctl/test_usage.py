@@ -84,4 +84,4 @@ def test_manual_has_every_option(tree, command):
     manual = (host.ROOT / "Documentation/man/sdpctl.rst").read_text()
     for short, long in re.findall(r"^  (-\w), (--[\w-]+)",
                                   tree.run(f"{command} -h").stdout, re.M):
-        assert f"``{short}``, ``{long}" in manual
+        assert re.search(rf"``{short}``,\s+``{long}\b", manual)
