@@ -154,6 +154,7 @@ static int sdp_cm_prepare(struct sdp_link *link, struct sdp_hello *ours,
 		return -ENOBUFS;
 	sdp_lease_hello(&link->lease, &link->credit, SDP_BUF_SIZE, ours);
 	ours->can_invalidate = link->path.can_invalidate;
+	ours->release = (struct sdp_release) { SDP_RELEASE };
 
 	*param = (struct rdma_conn_param) {
 		.responder_resources = link->path.read_depth,

@@ -201,6 +201,12 @@ void sdp_link_expire_all(struct sdp_peer *peer);
 void sdp_link_fail_port(const struct sdp_device *dev, u32 port);
 void sdp_link_fail_address(const struct net *net, const union sdp_addr *local);
 
+/* table.c */
+int sdp_table_init(void);
+void sdp_table_exit(void);
+void sdp_table_add(struct sdp_link *link);
+void sdp_table_remove(struct sdp_link *link);
+
 /* cm.c */
 void sdp_cm_accept(struct sdp_link *link, struct sdp_request *req);
 int sdp_cm_advance(struct sdp_link *link);

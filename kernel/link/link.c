@@ -426,7 +426,8 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 	link->node = wish->node;
 	link->depth = sdp_wish_depth(wish);
 	link->ring_size = SDP_RING_MIN;
-	link->since = jiffies;
+	link->made = jiffies;
+	link->since = link->made;
 	INIT_WORK(&link->cm_work, work);
 	INIT_DELAYED_WORK(&link->timer, sdp_link_timer);
 	mutex_init(&link->cm_lock);
@@ -440,6 +441,7 @@ struct sdp_link *sdp_link_create(const struct sdp_wish *wish,
 		INIT_LIST_HEAD(&link->spare[i]);
 	INIT_LIST_HEAD(&link->mrs_idle);
 	INIT_LIST_HEAD(&link->mrs_mapped);
+	sdp_table_add(link);
 
 	spin_lock(&sdp_pool_lock);
 	list_add_tail(&link->all_node, &sdp_links);
@@ -466,6 +468,7 @@ void sdp_link_bury_later(struct sdp_link *link, unsigned long delay)
 void sdp_link_forget(struct sdp_link *link)
 {
 	cancel_delayed_work_sync(&link->timer);
+	sdp_table_remove(link);
 	sdp_link_heard(link);
 	sdp_memory_uncharge_link();
 

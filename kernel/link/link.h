@@ -145,7 +145,9 @@ enum sdp_link_state {
 
 struct sdp_link {
 	struct kref ref;
-	u32 number;			/* names it in traces */
+	u32 number;			/* names it in traces and in its row */
+	bool has_row;
+	unsigned long made;		/* in jiffies */
 	struct mem_cgroup *memcg;	/* pays for what the work allocates */
 	struct sdp_ends ends;
 	struct sdp_peer *peer;
@@ -178,6 +180,7 @@ struct sdp_link {
 	bool may_block;			/* the work may wait for a connect */
 	const struct sdp_ask_ops *ask_ops;	/* while someone waits for it */
 	void *ask_ctx;
+	struct sdp_name served;		/* of the last Attach, as we see it */
 	bool strict;			/* as their wish said */
 	bool kept;			/* it has been free, or lent */
 	bool late;			/* it dials on, though nobody waits */

@@ -108,6 +108,7 @@ static int sdp_pool_dispatch(struct sdp_link *link, const struct sdp_msg *msg)
 		return 0;
 
 	sdp_link_unlist(link);
+	link->served = sdp_name_reverse(&msg->attach.name);
 	if (sdp_pool_is_spent(link))
 		reply.refusal = SDP_REFUSAL_LATER;
 	else
@@ -150,6 +151,7 @@ static void sdp_pool_transmit(struct sdp_link *link)
 	if (link->ask_ops && sdp_link_room(link) &&
 	    sdp_lease_may_attach(&link->lease)) {
 		if (link->ask_ops->prepare(link->ask_ctx, &attach)) {
+			link->served = attach.name;
 			sdp_lease_attach(&link->lease, &attach, &msg);
 			sdp_pool_send(link, &msg);
 		} else {

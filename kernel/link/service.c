@@ -462,9 +462,12 @@ int __init sdp_service_init(const struct sdp_service_ops *ops)
 	int err;
 
 	sdp_pool_init(ops);
-	err = sdp_link_init();
+	err = sdp_table_init();
 	if (err)
 		return err;
+	err = sdp_link_init();
+	if (err)
+		goto exit_table;
 	err = register_pernet_subsys(&sdp_service_net_ops);
 	if (err)
 		goto exit_link;
@@ -480,6 +483,8 @@ unregister_pernet:
 	unregister_pernet_subsys(&sdp_service_net_ops);
 exit_link:
 	sdp_link_exit();
+exit_table:
+	sdp_table_exit();
 	return err;
 }
 
@@ -490,6 +495,7 @@ void sdp_service_exit(void)
 	unregister_inetaddr_notifier(&sdp_inet_notifier);
 	unregister_pernet_subsys(&sdp_service_net_ops);
 	sdp_link_exit();
+	sdp_table_exit();
 	sdp_device_exit();
 	sdp_peer_exit();
 }

@@ -71,6 +71,9 @@ struct sdp_wire_dial {
 	u8 tos;
 	u8 reserved;
 	__be32 buf_size;
+	u8 major;
+	u8 minor;
+	__be16 patch;
 	struct sdp_wire_name name;
 	struct sdp_token token;
 	struct sdp_token peer_token;
@@ -320,6 +323,9 @@ static void sdp_hello_encode(const struct sdp_hello *hello, u8 mid,
 	w->max_adverts = hello->max_adverts;
 	w->bufs = cpu_to_be16(hello->bufs);
 	w->buf_size = cpu_to_be32(hello->buf_size);
+	w->major = hello->release.major;
+	w->minor = hello->release.minor;
+	w->patch = cpu_to_be16(hello->release.patch);
 }
 
 /* Other protocols can reach the port, so the checks double as a signature. */
@@ -330,6 +336,9 @@ static enum sdp_fault sdp_hello_decode(struct sdp_hello *hello, u8 mid,
 	hello->max_adverts = w->max_adverts;
 	hello->can_invalidate = w->flags & SDP_HELLO_INVALIDATE;
 	hello->buf_size = be32_to_cpu(w->buf_size);
+	hello->release.major = w->major;
+	hello->release.minor = w->minor;
+	hello->release.patch = be16_to_cpu(w->patch);
 
 	if (w->mid != mid || w->version >> 4 != SDP_VERSION >> 4 ||
 	    hello->bufs < SDP_MIN_BUFS || !hello->max_adverts ||

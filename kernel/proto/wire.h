@@ -7,8 +7,8 @@
 
 #define SDP_BSDH_LEN		16
 #define SDP_HEADER_MAX		36	/* a SinkAvail's */
-#define SDP_DIAL_LEN		52
-#define SDP_DIAL_ACK_LEN	12
+#define SDP_DIAL_LEN		56	/* all that rdma_cm has on InfiniBand */
+#define SDP_DIAL_ACK_LEN	16
 #define SDP_REFUSAL_LEN		4
 #define SDP_RECORD_LEN		16
 #define SDP_TOKEN_LEN		16
@@ -136,8 +136,16 @@ struct sdp_msg {
 	bool invalidate;
 };
 
+/* The version of a module, for people to read. Zeros: it is not told. */
+struct sdp_release {
+	u8 major;
+	u8 minor;
+	u16 patch;
+};
+
 /* What Dial and DialAck say of their sender's end of the link. */
 struct sdp_hello {
+	struct sdp_release release;
 	u32 buf_size;
 	u16 bufs;
 	u8 max_adverts;

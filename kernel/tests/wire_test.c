@@ -99,7 +99,8 @@ static const u8 dial_bytes[SDP_DIAL_LEN] = {
 	0x10, 0x30, 0x01, 0x08,		/* MID, version, flags, MaxAdverts */
 	0x01, 0x02, 0xb8, 0x00,		/* Bufs, ToS */
 	0x00, 0x01, 0x80, 0x10,		/* the buffers' size */
-	NAME_BYTES(12),
+	0x81, 0x02, 0x83, 0x04,		/* the module's version */
+	NAME_BYTES(16),
 	'o', 'u', 'r', ' ', 'o', 'w', 'n', ' ',
 	't', 'o', 'k', 'e', 'n', '.', '.', '!',
 	'T', 'H', 'E', ' ', 'P', 'E', 'E', 'R',
@@ -109,7 +110,7 @@ static const u8 dial_bytes[SDP_DIAL_LEN] = {
 static const struct sdp_dial dial_fields = {
 	.hello = {
 		.bufs = 0x0102, .can_invalidate = true, .max_adverts = 8,
-		.buf_size = 0x18010,
+		.buf_size = 0x18010, .release = { 0x81, 2, 0x8304 },
 	},
 	.name = NAME,
 	.tos = 0xb8,
@@ -118,6 +119,7 @@ static const struct sdp_dial dial_fields = {
 /* Each figure is the least that is allowed. */
 static const u8 ack_bytes[SDP_DIAL_ACK_LEN] = {
 	0x11, 0x30, 0x00, 0x01, 0x00, 0x03, 0x00, 0x00, 0x00, 0x00, 0x00, 0x40,
+	0x00, 0x00, 0x00, 0x00,
 };
 
 static const struct sdp_hello ack_fields = {
@@ -317,6 +319,9 @@ static void expect_hello(struct kunit *test, const struct sdp_hello *got,
 	KUNIT_EXPECT_EQ(test, got->bufs, expected->bufs);
 	KUNIT_EXPECT_EQ(test, got->max_adverts, expected->max_adverts);
 	KUNIT_EXPECT_EQ(test, got->can_invalidate, expected->can_invalidate);
+	KUNIT_EXPECT_EQ(test, got->release.major, expected->release.major);
+	KUNIT_EXPECT_EQ(test, got->release.minor, expected->release.minor);
+	KUNIT_EXPECT_EQ(test, got->release.patch, expected->release.patch);
 }
 
 static void expect_dial(struct kunit *test, const u8 *wire, u32 len,

@@ -15,7 +15,7 @@ WIRE = [
     b"\x14\0\0\3\0\0\0\x18" + b"\1" * 16,  # Switch
     b"\x15\0\0\3\0\0\0\x1c" + b"\1" * 20,  # Ready
     b"\x10\x30" + b"\1" * 54,  # Dial
-    b"\x11\x30" + b"\1" * 10,  # DialAck
+    b"\x11\x30" + b"\1" * 14,  # DialAck
     b"m\1" + b"\0" * 14,  # Resume
 ]
 CONF = (b"use sdp client db* 192.0.2.0/24:80-89\n"

@@ -69,6 +69,7 @@ static void try_dial_ack(const u8 *data, size_t size)
 {
 	static const u8 masks[SDP_DIAL_ACK_LEN] = {
 		0xff, 0xf0, 1, 0xff, 0xff, 0xff, 0, 0, 0xff, 0xff, 0xff, 0xff,
+		0xff, 0xff, 0xff, 0xff,
 	};
 	u8 wire[SDP_DIAL_ACK_LEN];
 	struct sdp_hello hello;

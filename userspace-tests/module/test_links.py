@@ -3,6 +3,7 @@
 
 import pytest
 
+from testbed.host import ROOT
 from support import transfers
 from support.transfers import (PEER, PORT, SERVICE_PORT, be_patient,
                                call_command, drop_links)
@@ -11,6 +12,7 @@ from .pairings import by_rdma, by_tcp, expect, serve
 
 DAY_MS = 86400000
 OTHER_PORT = 700
+VERSION = (ROOT / "VERSION").read_text().strip()
 
 pytestmark = [pytest.mark.configs("6.1-rxe", "6.12-rxe", "newest-rxe",
                                   "6.12-ib", "debug-siw"),
@@ -48,6 +50,48 @@ def test_link_is_used_again(guest, policy):
     assert counted["detaches"] == counted["attaches"] == 40
     # Both ends may ask at once, and then each needs a link of its own.
     assert counted["links_made"] <= 4
+
+
+def link_rows(guest, reader="cat"):
+    header, *rows = map(str.split, guest.run(
+        f"{reader} </proc/net/sdplinks").stdout.splitlines())
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+@pytest.mark.quick_on("6.12-rxe")
+def test_table_of_links(guest):
+    drop_links(guest)
+    guest.set_sysctl("net.sdp.keep_ms", DAY_MS)
+    holder = guest.start(f"{PEER} hold {guest.address} {PORT}")
+    port = holder.wait_for_output("holding").stdout.split()[3]
+    guest.wait_for("! grep -Eq 'dialling|closing' /proc/net/sdplinks")
+    rows = link_rows(guest)
+    attached = [row for row in rows if row["state"] == "attached"]
+    assert sorted((row["local_port"], row["rem_port"]) for row in attached
+                  ) == sorted([(port, str(PORT)), (str(PORT), port)])
+    assert {row["owner"] for row in attached} == {"local", "peer"}
+    transport = {"rxe": "roce", "siw": "iwarp", "ib": "ib"}[guest.device]
+    for row in attached:
+        assert row["local_address"] == row["rem_address"] == guest.address
+        assert (row["transport"], row["port"]) == (transport, "1")
+        assert row["device"] in guest.run("ls /sys/class/infiniband").stdout
+        assert (row["peer_version"], row["idle_ms"]) == (VERSION, "0")
+    assert not link_rows(guest, "unshare --net cat /proc/net/sdplinks")
+    # Each of these reads has to find its place again.
+    assert [row["link"] for row in link_rows(guest, "dd bs=7")] == [
+        row["link"] for row in rows]
+
+    holder.kill()
+    guest.wait_for("! grep -Eq 'attached|closing' /proc/net/sdplinks")
+    connect_in_turn(guest, "sdp", 1)
+    guest.wait_for("! sed 1d /proc/net/sdplinks | grep -qv free")
+    rows = link_rows(guest)
+    assert len(rows) == guest.stats()["host_links"] >= 2
+    for row in rows:
+        assert row["local_port"] == row["rem_port"] == "0"
+        assert int(row["idle_ms"]) <= int(row["age_ms"])
+    drop_links(guest)
+    assert not link_rows(guest)
 
 
 @pytest.mark.quick_on("6.12-ib")

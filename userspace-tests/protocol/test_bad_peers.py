@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from testbed.host import ROOT
 from support.capture import recorded
 from support.transfers import PORT, send_sizes
 from support.wirepeer import WIREPEER, wait_for_idle
@@ -24,6 +25,7 @@ SINK_AVAIL, SRC_AVAIL, DATA = 0xFD, 0xFE, 0xFF
 ACK_REQ, CAN_INVALIDATE, BACK = 0x08, 0x01, 0x02
 IS_STRICT, IS_READY = 0x01, 0x02
 LAST_REFUSAL = 13
+RELEASE = [int(part) for part in (ROOT / "VERSION").read_text().split(".")]
 # The largest range that one advertisement covers, and the page it starts in.
 ADDRESS_MAX = (1 << 20) + 4096
 LETTER = b"Z"
@@ -80,15 +82,15 @@ def check_private_data(data, names, tokens):
         assert 0 < data[3] <= LAST_REFUSAL
         length = 4
     elif any(data):
-        mid, version, flags, *rest = struct.unpack(">BBBBHHI", data[:12])
-        assert (version, *rest) == (0x30, 8, 5, 0, 16384)
+        mid, version, flags, *rest = struct.unpack(">BBBBHHIBBH", data[:16])
+        assert (version, *rest) == (0x30, 8, 5, 0, 16384, *RELEASE)
         assert not flags & ~(CAN_INVALIDATE | (BACK if mid == DIAL else 0))
-        length = {DIAL: 52, DIAL_ACK: 12}[mid]
+        length = {DIAL: 56, DIAL_ACK: 16}[mid]
         if mid == DIAL:
             # A dial back repeats the sequence number that it was sent.
-            ports = data[18:20] + data[16:18] if flags & BACK else data[16:20]
-            assert data[12:16] + ports in names
-            tokens.update((data[20:36], data[36:52]))
+            ports = data[22:24] + data[20:22] if flags & BACK else data[20:24]
+            assert data[16:20] + ports in names
+            tokens.update((data[24:40], data[40:56]))
     else:
         length = 0
     assert not any(data[length:]), data.hex()

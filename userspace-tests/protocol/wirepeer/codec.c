@@ -192,6 +192,7 @@ size_t encode_dial(uint8_t mid, const struct dial *dial, uint8_t *wire)
 	wire[AT_DIAL_MAX_ADVERTS] = dial->max_adverts;
 	put_number(wire + AT_DIAL_BUFS, 2, dial->bufs);
 	put_number(wire + AT_DIAL_SIZE, 4, dial->size);
+	put_number(wire + AT_DIAL_RELEASE, 4, dial->release);
 	if (mid == DIAL_ACK)
 		return DIAL_ACK_BYTES;
 
@@ -207,6 +208,7 @@ struct dial decode_dial(uint8_t mid, const uint8_t *wire, size_t len)
 	struct dial dial = {
 		.bufs = get_number(wire + AT_DIAL_BUFS, 2),
 		.size = get_number(wire + AT_DIAL_SIZE, 4),
+		.release = get_number(wire + AT_DIAL_RELEASE, 4),
 		.max_adverts = wire[AT_DIAL_MAX_ADVERTS],
 		.flags = wire[AT_DIAL_FLAGS] & CAN_INVALIDATE,
 	};

@@ -79,8 +79,8 @@ enum reason {
 #define STRICT_MARK		1
 
 #define BSDH_BYTES		16
-#define DIAL_BYTES		52
-#define DIAL_ACK_BYTES		12
+#define DIAL_BYTES		56
+#define DIAL_ACK_BYTES		16
 #define REFUSAL_BYTES		4
 #define RECORD_BYTES		16
 #define TOKEN_BYTES		16
@@ -110,11 +110,12 @@ enum offset {
 	AT_DIAL_BUFS = 4,
 	AT_DIAL_TOS = 6,
 	AT_DIAL_SIZE = 8,
-	AT_DIAL_NAME = 12,
-	AT_DIAL_PORT = 16,
-	AT_DIAL_PEER_PORT = 18,
-	AT_DIAL_TOKEN = 20,
-	AT_DIAL_PEER_TOKEN = 36,
+	AT_DIAL_RELEASE = 12,
+	AT_DIAL_NAME = 16,
+	AT_DIAL_PORT = 20,
+	AT_DIAL_PEER_PORT = 22,
+	AT_DIAL_TOKEN = 24,
+	AT_DIAL_PEER_TOKEN = 40,
 
 	AT_RECORD_TYPE = 1,
 	AT_RECORD_LOST = 4,
@@ -155,6 +156,7 @@ struct dial {
 	uint32_t size;
 	uint8_t max_adverts;
 	uint8_t flags;
+	uint32_t release;
 	uint8_t tos;
 	struct name name;
 	struct token token, peer_token;

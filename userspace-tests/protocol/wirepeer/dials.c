@@ -332,6 +332,7 @@ const struct test_case dial_cases[] = {
 	{ "first_contact", first_contact },
 	{ "with_token", accepted, DAMAGE(AT_MID, 1, DIAL) },
 	{ "minor_version", accepted, DAMAGE(AT_DIAL_VERSION, 1, 0x3f) },
+	{ "any_release", accepted, DAMAGE(AT_DIAL_RELEASE, 4, UINT32_MAX) },
 	{ "unknown_flags", accepted, DAMAGE(AT_DIAL_FLAGS, 1, 0xfc) },
 
 	{ "empty", malformed, DAMAGE(0) },
