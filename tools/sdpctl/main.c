@@ -16,8 +16,10 @@ static const struct command {
 } commands[] = {
 	{ "run", run_main, "run a TCP program over SDP" },
 	{ "sockets", sockets_main, "list sockets, and what carries each" },
+	{ "links", links_main, "list RDMA links, attached and free" },
 	{ "stats", stats_main, "show counters and rates" },
 	{ "check", check_main, "find what keeps SDP from working" },
+	{ "holders", holders_main, "name what keeps the module loaded" },
 	{ "bench", bench_main, "measure SDP beside TCP and raw verbs" },
 	{ "tune", tune_main, "find the best threshold for ZCopy" },
 };
@@ -62,8 +64,8 @@ static int dispatch(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	if (is_either(*argv, "--version", "-V")) {
-		cli_version();
-		return EXIT_SUCCESS;
+		cli_json |= argc > 1 && is_either(argv[1], "--json", "-j");
+		return version_main();
 	}
 
 	command = find_command(*argv);

@@ -8,10 +8,15 @@
 /* @argv[0] is the subcommand's name. Each returns the exit status. */
 int run_main(int argc, char **argv);
 int sockets_main(int argc, char **argv);
+int links_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
 int check_main(int argc, char **argv);
+int holders_main(int argc, char **argv);
 int bench_main(int argc, char **argv);
 int tune_main(int argc, char **argv);
+
+/* sdpctl --version */
+int version_main(void);
 
 /* The whole program, when it is called sdpnetstat. */
 int netstat_main(int argc, char **argv);

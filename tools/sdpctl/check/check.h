@@ -3,6 +3,7 @@
 #ifndef SDPCTL_CHECK_H
 #define SDPCTL_CHECK_H
 
+#include "../common/json.h"
 #include "../common/text.h"
 
 enum status {
@@ -38,16 +39,23 @@ void report_command(struct report *report, const char *format, ...)
 
 void report_soften(struct report *report, size_t from);
 const struct finding *report_failure(const struct report *report, size_t from);
+void report_print_finding(const struct finding *finding);
 void report_print(const struct report *report);
+void report_add_json(const struct report *report, json_object *root);
 void report_print_json(const struct report *report);
 void report_free(struct report *report);
 
+struct in6_addr;
 struct interface;
 struct port;
+struct versions;
 
 int service_port(void);
 
 void check_system(struct report *report);
+void check_versions(struct report *report, const struct versions *versions,
+		    bool loaded);
+void check_peer_version(struct report *report, const struct in6_addr *address);
 void check_devices(struct report *report);
 void check_bounce(struct report *report);
 /* Returns false if the port is only a standby. */

@@ -11,6 +11,7 @@
 #include <poll.h>
 #include <string.h>
 
+#include "../../libsdp/address.h"
 #include "../bench/client.h"
 #include "../common/fabric.h"
 #include "../common/host.h"
@@ -151,7 +152,7 @@ static void explain_link(struct report *report, const struct path *path)
 			   link.s);
 	else if (path->info.fallback == SDP_FALLBACK_NO_LISTENER)
 		report_fix(report,
-			   "%s; its host needs ib_sdp 0.2 or later, with net.sdp.service_port at %d",
+			   "%s. Or its host has ib_sdp 0.1, which shares no link with later versions: upgrade it. Or its net.sdp.service_port is not %d",
 			   reason.cure, service_port());
 	else
 		report_fix(report, "%s", reason.cure ?: HOST_CURE);
@@ -205,6 +206,8 @@ static void report_link(struct report *report, const struct path *path)
 
 static void report_path(struct report *report, const struct path *path)
 {
+	struct endpoint peer;
+
 	if (path->error && !path->info.fallback) {
 		explain_tcp(report, path);
 		return;
@@ -215,6 +218,9 @@ static void report_path(struct report *report, const struct path *path)
 		report_add(report, OK, "TCP connects to port %d", path->port);
 	}
 	report_link(report, path);
+	if (!path->error && endpoint_from_sockaddr(&peer, &path->address.any,
+						   sizeof(path->address)))
+		check_peer_version(report, &peer.address);
 }
 
 void check_peer(struct report *report, const char *host, int port)

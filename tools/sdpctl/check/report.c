@@ -72,7 +72,7 @@ const struct finding *report_failure(const struct report *report, size_t from)
 }
 
 /* Messages quote the rule file, and the names of devices. */
-static void print_finding(const struct finding *finding)
+void report_print_finding(const struct finding *finding)
 {
 	text_print(statuses[finding->status].style, "  %-*s", INDENT - 2,
 		   statuses[finding->status].name);
@@ -98,7 +98,7 @@ void report_print(const struct report *report)
 			text_print(BOLD, "%s%s\n", i ? "\n" : "",
 				   text_escape(finding->subject.s).s);
 		subject = finding->subject.s;
-		print_finding(finding);
+		report_print_finding(finding);
 		warnings += finding->status == WARN;
 	}
 	putchar('\n');
@@ -110,12 +110,10 @@ void report_print(const struct report *report)
 	puts(".");
 }
 
-void report_print_json(const struct report *report)
+void report_add_json(const struct report *report, json_object *root)
 {
-	json_object *root = json_new(), *array;
+	json_object *array = json_add_array(root, "findings");
 
-	json_add_bool(root, "usable", !report_failure(report, 0));
-	array = json_add_array(root, "findings");
 	for (size_t i = 0; i < report->count; i++) {
 		const struct finding *finding = &report->findings[i];
 		json_object *item = json_add_object(array, NULL);
@@ -127,6 +125,14 @@ void report_print_json(const struct report *report)
 		json_add_string(item, "fix", finding->fix);
 		json_add_string(item, "command", finding->command);
 	}
+}
+
+void report_print_json(const struct report *report)
+{
+	json_object *root = json_new();
+
+	json_add_bool(root, "usable", !report_failure(report, 0));
+	report_add_json(report, root);
 	json_flush(root);
 }
 

@@ -9,49 +9,31 @@
 #include <unistd.h>
 
 #include "../../libsdp/settings.h"
-#include "../common/cli.h"
 #include "../common/host.h"
 #include "../common/reasons.h"
+#include "../upgrade/module.h"
 #include "check.h"
 
 #define RULE_FILE	"/etc/libsdp.conf"
-#define MODULE_FOLDER	"/sys/module/ib_sdp"
 
 /* The kernel's default, which is enough for a few large sends at once. */
 #define USUAL_MEMLOCK (8 * 1024 * 1024)
 
-/* An upgrade leaves the old module loaded. Version 0.1 did not name itself. */
-static void check_version(struct report *report)
-{
-	struct text version = host_read(MODULE_FOLDER, "version");
-
-	if (!*version.s && host_has(MODULE_FOLDER, "initstate"))
-		version = text_format("0.1");
-	if (!*version.s) {
-		report_add(report, OK, "ib_sdp is loaded");
-	} else if (!strcmp(version.s, cli_version_number)) {
-		report_add(report, OK, "ib_sdp %s is loaded", version.s);
-	} else {
-		report_add(report, WARN,
-			   "ib_sdp %s is loaded, but sdpctl is %s",
-			   version.s, cli_version_number);
-		report_fix(report,
-			   "install the same version of both, stop the programs that use SDP, and load the module again");
-		report_command(report, "modprobe -r ib_sdp && modprobe ib_sdp");
-	}
-}
-
 static void check_module(struct report *report)
 {
-	report->check = "module";
-	if (host_has_module()) {
-		check_version(report);
-		return;
+	bool loaded = host_has_module();
+	struct versions versions;
+
+	if (!loaded) {
+		report->check = "module";
+		report_add(report, FAIL, "ib_sdp is not loaded");
+		report_fix(report,
+			   "load it. If it is not found, see \"dkms status\"; if its key is rejected, sign it for Secure Boot");
+		report_command(report, "modprobe ib_sdp");
 	}
-	report_add(report, FAIL, "ib_sdp is not loaded");
-	report_fix(report,
-		   "load it. If it is not found, see \"dkms status\"; if its key is rejected, sign it for Secure Boot");
-	report_command(report, "modprobe ib_sdp");
+	versions_read(&versions);
+	check_versions(report, &versions, loaded);
+	versions_free(&versions);
 }
 
 static void check_settings(struct report *report)

@@ -459,7 +459,8 @@ def test_peer(pair):
     expect_of(client, f"{server.address} -p 7000",
               "note firewall: a firewall must admit TCP port 7000, and UDP "
               "port 4791", "ok tcp: TCP connects to port 7000",
-              "ok peer: SDP connects to port 7000, by RoCE through rxe0")
+              "ok peer: SDP connects to port 7000, by RoCE through rxe0",
+              f"ok peer_version: ib_sdp {VERSION} runs on {server.address}")
     expect_of(client, f"{server.address} -p 7001", "ok tcp",
               "fail peer: there is no RDMA link, as the server does not "
               "listen for SDP")
@@ -470,7 +471,8 @@ def test_peer(pair):
     # The ports that it has named are enough.
     with firewall(server, "tcp dport != 18527 drop"):
         expect_of(client, server.address, "ok tcp",
-                  "ok peer: SDP connects, and 16.0 KiB come back")
+                  "ok peer: SDP connects, and 16.0 KiB come back",
+                  "ok peer_version")
     moved = server.stats() - before
     assert moved["passive_opens"] == 2
     assert min(moved.total("rx"), moved.total("tx")) >= 16384
@@ -511,6 +513,7 @@ def test_peer_by_iwarp(guest):
     expect_of(guest, f"{guest.address} -p 7000",
               "note firewall: a firewall must admit TCP port 7000, and TCP "
               "port 1021", "ok tcp",
-              "ok peer: SDP connects to port 7000, by iWARP")
+              "ok peer: SDP connects to port 7000, by iWARP",
+              "ok peer_version")
     guest.set_sysctl("net.sdp.iwarp", 0)
     expect_of(guest, "", "fail iwarp: iWARP is off")

@@ -30,7 +30,7 @@ def sdpctl(arguments):
 
 
 @pytest.mark.parametrize("arguments, pattern", [
-    ("--version", r"^sdpctl \d+\.\d+\.\d+\n$"),
+    ("--version", r"^sdpctl \d+\.\d+\.\d+\n"),
     ("--help", r"\n  run "),
     ("run --help", r"--zcopy-threshold SIZE"),
 ])

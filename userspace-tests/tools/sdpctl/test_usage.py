@@ -9,7 +9,7 @@ import pytest
 from support.sdpctl import Tree, build
 from testbed import host
 
-COMMANDS = ("sockets", "stats", "check", "bench", "tune")
+COMMANDS = ("sockets", "links", "stats", "check", "holders", "bench", "tune")
 
 setup_module = build
 
@@ -57,7 +57,7 @@ def test_bad_command_line(tree, arguments, message):
 
 
 @pytest.mark.parametrize("arguments", [
-    "sockets", "stats", "bench --server", "bench peer", "tune peer"])
+    "sockets", "links", "stats", "bench --server", "bench peer", "tune peer"])
 def test_without_the_module(tree, arguments):
     assert "modprobe ib_sdp" in tree.run(arguments, 1).stderr
 
