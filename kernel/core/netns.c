@@ -308,8 +308,7 @@ static int __net_init sdp_net_init(struct net *net)
 	sn->connect_timeout_ms = 7000;
 	sn->fallback_timeout_ms = 500;
 	sn->fallback_cache_ms = 60000;
-	mutex_init(&sn->sockets_lock);
-	xa_init_flags(&sn->sockets, XA_FLAGS_ALLOC1);
+	xa_init_flags(&sn->sockets, XA_FLAGS_ALLOC1 | XA_FLAGS_LOCK_BH);
 
 	sn->stats = alloc_percpu(struct sdp_stats);
 	if (!sn->stats)

@@ -89,7 +89,6 @@ struct sdp_net {
 	atomic_t fallback_cache_epoch;	/* raised to void the cache */
 	struct sdp_subnets __rcu *allowed_subnets;
 
-	struct mutex sockets_lock;	/* keeps any from leaving @sockets */
 	struct xarray sockets;
 };
 

@@ -259,6 +259,7 @@ struct sdp_span {
 int sdp_service_init(const struct sdp_service_ops *ops);
 void sdp_service_exit(void);
 void sdp_service_open(struct net *net);
+void sdp_service_wait(struct net *net);
 void sdp_service_hold(struct net *net);
 void sdp_service_put(struct net *net);
 void sdp_service_reconfigure(struct net *net);

@@ -30,6 +30,7 @@ struct sdp_service {
 	atomic_t users;			/* sockets */
 	unsigned long used_at;		/* when the last of them went */
 	unsigned long stale;		/* bit 0: the addresses need a look */
+	bool ready;			/* it has had a look since it opened */
 	bool dying;			/* the work is to do nothing more */
 	struct delayed_work work;
 
@@ -258,6 +259,7 @@ static void sdp_service_work(struct work_struct *work)
 		set_bit(0, &service->stale);
 		delay = HZ;
 	}
+	WRITE_ONCE(service->ready, true);
 	/* Pairs with sdp_service_put(), which sets the time first. */
 	if (!atomic_read_acquire(&service->users)) {
 		delay = min(delay, sdp_service_time_left(service));
@@ -273,25 +275,36 @@ static void sdp_service_work(struct work_struct *work)
  * sdp_service_open() - count a new socket, and open the service for the first
  * @net: the socket's namespace
  *
- * Context: Process context. May wait for rdma_cm.
+ * Context: Any but a hard interrupt.
  */
 void sdp_service_open(struct net *net)
 {
 	struct sdp_service *service = sdp_service(net);
-	bool closed;
 
 	if (atomic_inc_not_zero(&service->users))
 		return;
 	spin_lock_bh(&sdp_services_lock);
-	closed = list_empty(&service->node);
-	if (closed) {
+	if (list_empty(&service->node)) {
 		get_net(net);
+		WRITE_ONCE(service->ready, false);
 		list_add(&service->node, &sdp_services);
 		sdp_service_changed(service);
 	}
 	atomic_inc(&service->users);
 	spin_unlock_bh(&sdp_services_lock);
-	if (closed)
+}
+
+/**
+ * sdp_service_wait() - wait until a service that is opening has done so
+ * @net: the namespace of an SDP socket
+ *
+ * Context: Process context. May wait for rdma_cm.
+ */
+void sdp_service_wait(struct net *net)
+{
+	struct sdp_service *service = sdp_service(net);
+
+	if (unlikely(!READ_ONCE(service->ready)))
 		flush_delayed_work(&service->work);
 }
 

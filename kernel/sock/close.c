@@ -214,7 +214,10 @@ int sdp_release(struct socket *sock)
 		return 0;
 	ssk = sdp_sk(sock);
 	kref_get(&ssk->ref);
-	sdp_proc_remove(ssk);
+	WRITE_ONCE(ssk->kind, SDP_KIND_ORPHAN);
+	WRITE_ONCE(ssk->ino, 0);
+	if (ssk->pins_module)
+		module_put(THIS_MODULE);
 
 	mutex_lock(&ssk->lock);
 	/* First, so that no child is born of a sock that is half unhooked. */

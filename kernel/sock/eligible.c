@@ -163,15 +163,16 @@ bool sdp_follow_options(const struct sdp_sock *ssk, struct sdp_conn *conn)
 	return true;
 }
 
-/* SO_REUSEPORT can hand a child on to a listener that is not SDP's. */
+/* Might a child be accepted past SDP, as by SO_REUSEPORT's next listener? */
 static bool sdp_may_migrate(const struct sdp_sock *ssk)
 {
 	const struct sock *sk = ssk->sk;
 
-	if (READ_ONCE(ssk->sock) || !sk->sk_reuseport)
+	if (READ_ONCE(ssk->sock))
 		return false;
 	return ssk->steered ||
-	       READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_migrate_req);
+	       (sk->sk_reuseport &&
+		READ_ONCE(sock_net(sk)->ipv4.sysctl_tcp_migrate_req));
 }
 
 static bool sdp_has_migrated(const struct sock *sk)

@@ -33,7 +33,8 @@ int sdp_hand_back(struct sdp_sock *ssk)
 	spin_unlock_bh(&ssk->state_lock);
 	if (linked)
 		return -EBUSY;
-	sdp_tcp_unhook(ssk->sk);
+	if (!ssk->shared)
+		sdp_tcp_unhook(ssk->sk);
 	return 0;
 }
 
@@ -89,7 +90,12 @@ static int sdp_hand_back_set(struct sdp_sock *ssk, int level, int name,
 	return err;
 }
 
-/* Others, such as SMC's, would take the file for a socket of their own. */
+/* OpenSSL asks on every socket, so this must not cost it RDMA. */
+static bool sdp_is_handed_back(const struct sdp_sock *ssk)
+{
+	return ssk->policy == SDP_POLICY_TCP && !ssk->shared;
+}
+
 static int sdp_hand_back_to_ulp(struct sdp_sock *ssk, sockptr_t value,
 				unsigned int len)
 {
@@ -100,6 +106,11 @@ static int sdp_hand_back_to_ulp(struct sdp_sock *ssk, sockptr_t value,
 	if (strncpy_from_sockptr(name, value,
 				 min_t(size_t, len, sizeof(name) - 1)) < 0)
 		return -EFAULT;
+	if (!strcmp(name, SDP_ULP_NAME))
+		return -EEXIST;
+	if (!sdp_is_handed_back(ssk))
+		return -ENOPROTOOPT;
+	/* Others, such as SMC's, would take the file for their own socket. */
 	if (strcmp(name, "tls") && strcmp(name, "espintcp"))
 		return -ENOENT;
 	return sdp_hand_back_set(ssk, SOL_TCP, TCP_ULP, KERNEL_SOCKPTR(name),
@@ -114,10 +125,10 @@ int sdp_set_ulp_option(struct sdp_sock *ssk, int level, int name,
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
-	/* OpenSSL asks on every socket, so this must not cost it RDMA. */
-	if (ssk->policy == SDP_POLICY_TCP)
-		err = level == SOL_TCP ? sdp_hand_back_to_ulp(ssk, value, len) :
-		      sdp_hand_back_set(ssk, level, name, value, len);
+	if (level == SOL_TCP)
+		err = sdp_hand_back_to_ulp(ssk, value, len);
+	else if (sdp_is_handed_back(ssk))
+		err = sdp_hand_back_set(ssk, level, name, value, len);
 	mutex_unlock(&ssk->lock);
 	return err;
 }

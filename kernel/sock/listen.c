@@ -101,7 +101,7 @@ static struct sdp_sock *sdp_accept_tcp(struct sdp_sock *ssk, struct socket *new,
 
 	if (err)
 		return ERR_PTR(err);
-	child = sdp_tcp_adopt(new, ssk);
+	child = sdp_tcp_accepted(new, ssk);
 	if (child)
 		return child;
 	tcp_abort(new->sk, ECONNABORTED);
@@ -240,11 +240,14 @@ int sdp_accept(struct socket *sock, struct socket *new, int flags)
 {
 	struct sdp_sock *ssk = sdp_sk(sock), *child;
 
+	/* The listener has been adopted since @new got its proto_ops. */
+	if (unlikely(new->ops->family != PF_SDP))
+		return sdp_op_accept(ssk->tcp, sock, new, flags);
+
 	child = sdp_sock_is_strict(ssk) ? sdp_accept_strict(ssk, new, flags) :
 					  sdp_accept_lenient(ssk, new, flags);
 	if (IS_ERR(child))
 		return PTR_ERR(child);
-	set_bit(SOCK_SUPPORT_ZC, &new->flags);
-	sdp_proc_add(child);
+	sdp_sock_publish(child, new);
 	return 0;
 }

@@ -17,7 +17,7 @@ static int sdp_change_policy(struct sdp_sock *ssk, int policy)
 	sdp_sock_drop_conn(ssk);
 	if (policy == SDP_POLICY_TCP)
 		err = sdp_hand_back(ssk);
-	else if (ssk->policy == SDP_POLICY_TCP)
+	else if (ssk->policy == SDP_POLICY_TCP && !ssk->shared)
 		err = sdp_tcp_hook(ssk);
 	if (err)
 		return err;
@@ -36,6 +36,8 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 
 	if (policy < SDP_POLICY_SDP || policy > SDP_POLICY_TCP)
 		return -EINVAL;
+	if (policy == SDP_POLICY_SDP && ssk->shared)
+		return -EOPNOTSUPP;
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
@@ -49,6 +51,8 @@ static int sdp_set_unseen(struct sdp_sock *ssk, u8 *field, int action)
 {
 	if (action < SDP_UNSEEN_BOTH || action > SDP_UNSEEN_FAIL)
 		return -EINVAL;
+	if (action == SDP_UNSEEN_SDP && ssk->shared)
+		return -EOPNOTSUPP;
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;

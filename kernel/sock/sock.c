@@ -20,6 +20,20 @@
 static struct workqueue_struct *sdp_sock_wq;
 static work_func_t sdp_sock_work_fn;
 
+static void sdp_sock_inherit(struct sdp_sock *ssk,
+			     const struct sdp_sock *parent)
+{
+	ssk->tcp = READ_ONCE(parent->tcp);
+	ssk->memcg = sdp_memcg_get(parent->sk);
+	ssk->policy = READ_ONCE(parent->policy);
+	ssk->unseen = READ_ONCE(parent->unseen);
+	ssk->plain = ssk->policy == SDP_POLICY_TCP || ssk->unseen;
+	ssk->awaits_link = ssk->policy == SDP_POLICY_SDP;
+	ssk->node = parent->node;
+	ssk->zcopy_threshold = READ_ONCE(parent->zcopy_threshold);
+	ssk->zcopy_mode = READ_ONCE(parent->zcopy_mode);
+}
+
 /* Return: the state for @sk, with the options of @parent if any; or NULL. */
 struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 				gfp_t gfp)
@@ -45,18 +59,12 @@ struct sdp_sock *sdp_sock_alloc(struct sock *sk, const struct sdp_sock *parent,
 	mutex_init(&ssk->lock);
 	mutex_init(&ssk->anchor_lock);
 	spin_lock_init(&ssk->state_lock);
-	if (!parent)
-		return ssk;
-
-	ssk->tcp = READ_ONCE(parent->tcp);
-	ssk->memcg = sdp_memcg_get(parent->sk);
-	ssk->policy = READ_ONCE(parent->policy);
-	ssk->unseen = READ_ONCE(parent->unseen);
-	ssk->plain = ssk->policy == SDP_POLICY_TCP || ssk->unseen;
-	ssk->awaits_link = ssk->policy == SDP_POLICY_SDP;
-	ssk->node = parent->node;
-	ssk->zcopy_threshold = READ_ONCE(parent->zcopy_threshold);
-	ssk->zcopy_mode = READ_ONCE(parent->zcopy_mode);
+	if (parent)
+		sdp_sock_inherit(ssk, parent);
+	/* It can do without a row. */
+	if (xa_alloc_bh(&sdp_sock_net(ssk)->sockets, &ssk->row, ssk,
+			xa_limit_31b, gfp & ~__GFP_ACCOUNT))
+		ssk->row = 0;
 	return ssk;
 }
 
@@ -65,15 +73,31 @@ static void sdp_sock_release(struct kref *ref)
 	struct sdp_sock *ssk = container_of(ref, struct sdp_sock, ref);
 
 	DEBUG_NET_WARN_ON_ONCE(rcu_access_pointer(ssk->conn) || ssk->holder);
+	if (ssk->row)
+		xa_erase_bh(&sdp_sock_net(ssk)->sockets, ssk->row);
 	mem_cgroup_put(ssk->memcg);
 	sock_put(ssk->sk);
 	kfree_rcu(ssk, rcu);
 }
 
-/* Any context. */
+/* Any context but a hard interrupt. */
 void sdp_sock_put(struct sdp_sock *ssk)
 {
 	kref_put(&ssk->ref, sdp_sock_release);
+}
+
+/* Return: a reference to the first socket from @row on, which is set to its. */
+struct sdp_sock *sdp_sock_next(struct net *net, unsigned long *row)
+{
+	struct xarray *sockets = &sdp_net(net)->sockets;
+	struct sdp_sock *ssk;
+
+	rcu_read_lock();
+	ssk = xa_find(sockets, row, ULONG_MAX, XA_PRESENT);
+	while (ssk && !kref_get_unless_zero(&ssk->ref))
+		ssk = xa_find_after(sockets, row, ULONG_MAX, XA_PRESENT);
+	rcu_read_unlock();
+	return ssk;
 }
 
 static void __sdp_sock_schedule(struct sdp_sock *ssk, unsigned long delay)
@@ -139,6 +163,8 @@ void sdp_sock_drop_conn(struct sdp_sock *ssk)
 int sdp_sock_settle_policy(struct sdp_sock *ssk, enum sdp_unseen action)
 {
 	lockdep_assert_held(&ssk->lock);
+	/* Adoption cannot wait for it, and the peer may dial at once. */
+	sdp_service_wait(sock_net(ssk->sk));
 	if (ssk->policy_is_fresh || ssk->policy != SDP_POLICY_BOTH)
 		action = SDP_UNSEEN_BOTH;
 	ssk->policy_is_fresh = false;
@@ -157,6 +183,10 @@ int sdp_sock_settle_policy(struct sdp_sock *ssk, enum sdp_unseen action)
 void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 {
 	lockdep_assert_held(&ssk->anchor_lock);
+	/* First, so that it cannot get another name. */
+	spin_lock_bh(&ssk->state_lock);
+	ssk->client = false;
+	spin_unlock_bh(&ssk->state_lock);
 	sdp_sock_drop_conn(ssk);
 	atomic_cmpxchg(&ssk->writers, -1, 0);
 	WRITE_ONCE(ssk->urgent, false);
@@ -164,10 +194,12 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 	WRITE_ONCE(ssk->tcp_state, 0);
 	atomic64_set(&ssk->tcp_tx_bytes, 0);
 	atomic64_set(&ssk->tcp_rx_bytes, 0);
-	/* Under the policy tcp, the proto may be a ULP's or a sockmap's. */
-	if (ssk->policy != SDP_POLICY_TCP && client)
+
+	lock_sock(ssk->sk);
+	/* Once handed back, the proto may be a ULP's or a sockmap's. */
+	if (client && ssk->policy != SDP_POLICY_TCP && !sdp_sock_listens(ssk))
 		sdp_uring_hook(ssk->sk);
-	else if (ssk->policy != SDP_POLICY_TCP)
+	else if (ssk->policy != SDP_POLICY_TCP || ssk->shared)
 		sdp_uring_unhook(ssk->sk);
 
 	spin_lock_bh(&ssk->state_lock);
@@ -182,6 +214,7 @@ void sdp_sock_reset(struct sdp_sock *ssk, bool client)
 		.dialled_at = jiffies - HZ,
 	};
 	spin_unlock_bh(&ssk->state_lock);
+	release_sock(ssk->sk);
 }
 
 /* Needs sdp_sock.state_lock. Idleness is counted only at the close. */

@@ -22,10 +22,9 @@ static struct {
 	void (*write_space)(struct sock *sk);
 	void (*state_change)(struct sock *sk);
 	void (*error_report)(struct sock *sk);
-	bool known;
-} sdp_tcp __read_mostly;
+} sdp_tcp __ro_after_init;
 
-static const struct tcp_ulp_ops sdp_ulp;
+static struct tcp_ulp_ops sdp_ulp;
 
 /* Return: NULL if the slot is empty, or another ULP's. */
 static struct sdp_sock *sdp_sk_rcu(const struct sock *sk)
@@ -114,13 +113,22 @@ static void sdp_tcp_write_space(struct sock *sk)
 	rcu_read_unlock();
 }
 
+/* Has IPV6_ADDRFORM left the socket to SDP, and can it no longer take it? */
+static bool sdp_tcp_stays_ours(const struct sdp_sock *ssk)
+{
+	const struct sock *sk = ssk->sk;
+
+	return sk->sk_prot != sk->sk_prot_creator &&
+	       sk->sk_family == ssk->tcp->family;
+}
+
 static void sdp_tcp_entered(struct sdp_sock *ssk, u8 state)
 {
 	const struct tcp_sock *tp = tcp_sk(ssk->sk);
 	bool opened = state == TCP_ESTABLISHED, matters;
 
 	spin_lock_bh(&ssk->state_lock);
-	if (opened && ssk->client && !ssk->named) {
+	if (opened && ssk->client && !ssk->named && sdp_tcp_stays_ours(ssk)) {
 		/* The SYN counts as an acknowledged byte. */
 		ssk->seq = tp->snd_una - tp->bytes_acked + 1;
 		ssk->peer_seq = tp->rcv_nxt - tp->bytes_received;
@@ -155,6 +163,14 @@ static void sdp_tcp_state_change(struct sock *sk)
 void sdp_tcp_wake_listener(struct sock *sk)
 {
 	sdp_tcp.data_ready(sk);
+}
+
+static void sdp_tcp_set_callbacks(struct sock *sk)
+{
+	WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
+	WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
+	WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
+	WRITE_ONCE(sk->sk_error_report, sdp_tcp_error_report);
 }
 
 static void __sdp_tcp_unhook(struct sock *sk)
@@ -197,7 +213,8 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 	const struct sdp_sock *parent = sdp_sk_rcu(child);
 	struct sdp_sock *ssk = NULL;
 
-	if (parent && try_module_get(THIS_MODULE)) {
+	if (parent && READ_ONCE(parent->policy) != SDP_POLICY_TCP &&
+	    try_module_get(THIS_MODULE)) {
 		ssk = sdp_sock_alloc(child, parent, priority | __GFP_NOWARN);
 		if (!ssk)
 			module_put(THIS_MODULE);
@@ -207,17 +224,19 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 		inet_csk(child)->icsk_ulp_ops = NULL;
 		return;
 	}
+	/* The listener may have been copied while it was being adopted. */
+	sdp_tcp_set_callbacks(child);
 	sdp_uring_hook(child);
 	sdp_service_hold(sock_net(child));
 	ssk->seq = tcp_rsk(req)->snt_isn + 1;
 	ssk->peer_seq = tcp_rsk(req)->rcv_isn + 1;
 	ssk->named = true;
-	ssk->steered = sdp_tcp_steers_children(parent->sk);
+	ssk->steered = parent->shared || sdp_tcp_steers_children(parent->sk);
 	ssk->ask.not_before += ssk->awaits_link ? SDP_SERVER_DELAY : 0;
 	rcu_assign_pointer(inet_csk(child)->icsk_ulp_data, ssk);
 }
 
-/* A child has died in TCP's accept queue. Any context. */
+/* TCP itself ends a sock, such as a child in its accept queue. Any context. */
 static void sdp_ulp_release(struct sock *sk)
 {
 	struct sdp_sock *ssk;
@@ -232,35 +251,65 @@ static void sdp_ulp_release(struct sock *sk)
 /*
  * The ULP slot is the one place in a TCP sock that nothing else overwrites,
  * and holding it shuts out kTLS and sockmap, which would bypass our proto_ops.
- * The ULP is not registered, so no other socket can ask for it.
  *
- * Only a child in TCP's accept queue pins the module through the slot. Any
- * other sock is unhooked before TCP gets to release it.
+ * A sock that TCP might release pins the module through the slot. Any other is
+ * unhooked first.
  */
-static const struct tcp_ulp_ops sdp_ulp = {
-	.name		= "sdp",
+static struct tcp_ulp_ops sdp_ulp = {
+	.name		= SDP_ULP_NAME,
 	.owner		= THIS_MODULE,
 	.clone		= sdp_ulp_clone,
 	.release	= sdp_ulp_release,
 };
 
-/* Return: 0; or -EBUSY if a ULP, a sockmap or a driver has the sock. */
+/* Has a ULP, a sockmap or a driver the sock? */
+bool sdp_tcp_is_taken(const struct sock *sk)
+{
+	return inet_csk_has_ulp(sk) || sk->sk_user_data;
+}
+
+/* Is it connected, with nothing sent or read, so that we can tell its name? */
+bool sdp_tcp_is_untouched(const struct sock *sk)
+{
+	const struct tcp_sock *tp = tcp_sk(sk);
+
+	return sk->sk_state == TCP_ESTABLISHED && !tp->repair &&
+	       !tp->bytes_sent && tp->write_seq == tp->snd_una &&
+	       tp->rcv_nxt - tp->copied_seq == tp->bytes_received;
+}
+
+/* Needs the sock's lock, unless nobody else can reach it. */
+static void __sdp_tcp_hook(struct sdp_sock *ssk)
+{
+	const struct tcp_sock *tp = tcp_sk(ssk->sk);
+	struct sock *sk = ssk->sk;
+
+	if (!sdp_sock_is_strict(ssk) && sdp_tcp_is_untouched(sk)) {
+		/* Only a client's SYN counts as an acknowledged byte. */
+		ssk->client = tp->bytes_acked;
+		ssk->seq = tp->snd_una;
+		ssk->peer_seq = tp->copied_seq;
+		ssk->named = true;
+		sdp_uring_hook(sk);
+	}
+	WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, &sdp_ulp);
+	/* Children are copied without the lock. Let all pass through ours. */
+	if (sk->sk_state == TCP_LISTEN)
+		synchronize_net();
+	rcu_assign_pointer(inet_csk(sk)->icsk_ulp_data, ssk);
+	sdp_tcp_set_callbacks(sk);
+}
+
+/* Return: 0; or -EBUSY if the sock is taken. */
 int sdp_tcp_hook(struct sdp_sock *ssk)
 {
-	struct sock *sk = ssk->sk;
 	bool taken;
 
-	lock_sock(sk);
-	taken = inet_csk_has_ulp(sk) || sk->sk_user_data;
-	if (!taken) {
-		rcu_assign_pointer(inet_csk(sk)->icsk_ulp_data, ssk);
-		WRITE_ONCE(inet_csk(sk)->icsk_ulp_ops, &sdp_ulp);
-		WRITE_ONCE(sk->sk_data_ready, sdp_tcp_data_ready);
-		WRITE_ONCE(sk->sk_write_space, sdp_tcp_write_space);
-		WRITE_ONCE(sk->sk_state_change, sdp_tcp_state_change);
-		WRITE_ONCE(sk->sk_error_report, sdp_tcp_error_report);
-	}
-	release_sock(sk);
+	lock_sock(ssk->sk);
+	taken = sdp_tcp_is_taken(ssk->sk);
+	if (!taken)
+		__sdp_tcp_hook(ssk);
+	release_sock(ssk->sk);
 	return taken ? -EBUSY : 0;
 }
 
@@ -270,23 +319,17 @@ static void sdp_tcp_set_socket(struct sdp_sock *ssk, struct socket *sock)
 	WRITE_ONCE(ssk->sock, sock);
 }
 
-static void sdp_tcp_learn(const struct sock *sk)
+/*
+ * Hook the sock of the TCP socket @sock, whose proto_ops are the caller's to
+ * replace. Locking is as for __sdp_tcp_hook(). It sleeps only for a listener.
+ */
+void sdp_tcp_adopt(struct sdp_sock *ssk, struct socket *sock)
 {
-	static DEFINE_SPINLOCK(lock);
-
-	/* Pairs with the store below. */
-	if (likely(smp_load_acquire(&sdp_tcp.known)))
-		return;
-	spin_lock(&lock);
-	if (!sdp_tcp.known) {
-		sdp_tcp.data_ready = sk->sk_data_ready;
-		sdp_tcp.write_space = sk->sk_write_space;
-		sdp_tcp.state_change = sk->sk_state_change;
-		sdp_tcp.error_report = sk->sk_error_report;
-		/* Nobody hooks a sock before it has seen these. */
-		smp_store_release(&sdp_tcp.known, true);
-	}
-	spin_unlock(&lock);
+	/* The only way to inet6_stream_ops, which is not exported. */
+	ssk->tcp = sock->ops;
+	sdp_tcp_set_socket(ssk, sock);
+	sdp_service_open(sock_net(ssk->sk));
+	__sdp_tcp_hook(ssk);
 }
 
 /* Put a new TCP sock under @sock. Return: its state, or an error. */
@@ -295,34 +338,32 @@ struct sdp_sock *sdp_tcp_create(struct socket *sock, struct net *net,
 {
 	struct socket *shell;
 	struct sdp_sock *ssk;
-	struct sock *sk;
 	int err;
 
 	err = __sock_create(net, family, SOCK_STREAM, IPPROTO_TCP, &shell, 0);
 	if (err)
 		return ERR_PTR(err);
-	sk = shell->sk;
-	ssk = sdp_sock_alloc(sk, NULL, GFP_KERNEL_ACCOUNT);
-	if (!ssk) {
-		sock_release(shell);
-		return ERR_PTR(-ENOMEM);
+	if (shell->ops->family == PF_SDP) {
+		/* The caller's cgroup has had it adopted. */
+		ssk = sdp_sk(shell);
+		WRITE_ONCE(ssk->policy, SDP_POLICY_SDP);
+	} else {
+		ssk = sdp_sock_alloc(shell->sk, NULL, GFP_KERNEL_ACCOUNT);
+		if (ssk)
+			sdp_tcp_adopt(ssk, shell);
 	}
-	/* The only way to inet6_stream_ops, which is not exported. */
-	ssk->tcp = shell->ops;
-	sdp_tcp_set_socket(ssk, sock);
-	sock_graft(sk, sock);
-	shell->sk = NULL;
+	if (ssk) {
+		sdp_tcp_set_socket(ssk, sock);
+		sock_graft(ssk->sk, sock);
+		shell->sk = NULL;
+	}
 	sock_release(shell);
-
-	sdp_tcp_learn(sk);
-	sdp_service_open(net);
-	sdp_tcp_hook(ssk);
-	return ssk;
+	return ssk ?: ERR_PTR(-ENOMEM);
 }
 
 /* Take over the child that TCP has accepted into @sock. Return: it, or NULL. */
-struct sdp_sock *sdp_tcp_adopt(struct socket *sock,
-			       const struct sdp_sock *listener)
+struct sdp_sock *sdp_tcp_accepted(struct socket *sock,
+				  const struct sdp_sock *listener)
 {
 	struct sock *sk = sock->sk;
 	struct sdp_sock *ssk;
@@ -335,18 +376,17 @@ struct sdp_sock *sdp_tcp_adopt(struct socket *sock,
 		return ssk;
 	}
 
-	/* Its listener has the policy tcp, or had no memory, or was another. */
+	/* Its listener was plain TCP then, or had no memory, or was another. */
 	ssk = sdp_sock_alloc(sk, listener, GFP_KERNEL_ACCOUNT);
 	if (!ssk)
 		return NULL;
 	sdp_tcp_set_socket(ssk, sock);
-	ssk->ask.error = -ENOBUFS;
+	if (sdp_sock_is_strict(ssk))
+		ssk->ask.error = -ENOBUFS;
 	if (ssk->policy != SDP_POLICY_TCP && sdp_tcp_hook(ssk)) {
 		sdp_sock_put(ssk);
 		return NULL;
 	}
-	if (ssk->policy != SDP_POLICY_TCP)
-		sdp_uring_hook(sk);
 	sdp_service_hold(sock_net(sk));
 	return ssk;
 }
@@ -493,3 +533,34 @@ struct sdp_sock *sdp_tcp_find(const struct sdp_ends *ends,
 	rcu_read_unlock();
 	return ssk;
 }
+
+int __init sdp_tcp_init(void)
+{
+	struct socket *sock;
+	int err;
+
+	err = sock_create_kern(&init_net, AF_INET, SOCK_STREAM, IPPROTO_TCP,
+			       &sock);
+	if (err)
+		return err;
+	sdp_tcp.data_ready = sock->sk->sk_data_ready;
+	sdp_tcp.write_space = sock->sk->sk_write_space;
+	sdp_tcp.state_change = sock->sk->sk_state_change;
+	sdp_tcp.error_report = sock->sk->sk_error_report;
+	sock_release(sock);
+	return 0;
+}
+
+/* @adopt serves setsockopt(TCP_ULP, "sdp"). */
+int __init sdp_tcp_register(int (*adopt)(struct sock *sk))
+{
+	sdp_ulp.init = adopt;
+	return tcp_register_ulp(&sdp_ulp);
+}
+
+void sdp_tcp_unregister(void)
+{
+	tcp_unregister_ulp(&sdp_ulp);
+}
+
+MODULE_ALIAS_TCP_ULP(SDP_ULP_NAME);

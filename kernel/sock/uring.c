@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * io_uring goes past a socket's proto_ops, to the struct proto of its sock. So
- * a sock that may get a link has a copy of TCP's, with two members changed.
+ * a sock that may get a link has a copy of TCP's, with a few members changed.
  * A listener must not: its requests point to its proto, and outlast the module.
  */
 
@@ -16,7 +16,7 @@ static int (*sdp_uring_queues)(struct sock *sk, unsigned int cmd);
 
 static struct sdp_proto *sdp_proto_of(const struct sock *sk)
 {
-	return &sdp_protos[sk->sk_family == AF_INET6];
+	return &sdp_protos[sk->sk_prot_creator != &tcp_prot];
 }
 
 /* For SOCKET_URING_OP_SIOCINQ and SOCKET_URING_OP_SIOCOUTQ. */
@@ -33,6 +33,12 @@ static int sdp_proto_ioctl(struct sock *sk, int cmd, int *arg)
 /* IORING_OP_RECV_ZC would miss a link's bytes. It refuses any but TCP's own. */
 SDP_DEFINE_RECVMSG_OP(sdp_proto_recvmsg)
 
+/* Only listen() calls this, and only one that has gone past SDP's. */
+static int sdp_proto_hash(struct sock *sk)
+{
+	return -EINVAL;
+}
+
 static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 {
 	static DEFINE_SPINLOCK(lock);
@@ -40,6 +46,7 @@ static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)
 	spin_lock_bh(&lock);
 	if (!proto->tcp) {
 		proto->ours = *tcp;
+		proto->ours.hash = sdp_proto_hash;
 		sdp_set_proto_ioctl(&proto->ours, sdp_proto_ioctl);
 		if (SDP_HAS_RECV_ZC)
 			proto->ours.recvmsg = sdp_proto_recvmsg_op;
@@ -53,8 +60,6 @@ void sdp_uring_hook(struct sock *sk)
 {
 	struct sdp_proto *proto = sdp_proto_of(sk);
 
-	if (!SDP_HAS_URING_IOCTL)
-		return;
 	/* Pairs with sdp_proto_copy(). */
 	if (unlikely(!smp_load_acquire(&proto->tcp)))
 		sdp_proto_copy(proto, sk->sk_prot_creator);

@@ -273,15 +273,15 @@ class Guest:
         """Read rxe's own counters, such as sent_pkts."""
         return self._read_rxe_counters(self.device_name)
 
-    def sockets(self) -> list[dict[str, str]]:
-        """Read /proc/net/sdp, as a dictionary of columns for each row."""
+    def sockets(self, kind: str = "open") -> list[dict[str, str]]:
+        """Read /proc/net/sdp: the columns of each row of this `kind`."""
         header, *rows = self.run("cat /proc/net/sdp").stdout.splitlines()
         table = []
         for row in rows:
             fields = row.split()
             fields[5:6] = fields[5].split(":")
             table.append(dict(zip(header.split(), fields, strict=True)))
-        return table
+        return [row for row in table if row["kind"] == kind]
 
     def set_sysctl(self, name: str, value: Union[int, str]) -> None:
         """Set a sysctl, such as net.sdp.zcopy_threshold, until tidy()."""

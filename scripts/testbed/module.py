@@ -11,8 +11,9 @@ from .kernels import Kernel
 
 # What a plain "make" leaves among the sources.
 GENERATED = re.compile(r"^\.|\.(o|ko|mod|mod\.c|order|gcno)$")
-# Guests have no use for debug information, or for BTF, which needs pahole.
+# Guests have no use for debug information, but for that of the kfunc.
 OPTIONS = ("CONFIG_DEBUG_INFO_BTF_MODULES=", "W=1", "KCFLAGS=-Werror -g0",
+           "CFLAGS_kernel/sock/adopt.o=-g",
            "PAHOLE_VERSION=$(CONFIG_PAHOLE_VERSION)")
 
 
@@ -34,6 +35,15 @@ def _copy_sources(folder: Path) -> None:
             copy.write_bytes(text)
 
 
+def _btf_options(kernel: Kernel) -> list[str]:
+    """Ask for BTF on the kernels that can adopt a cgroup's sockets."""
+    if kernel.name not in ("6.12", "newest"):
+        return []
+    own = Path(f"{kernel.module_root}/usr/bin/pahole")
+    return ["CONFIG_DEBUG_INFO_BTF_MODULES=y",
+            f"PAHOLE={own if own.exists() else 'pahole'}"]
+
+
 @contextmanager
 def built(kernel: Kernel, *options: str,
           folder: Optional[Path] = None) -> Iterator[Path]:
@@ -48,6 +58,6 @@ def built(kernel: Kernel, *options: str,
     with host.locked(folder):
         _copy_sources(folder)
         host.run("make", "-s", host.JOBS, "-C", kernel.headers, f"M={folder}",
-                 *OPTIONS, *options, "modules",
+                 *OPTIONS, *_btf_options(kernel), *options, "modules",
                  doing=f"Building the module for Linux {kernel.name}")
         yield folder

@@ -109,6 +109,43 @@ struct choice choice_for_call(const struct settings *settings,
 	return choice;
 }
 
+/*
+ * For sockets that are adopted before it is known who uses them: "both", unless
+ * a rule may want one on TCP. @program and @request are NULL if unknown.
+ */
+struct choice choice_in_advance(const struct settings *settings,
+				const char *program,
+				const struct request *request)
+{
+	struct choice choice = { .policy = SDP_POLICY_TCP };
+	const struct conf *conf = &settings->conf;
+	unsigned int line = conf->garbled_line;
+	const size_t size = sizeof(choice.doubt);
+	bool bad = line;
+
+	for (size_t i = 0; i < conf->nr_rules && !line; i++) {
+		const struct conf_rule *rule = &conf->rules[i];
+
+		if (rule->policy == SDP_POLICY_TCP &&
+		    (request ? rule_matches(rule, program, request) :
+			       rule_concerns(rule, program, rule->role))) {
+			line = rule->line;
+			bad = rule->bad;
+		}
+	}
+
+	if (settings->fault)
+		snprintf(choice.doubt, size, "%s", settings->fault);
+	else if (settings->policy == SDP_POLICY_TCP)
+		snprintf(choice.doubt, size, ENV_POLICY " is tcp");
+	else if (line)
+		snprintf(choice.doubt, size, "line %u of the rule file %s",
+			 line, bad ? "is bad" : "says \"use tcp\"");
+	else
+		choice.policy = SDP_POLICY_BOTH;
+	return choice;
+}
+
 static unsigned int possible_for(const struct settings *settings,
 				 const char *program, enum conf_role role)
 {

@@ -14,6 +14,9 @@ struct choice {
 struct choice choice_for_call(const struct settings *settings,
 			      const struct caller *caller,
 			      const struct request *request);
+struct choice choice_in_advance(const struct settings *settings,
+				const char *program,
+				const struct request *request);
 enum sdp_unseen choice_if_unseen(const struct settings *settings,
 				 const char *program, enum conf_role role);
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Makes SDP sockets in place of TCP sockets, or tells why it has not.
+ * Makes SDP sockets in place of TCP sockets, or out of them; or tells why not.
  *
  * These functions clobber errno.
  */
@@ -28,16 +28,17 @@ static const struct obstacle multipath = {
 };
 
 static const struct obstacle plain = {
-	"the socket is plain TCP (inherited, made past libsdp, or given the policy tcp)",
+	"the socket is plain TCP (made past libsdp, or given the policy tcp)",
 	SURPRISE_PLAIN
 };
 
-static atomic_bool module_missed, module_served;
+static atomic_bool module_missed, module_served, ulp_missed;
 static atomic_flag warned = ATOMIC_FLAG_INIT;
 
+/* systemd's ProcSubset= hides /proc/net, but not this. */
 static bool module_shows(void)
 {
-	return !access("/proc/net/sdp", F_OK);
+	return !access("/proc/self/net/sdp", F_OK);
 }
 
 /*
@@ -71,7 +72,13 @@ static const struct obstacle *process_obstacle(void)
 	return module_shows() ? &barred : &no_module;
 }
 
-/* The same, in words. */
+/* Whether it can have them only by adoption. */
+bool convert_is_barred(void)
+{
+	return process_obstacle() == &barred;
+}
+
+/* Why it cannot make any, in words; or NULL. */
 const char *convert_process_obstacle(void)
 {
 	const struct obstacle *obstacle = process_obstacle();
@@ -140,18 +147,39 @@ int convert_reset(const struct settings *settings, const struct caller *caller,
 			  choice_if_unseen(settings, program, CONF_CLIENT));
 }
 
+static int set_threshold(const struct settings *settings, int fd)
+{
+	if (settings->zcopy_threshold < 0)
+		return 0;
+	return option_set(fd, SOL_TCP, SDP_ZCOPY_THRESH,
+			  settings->zcopy_threshold);
+}
+
+/* Returns true if the plain TCP socket @fd now has the policy "both". */
+bool convert_adopt(const struct settings *settings, int fd)
+{
+	/* For root, each miss costs a run of modprobe. */
+	if (ulp_missed && !module_shows())
+		return false;
+	if (setsockopt(fd, SOL_TCP, TCP_ULP, SDP_ULP_NAME,
+		       sizeof(SDP_ULP_NAME))) {
+		ulp_missed = errno == ENOENT;
+		return false;
+	}
+	set_threshold(settings, fd);
+	return true;
+}
+
 static int open_socket(const struct settings *settings,
 		       const struct caller *caller, int domain, int type)
 {
-	int threshold = settings->zcopy_threshold;
 	int family = domain == AF_INET ? AF_INET_SDP : AF_INET6_SDP;
 	int fd = socket(family, type, 0);
 
 	if (fd < 0)
 		return -errno;
 	if (convert_reset(settings, caller, fd) ||
-	    (threshold >= 0 &&
-	     option_set(fd, SOL_TCP, SDP_ZCOPY_THRESH, threshold))) {
+	    set_threshold(settings, fd)) {
 		int error = errno;
 
 		close(fd);
@@ -188,8 +216,9 @@ static int open_if_possible(const struct settings *settings,
 		return -1;
 	}
 	if (obstacle) {
-		log_line(log, caller, convert_level(caller, *obstacle),
-			 "socket: no SDP, as %s", obstacle->cause);
+		log_line(log, caller, LEVEL_CALL,
+			 "socket: TCP until it is adopted, as %s",
+			 obstacle->cause);
 		return -1;
 	}
 

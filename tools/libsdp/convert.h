@@ -22,7 +22,9 @@ int convert_socket(const struct settings *settings, const struct caller *caller,
 		   int domain, int type);
 int convert_reset(const struct settings *settings, const struct caller *caller,
 		  int fd);
+bool convert_adopt(const struct settings *settings, int fd);
 
+bool convert_is_barred(void);
 const char *convert_process_obstacle(void);
 struct obstacle convert_obstacle(int fd);
 enum conf_level convert_level(const struct caller *caller,

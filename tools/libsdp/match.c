@@ -47,11 +47,12 @@ static int covers_wildcard(const struct conf_rule *rule,
 	return covers(rule, &wildcard) ? 1 : covers_an_interface(rule);
 }
 
+/* A NULL @program stands for any, here and in rule_matches(). */
 bool rule_concerns(const struct conf_rule *rule, const char *program,
 		   enum conf_role role)
 {
 	return rule->role == role &&
-	       !fnmatch(rule->program, program, FNM_CASEFOLD);
+	       (!program || !fnmatch(rule->program, program, FNM_CASEFOLD));
 }
 
 bool rule_covers_all(const struct conf_rule *rule)

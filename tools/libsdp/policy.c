@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR BSD-2-Clause
 /*
- * Applies the rules to a socket that is about to listen or connect.
+ * Applies the rules to a socket that is about to listen or connect, or that has
+ * been inherited.
  *
  * Nothing is remembered about a socket. Ours are born with the policy "both"
  * and native ones with "sdp", which tells them apart after any dup, fork or
@@ -11,11 +12,16 @@
  */
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 #include "choice.h"
 #include "convert.h"
 #include "option.h"
 #include "policy.h"
+
+/* Where systemd puts the first of a service's sockets. */
+#define LISTEN_FDS_START 3
 
 struct call {
 	const struct settings *settings;
@@ -51,24 +57,30 @@ bool policy_may_be_sdp(const struct settings *settings,
 	       may_be_sdp(choice_if_unseen(settings, program, CONF_CLIENT));
 }
 
-/* MPTCP answers too. */
-static bool is_unused_tcp_socket(int fd)
+/* Returns 0 unless it is TCP, SDP or MPTCP. */
+static int tcp_state(int fd)
 {
 	struct tcp_info info;
 	socklen_t len = sizeof(info);
 
-	return !getsockopt(fd, SOL_TCP, TCP_INFO, &info, &len) &&
-	       info.tcpi_state == TCP_CLOSE;
+	if (getsockopt(fd, SOL_TCP, TCP_INFO, &info, &len))
+		return 0;
+	return info.tcpi_state;
 }
 
-/* For a process without rules: says if @fd will miss RDMA, and why. */
-void policy_note_plain(const struct settings *settings,
-		       const struct caller *caller, int fd, const char *call)
+static bool is_plain_tcp(int fd, int state)
+{
+	return option_get(fd, SOL_SDP, SDP_POLICY) < 0 &&
+	       tcp_state(fd) == state;
+}
+
+/* For a process without rules: adopts @fd if need be, or says why not. */
+void policy_default(const struct settings *settings,
+		    const struct caller *caller, int fd, const char *call)
 {
 	struct obstacle obstacle;
 
-	if (option_get(fd, SOL_SDP, SDP_POLICY) >= 0 ||
-	    !is_unused_tcp_socket(fd))
+	if (!is_plain_tcp(fd, TCP_CLOSE) || convert_adopt(settings, fd))
 		return;
 	obstacle = convert_obstacle(fd);
 	log_line(&settings->conf.log, caller, convert_level(caller, obstacle),
@@ -104,12 +116,14 @@ static enum verdict pass(const struct call *call)
 						       VERDICT_PASS;
 }
 
-/* A real TCP socket suits every policy but "sdp". */
+/* A real TCP socket suits every policy but "sdp", even once it is adopted. */
 static enum verdict apply_to_tcp(const struct call *call, int fd)
 {
 	struct obstacle obstacle;
 
-	if (call->choice.policy == SDP_POLICY_TCP)
+	if (call->choice.policy == SDP_POLICY_TCP ||
+	    (call->choice.policy == SDP_POLICY_BOTH &&
+	     convert_adopt(call->settings, fd)))
 		return pass(call);
 
 	obstacle = convert_obstacle(fd);
@@ -128,7 +142,7 @@ static enum verdict apply(const struct settings *settings,
 	int current = option_get(fd, SOL_SDP, SDP_POLICY);
 
 	/* A repeated call is the kernel's to answer. */
-	if (current == SDP_POLICY_SDP || !is_unused_tcp_socket(fd))
+	if (current == SDP_POLICY_SDP || tcp_state(fd) != TCP_CLOSE)
 		return VERDICT_PASS;
 
 	call.choice = choice_for_call(settings, caller, request);
@@ -145,20 +159,28 @@ static enum verdict apply(const struct settings *settings,
 	return refuse(&call, "the kernel does not take this policy");
 }
 
+/* A server is known by its own address, and a client by its peer's. */
+static bool describe(struct request *request, int fd)
+{
+	struct sockaddr_storage storage = { 0 };
+	struct sockaddr *address = (struct sockaddr *)&storage;
+	socklen_t len = sizeof(storage);
+
+	if (request->role == CONF_SERVER ? getsockname(fd, address, &len) :
+					   getpeername(fd, address, &len))
+		return false;
+	request->dual_stack = storage.ss_family == AF_INET6 &&
+			      !option_get(fd, IPPROTO_IPV6, IPV6_V6ONLY);
+	return endpoint_from_sockaddr(&request->endpoint, address, len);
+}
+
 enum verdict policy_listen(const struct settings *settings,
 			   const struct caller *caller, int fd)
 {
 	struct request request = { .role = CONF_SERVER };
-	struct sockaddr_storage storage = { 0 };
-	struct sockaddr *local = (struct sockaddr *)&storage;
-	socklen_t len = sizeof(storage);
 
-	if (getsockname(fd, local, &len) ||
-	    !endpoint_from_sockaddr(&request.endpoint, local, len))
+	if (!describe(&request, fd))
 		return VERDICT_PASS;
-
-	request.dual_stack = storage.ss_family == AF_INET6 &&
-			     !option_get(fd, IPPROTO_IPV6, IPV6_V6ONLY);
 	return apply(settings, caller, fd, &request);
 }
 
@@ -171,4 +193,83 @@ enum verdict policy_connect(const struct settings *settings,
 	if (!endpoint_from_sockaddr(&request.endpoint, peer, len))
 		return VERDICT_PASS;
 	return apply(settings, caller, fd, &request);
+}
+
+/* Adopts a listener that some other program has made. */
+void policy_accept(const struct settings *settings, const struct caller *caller,
+		   int fd)
+{
+	struct request request = { .role = CONF_SERVER };
+	struct call call = { settings, caller, &request, { 0 } };
+
+	if (!is_plain_tcp(fd, TCP_LISTEN) || !describe(&request, fd))
+		return;
+	call.choice = choice_for_call(settings, caller, &request);
+	if (call.choice.policy != SDP_POLICY_SDP) {
+		apply_to_tcp(&call, fd);
+		return;
+	}
+	if (!*call.choice.doubt)
+		convert_adopt(settings, fd);
+	log_call(&call, log_level_once(caller, SURPRISE_PLAIN),
+		 ": not enforced", "the listener is inherited");
+}
+
+/* This program may only be starting another, so all programs' rules count. */
+static bool may_adopt(const struct settings *settings,
+		      const struct caller *caller, int fd, enum conf_role role)
+{
+	struct request request = { .role = role };
+	struct choice choice;
+
+	if (!describe(&request, fd))
+		return false;
+	choice = choice_in_advance(settings, NULL, &request);
+	if (choice.policy == SDP_POLICY_BOTH)
+		return true;
+	log_line(&settings->conf.log, caller, LEVEL_DECISION,
+		 "descriptor %d: not adopted at the start, as %s", fd,
+		 choice.doubt);
+	return false;
+}
+
+static void inherit(const struct settings *settings,
+		    const struct caller *caller, int fd)
+{
+	int state = tcp_state(fd);
+
+	if ((state != TCP_LISTEN && state != TCP_ESTABLISHED) ||
+	    option_get(fd, SOL_SDP, SDP_POLICY) >= 0 ||
+	    !may_adopt(settings, caller, fd, CONF_SERVER) ||
+	    (state == TCP_ESTABLISHED &&
+	     !may_adopt(settings, caller, fd, CONF_CLIENT)))
+		return;
+	if (!convert_adopt(settings, fd))
+		return;
+	if (policy_may_be_sdp(settings, caller))
+		log_line(&settings->conf.log, caller,
+			 log_level_once(caller, SURPRISE_PLAIN),
+			 "descriptor %d: adopted as both, as no inherited socket can have the policy sdp",
+			 fd);
+	else
+		log_line(&settings->conf.log, caller, LEVEL_DECISION,
+			 "descriptor %d: adopted", fd);
+}
+
+static long number_in(const char *variable)
+{
+	return strtol(getenv(variable) ?: "", NULL, 10);
+}
+
+/* Adopts the sockets that inetd or systemd has handed to this process. */
+void policy_inherit(const struct settings *settings,
+		    const struct caller *caller)
+{
+	long count = number_in("LISTEN_FDS");
+
+	inherit(settings, caller, STDIN_FILENO);
+	if (count <= 0 || number_in("LISTEN_PID") != getpid())
+		return;
+	for (int fd = LISTEN_FDS_START; count-- && fd < getdtablesize(); fd++)
+		inherit(settings, caller, fd);
 }

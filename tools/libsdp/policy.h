@@ -18,12 +18,16 @@ enum verdict {
 bool policy_has_work(const struct settings *settings);
 bool policy_may_be_sdp(const struct settings *settings,
 		       const struct caller *caller);
-void policy_note_plain(const struct settings *settings,
-		       const struct caller *caller, int fd, const char *call);
+void policy_default(const struct settings *settings,
+		    const struct caller *caller, int fd, const char *call);
 enum verdict policy_listen(const struct settings *settings,
 			   const struct caller *caller, int fd);
 enum verdict policy_connect(const struct settings *settings,
 			    const struct caller *caller, int fd,
 			    const struct sockaddr *peer, socklen_t len);
+void policy_accept(const struct settings *settings, const struct caller *caller,
+		   int fd);
+void policy_inherit(const struct settings *settings,
+		    const struct caller *caller);
 
 #endif /* LIBSDP_POLICY_H */

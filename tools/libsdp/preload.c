@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -20,6 +21,8 @@ static struct settings settings;
 static bool has_work;
 static typeof(socket) *next_socket;
 static typeof(listen) *next_listen;
+static typeof(accept) *next_accept;
+static typeof(accept4) *next_accept4;
 static typeof(connect) *next_connect;
 static typeof(sendto) *next_sendto;
 static typeof(sendmsg) *next_sendmsg;
@@ -31,6 +34,8 @@ static void load(void)
 
 	next_socket = dlsym(RTLD_NEXT, "socket");
 	next_listen = dlsym(RTLD_NEXT, "listen");
+	next_accept = dlsym(RTLD_NEXT, "accept");
+	next_accept4 = dlsym(RTLD_NEXT, "accept4");
 	next_connect = dlsym(RTLD_NEXT, "connect");
 	next_sendto = dlsym(RTLD_NEXT, "sendto");
 	next_sendmsg = dlsym(RTLD_NEXT, "sendmsg");
@@ -40,6 +45,7 @@ static void load(void)
 		 program_invocation_short_name);
 	settings_load(&settings, &self);
 	has_work = policy_has_work(&settings);
+	policy_inherit(&settings, &self);
 	errno = saved_errno;
 }
 
@@ -95,12 +101,40 @@ EXPORT int listen(int fd, int n)
 	if (has_work)
 		verdict = policy_listen(&settings, &self, fd);
 	else
-		policy_note_plain(&settings, &self, fd, "listen");
+		policy_default(&settings, &self, fd, "listen");
 	if (verdict == VERDICT_REFUSE)
 		return refuse();
 
 	errno = saved_errno;
 	return finish(fd, verdict, next_listen(fd, n));
+}
+
+/*
+ * Looks at a descriptor only once, to spare each connection a system call. If
+ * its number is used again for another's listener, that merely stays on TCP.
+ */
+static void judge_accept(int fd)
+{
+	static atomic_bool judged[1024];
+	int saved_errno = errno;
+
+	init();
+	if ((size_t)fd >= sizeof(judged) || !atomic_exchange(judged + fd, true))
+		policy_accept(&settings, &self, fd);
+	errno = saved_errno;
+}
+
+EXPORT int accept(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len)
+{
+	judge_accept(fd);
+	return next_accept(fd, addr, addr_len);
+}
+
+EXPORT int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len,
+		   int flags)
+{
+	judge_accept(fd);
+	return next_accept4(fd, addr, addr_len, flags);
 }
 
 static enum verdict judge_connect(int fd, const struct sockaddr *peer,
@@ -112,7 +146,7 @@ static enum verdict judge_connect(int fd, const struct sockaddr *peer,
 	if (has_work)
 		verdict = policy_connect(&settings, &self, fd, peer, len);
 	else
-		policy_note_plain(&settings, &self, fd, "connect");
+		policy_default(&settings, &self, fd, "connect");
 	errno = saved_errno;
 	return verdict;
 }

@@ -15,6 +15,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "run", run_main, "run a TCP program over SDP" },
+	{ "adopt", adopt_main, "put a cgroup's TCP sockets on SDP" },
 	{ "sockets", sockets_main, "list sockets, and what carries each" },
 	{ "links", links_main, "list RDMA links, attached and free" },
 	{ "stats", stats_main, "show counters and rates" },

@@ -160,7 +160,9 @@ int run_main(int argc, char **argv)
 
 	anchor_config_file();
 	cause = intercept(command[0], seccomp);
-	if (!cause)
+	/* Adoption gives every policy but "sdp". */
+	if (!cause && (settings_forced_policy() == SDP_POLICY_SDP ||
+		       !convert_is_barred()))
 		cause = convert_process_obstacle();
 	if (cause)
 		cannot_use_sdp(command[0], cause);

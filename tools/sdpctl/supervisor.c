@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../libsdp/convert.h"
 #include "../libsdp/policy.h"
 #include "filter.h"
 #include "notify.h"
@@ -130,7 +131,10 @@ static int spawn(const struct settings *settings)
 
 static int submit(const struct settings *settings, int channel)
 {
-	int listener = filter_install(policy_has_work(settings)), error;
+	/* Adoption takes place at listen() and connect() as well. */
+	int listener = filter_install(policy_has_work(settings) ||
+				      convert_is_barred());
+	int error;
 
 	if (listener < 0)
 		return listener;
@@ -163,6 +167,7 @@ const char *supervisor_start(void)
 		return "static and Go programs need /proc to be mounted";
 
 	settings_load(&settings, &self);
+	policy_inherit(&settings, &self);
 	channel = spawn(&settings);
 	error = channel < 0 ? channel : submit(&settings, channel);
 	if (channel >= 0)

@@ -181,10 +181,15 @@ static int step_flags(void)
 		      fcntl(sock, F_GETFD) & FD_CLOEXEC ? " cloexec" : "");
 }
 
-/* A TCP socket that the preload never saw, like an inherited one. */
+/* A TCP socket that the preload never saw. */
 static int step_unseen(void)
 {
 	return adopt((int)syscall(SYS_socket, AF_INET, SOCK_STREAM, 0));
+}
+
+static int step_take(void)
+{
+	return adopt((int)strtol(value, NULL, 10));
 }
 
 /* Has io_uring carry out @request. Returns as the system call would. */
@@ -330,6 +335,7 @@ static const struct step {
 	{ "nonsense", .socket = { AF_INET, SOCK_STREAM, IPPROTO_UDP } },
 	{ "native", .socket = { AF_INET_SDP, SOCK_STREAM } },
 	{ "unseen", .run = step_unseen },
+	{ "take", .run = step_take },
 	{ "uring-socket", .run = step_uring_socket },
 	{ "uring-connect", .call = uring_connect },
 	{ "uring-listen", .run = step_uring_listen },

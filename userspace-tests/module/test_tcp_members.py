@@ -100,5 +100,5 @@ def test_each_member_of_tcp_is_served_or_listed(guest, family):
     changed = {member for member in tcp
                if "tcp" in tcp[member] and sdp.get(member) != tcp[member]}
     # IORING_OP_RECV_ZC takes only a sock whose recvmsg is TCP's.
-    assert changed == {"6.1": set(), "6.12": {"ioctl"},
-                       "newest": {"ioctl", "recvmsg"}}[guest.kernel]
+    assert changed - {"hash"} == {"6.1": set(), "6.12": {"ioctl"},
+                                  "newest": {"ioctl", "recvmsg"}}[guest.kernel]

@@ -130,27 +130,17 @@ def test_io_uring_transfer(guest, rules, over_rdma):
 
 
 @both_ways
-@pytest.mark.parametrize("launcher, socket, cause", [
-    pytest.param("", "mptcp4", "the program asked for MPTCP", id="mptcp"),
-    pytest.param(f"{STATIC} forbid=27 --", "tcp4",
-                 "the process may not use the families 27 and 28",
-                 id="barred"),
-])
-def test_socket_without_sdp_is_logged_once(guest, calls, launcher, socket,
-                                           cause):
-    printed, (line, *others) = outcome(guest.run(
-        f"{launcher} {calls} {socket} listen {socket} listen policy"))
-    assert (printed, others) == ("plain", [])
-    assert line.startswith(f"socket: no SDP, as {cause}")
+def test_mptcp_is_logged_once(guest, calls):
+    assert outcome(guest.run(f"{calls} mptcp4 listen mptcp4 listen policy")
+                   ) == ("plain", ["socket: no SDP, as the program asked for "
+                                   "MPTCP"])
 
 
 @pytest.mark.parametrize("rules", ["", "use tcp client * *:1"])
-def test_plain_socket_is_logged_once(guest, rules):
-    _, (line,) = outcome(guest.run(with_rules(
-        rules, f"{PRELOADED} udp4 connect={HERE}:9 unseen listen "
-        "uring-socket listen")))
-    assert line.startswith("listen")
-    assert "on TCP, as the socket is plain TCP" in line
+def test_socket_made_past_the_library_is_adopted(guest, rules):
+    assert outcome(guest.run(with_rules(
+        rules, f"{PRELOADED} udp4 connect={HERE}:9 unseen listen policy "
+        "uring-socket listen policy"))) == ("both,both", [])
 
 
 @both_ways

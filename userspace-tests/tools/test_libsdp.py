@@ -46,8 +46,8 @@ def parse(tmp_path):
 def test_only_the_wrapped_calls_are_exported():
     symbols = subprocess.check_output(
         ["nm", "-D", "--defined-only", "--just-symbols", LIBSDP], text=True)
-    assert symbols.split() == ["connect", "listen", "sendmmsg", "sendmsg",
-                               "sendto", "socket"]
+    assert symbols.split() == ["accept", "accept4", "connect", "listen",
+                               "sendmmsg", "sendmsg", "sendto", "socket"]
 
 
 @pytest.mark.parametrize("rule, meaning", [

@@ -21,6 +21,9 @@
 #define SDP_ZCOPY_THRESH	80	/* int: 0 (off), or 4096 to 1048576 */
 #define SDP_LAST_BIND_ERR	81	/* int, read only: 0 or -errno */
 
+/* As TCP_ULP, it gives a plain TCP socket the policy SDP_POLICY_BOTH. */
+#define SDP_ULP_NAME		"sdp"
+
 #define SOL_SDP			1025
 
 /* Options at level SOL_SDP. */

@@ -267,3 +267,59 @@ TEST(tcp_table_follows_to_time_wait)
 	WAIT_UNTIL(tcp_table_state(client, server) == TCP_TIME_WAIT);
 	WAIT_UNTIL(!tcp_table_state(server, client));
 }
+
+static bool has_line(const char *path, const char *part, const char *end)
+{
+	FILE *file = fopen(path, "r");
+	bool found = false;
+	char line[512];
+
+	CHECK(file);
+	while (!found && fgets(line, sizeof(line), file))
+		found = strstr(line, part) && strstr(line, end);
+	OK(fclose(file));
+	return found;
+}
+
+/* Has the end at @port, whose peer is at @peer_port, a row of this @kind? */
+static bool has_kind(int port, int peer_port, const char *kind)
+{
+	char ports[32];
+
+	OK(snprintf(ports, sizeof(ports), ":%04X 010200C0:%04X ", port,
+		    peer_port));
+	return has_line("/proc/net/sdp", ports, kind);
+}
+
+RDMA_TEST(rows_of_children_and_orphans)
+{
+	int listener = new_listener(), here = local_port(listener), there;
+	int client = new_client(AF_INET);
+	struct pair p;
+	size_t sent;
+
+	OK(try_connect(client, local_name(listener)));
+	there = local_port(client);
+	WAIT_UNTIL(has_kind(here, there, " unaccepted\n"));
+	accept_from(listener);
+	CHECK(has_kind(here, there, " open\n"));
+
+	p = narrow_pair();
+	here = local_port(p.a);
+	there = local_port(p.b);
+	sent = send_until_stuck(p.a);
+	OK(close(p.a));
+	CHECK(has_kind(here, there, " orphan\n"));
+	CHECK_EQ(recv_until_eof(p.b, 0), sent);
+	OK(close(p.b));
+	WAIT_UNTIL(!has_kind(here, there, " orphan\n"));
+}
+
+SDP_TEST(fdinfo_names_the_policy)
+{
+	char path[64];
+
+	OK(snprintf(path, sizeof(path), "/proc/self/fdinfo/%d",
+		    socket_with_policy(AF_INET6, SDP_POLICY_TCP)));
+	CHECK(has_line(path, "sdp_policy:", "\ttcp\n"));
+}

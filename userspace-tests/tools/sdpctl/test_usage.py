@@ -32,6 +32,9 @@ def test_help_and_version(tree, command):
 @pytest.mark.parametrize("arguments, message", [
     ("--walk", 'no option "--walk"'),
     ("--json run true", "run has no --json"),
+    *((f"adopt {words}", "expected one of CGROUP, --self and --list")
+      for words in ("", "--self a", "--list a")),
+    ("adopt --undo --dry-run a", "take no such option"),
     ("sockets --fast", "--fast"),
     ("sockets now", 'unexpected argument "now"'),
     ("stats --interval", "requires an argument"),
