@@ -8,6 +8,7 @@
 #include "../common/host.h"
 #include "../common/table.h"
 #include "../sdpctl.h"
+#include "persist.h"
 #include "verdict.h"
 
 /* The range of the threshold: 4K to 1M, in doublings. */
@@ -27,13 +28,15 @@ static const struct cli cli = {
 	"HOST, where \"sdpctl bench --server\" must be running.\n"
 	"\n"
 	"  -a, --apply             set net.sdp.zcopy_threshold on this host\n"
+	"  -P, --persist           set it, and keep it across reboots\n"
 	"  -p, --port PORT         the server's TCP port (18527)\n"
 	"  -r, --rounds N          take the median of N measurements (3)\n"
 	"  -t, --time SECONDS      of each measurement (0.5)\n"
 	CLI_HELP,
-	.letters = "ap:r:t:",
+	.letters = "aPp:r:t:",
 	.options = {
 		{ "apply", no_argument, NULL, 'a' },
+		{ "persist", no_argument, NULL, 'P' },
 		{ "port", required_argument, NULL, 'p' },
 		{ "rounds", required_argument, NULL, 'r' },
 		{ "time", required_argument, NULL, 't' },
@@ -44,7 +47,8 @@ struct tune {
 	struct client client;
 	int rounds;
 	double seconds;
-	bool apply;
+	bool apply, persist;
+	struct text overrider;		/* of the persistent value, or empty */
 	struct contest contests[SIZES];
 	long previous;
 	size_t threshold;
@@ -138,6 +142,9 @@ static void print_json(const struct tune *tune)
 	json_add_count(root, "zcopy_threshold", tune->threshold);
 	json_add_count(root, "previous_threshold", tune->previous);
 	json_add_bool(root, "applied", tune->apply);
+	json_add_bool(root, "persisted", tune->persist);
+	json_add_string(root, "overridden_by",
+			*tune->overrider.s ? tune->overrider.s : NULL);
 	json_flush(root);
 }
 
@@ -214,7 +221,13 @@ static void print_advice(const struct tune *tune)
 			   "On both hosts, run:");
 	text_print(BOLD, "\n    sysctl -w " THRESHOLD_SYSCTL "=%zu\n\n",
 		   tune->threshold);
-	puts("To keep it after a reboot, see sdpctl(8).");
+	if (!tune->persist)
+		puts("--persist sets it and keeps it across reboots.");
+	else if (*tune->overrider.s)
+		text_print(YELLOW, "It is in %s, but %s overrides that.\n",
+			   PERSIST_FILE, text_escape(tune->overrider.s).s);
+	else
+		puts("This host keeps it in " PERSIST_FILE ".");
 }
 
 int tune_main(int argc, char **argv)
@@ -226,6 +239,8 @@ int tune_main(int argc, char **argv)
 	while ((key = cli_option(&cli, argc, argv))) {
 		if (key == 'a')
 			tune.apply = true;
+		else if (key == 'P')
+			tune.persist = true;
 		else if (key == 'p')
 			port = (int)cli_integer("--port", 1, UINT16_MAX);
 		else if (key == 'r')
@@ -240,6 +255,12 @@ int tune_main(int argc, char **argv)
 		cli_fail("give a host that runs \"sdpctl bench --server\"");
 
 	host_need_module();
+	tune.apply |= tune.persist;
+	if (tune.persist)
+		tune.overrider = persist_check();
+	if (*tune.overrider.s)
+		warnx("%s will override the threshold; remove it there",
+		      text_escape(tune.overrider.s).s);
 	if (tune.apply && eaccess(host_path(THRESHOLD_FILE).s, W_OK))
 		err(EXIT_FAILURE, CANNOT_APPLY);
 	tune.previous = host_zcopy_threshold();
@@ -248,6 +269,8 @@ int tune_main(int argc, char **argv)
 	close(tune.client.fd);
 	if (tune.apply)
 		apply(tune.threshold);
+	if (tune.persist)
+		persist_write(tune.threshold);
 
 	if (cli_json) {
 		print_json(&tune);
