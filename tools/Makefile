@@ -27,7 +27,7 @@ $(BUILD)/libsdp.so: $(LIBSDP)
 	$(link) -shared -Wl,-soname,libsdp.so -Wl,-z,defs -ldl
 
 $(BUILD)/sdpctl: $(SDPCTL)
-	$(link) -lbpf -lseccomp -lelf -ldl -ljson-c -lkmod -lrdmacm -libverbs -lm
+	$(link) -lbpf -lseccomp -lelf -ldl -ljson-c -lkmod -lm
 
 $(BUILD)/sdpnetstat: | $(BUILD)/sdpctl
 	ln -sf sdpctl $@

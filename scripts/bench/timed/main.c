@@ -14,8 +14,8 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#include "../../../tools/traffic/verbs.h"
 #include "bench.h"
+#include "verbs.h"
 
 #define MAX_CONNECTIONS	10000
 #define MAX_SECONDS	86400

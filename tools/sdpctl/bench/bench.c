@@ -24,6 +24,7 @@ static const struct cli cli = {
 	"\n"
 	"Measures SDP, TCP and raw verbs over one link, and names the limit.\n"
 	"Start the server on one host, and give its RDMA address to the other.\n"
+	"Raw verbs need qperf on both.\n"
 	"\n"
 	"  -S, --server            serve bench, tune and check until stopped\n"
 	"  -p, --port PORT         the server's TCP port (18527)\n"
@@ -91,7 +92,8 @@ static void measure_all(struct bench *bench)
 		client_give_up(&bench->client);
 	text_progress_end();
 	if (bench->measured == BENCH_VERBS)
-		warnx("%s; %s", bench->client.cause.s, bench->client.cure);
+		warnx("raw verbs are left out: %s; %s", bench->client.cause.s,
+		      bench->client.cure);
 }
 
 static double lesser_rate(uint32_t ours, uint32_t theirs)

@@ -2,20 +2,22 @@
 /* Measuring against a server. */
 #include <err.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../../traffic/verbs.h"
 #include "../common/fabric.h"
 #include "../common/host.h"
 #include "../common/memory.h"
 #include "../common/reasons.h"
 #include "client.h"
+#include "qperf.h"
 
 #define GIB		(1024. * 1024 * 1024)
 #define ECHO_PERIOD	251
 #define START_SERVER	"run \"sdpctl bench --server\" there"
-#define CHECK_BOTH	"run \"sdpctl check\" on both hosts"
+#define INSTALL_QPERF	"install it on both hosts"
+#define QPERF_ATTEMPTS	3
 
 static bool fail(struct client *client, struct text cause, const char *cure)
 {
@@ -46,15 +48,6 @@ bool client_greet(struct client *client, int fd, union traffic_address address)
 	return true;
 }
 
-static const char *verbs_cure(int error)
-{
-	if (error == ENOMEM || error == EPERM)
-		return "choose a smaller --size, or " MEMLOCK_CURE;
-	if (error == ENODEV || error == ENOENT)
-		return "install ibverbs-providers, and load rdma_ucm";
-	return CHECK_BOTH;
-}
-
 static bool fail_run(struct client *client, enum bench_transport transport,
 		     const char *where, int error)
 {
@@ -65,13 +58,17 @@ static bool fail_run(struct client *client, enum bench_transport transport,
 					  .cure = "please report this" };
 	else if (transport == BENCH_TCP)
 		reason.cure = "let TCP through to the server's ephemeral ports";
-	else if (transport == BENCH_VERBS)
-		reason.cure = verbs_cure(error);
 	else
 		reason = reason_for_error(error);
 	return fail(client, text_format("%s failed%s: %s",
 					bench_names[transport].title, where,
 					reason.cause), reason.cure);
+}
+
+static bool fail_gone(struct client *client)
+{
+	return fail(client, text_format("the server has gone"),
+		    "see its output for the reason");
 }
 
 /* Every answer of the server's starts with an error. */
@@ -81,14 +78,16 @@ static bool hear(struct client *client, const struct bench_request *request,
 	const uint32_t *error = answer;
 
 	if (bench_receive(client->fd, answer, size))
-		return fail(client, text_format("the server has gone"),
-			    "see its output for the reason");
+		return fail_gone(client);
 	if (*error == ERANGE)
 		return fail(client,
 			    text_format("the server allows at most %s and %g s",
 					text_size(client->server.max_size).s,
 					client->server.max_ms / 1000.0),
 			    "ask for less, or raise its --size and --time");
+	if (*error == ENOPKG)
+		return fail(client, text_format("the server has no qperf"),
+			    INSTALL_QPERF);
 	if (*error && request->transport == BENCH_ECHO)
 		return fail(client, text_format("the server lacks memory"),
 			    "try again");
@@ -116,6 +115,107 @@ static void summarize(const struct traffic_run *run,
 	};
 }
 
+/* Returns a TCP port that is free just now, or 0. */
+static int free_port(void)
+{
+	union traffic_address any = { .v4.sin_family = AF_INET };
+	struct traffic_run run = bench_plain_run("tcp", any);
+	int fd = traffic_listen(&run);
+
+	if (fd >= 0)
+		close(fd);
+	return ntohs(run.address.v4.sin_port);
+}
+
+static bool run_qperf(struct client *client,
+		      const struct bench_request *request, struct text *report)
+{
+	struct traffic_run run = bench_plain_run("tcp", client->address);
+	struct pollfd answer = { client->fd, POLLIN, 0 };
+	struct bench_offer offer;
+	struct qperf listener;
+	int error;
+
+	bench_send(client->fd, request, sizeof(*request));
+	if (!hear(client, request, &offer, sizeof(offer)))
+		return false;
+	offer.port = free_port();
+	listener = qperf_listen(request, offer.port);
+	bench_send(client->fd, &offer, sizeof(offer));
+	/* The socket's time-out is to start when the measurement should end. */
+	poll(&answer, 1, request->ms);
+	error = traffic_receive(&run, client->fd, report, sizeof(*report));
+	qperf_stop(listener);
+	report->s[sizeof(report->s) - 1] = '\0';
+	return !error || fail_gone(client);
+}
+
+static bool fail_qperf(struct client *client, struct text report)
+{
+	const char *cure = "both hosts need ibverbs-providers and rdma_ucm";
+	bool here = text_starts_with(report.s, QPERF_LISTENER);
+
+	if (strstr(report.s, "memory"))
+		cure = "choose a smaller --size, or " MEMLOCK_CURE;
+	else if (strstr(report.s, "failed to connect"))
+		cure = "let TCP through to this host's ephemeral ports";
+	else if (!*report.s || strchr(report.s, '='))
+		return fail(client, text_format("qperf measured nothing"),
+			    "choose a smaller --size, or a longer --time");
+	/* The fault is on the first line: unlike the rest, it is unbuffered. */
+	report.s[strcspn(report.s, "\n")] = '\0';
+	report = text_escape(report.s + (here ? strlen(QPERF_LISTENER) : 0));
+	return fail(client, text_format("qperf failed %s: %s",
+					here ? "here" : "at the server",
+					report.s), cure);
+}
+
+/* Returns false if @report has no result. */
+static bool summarize_qperf(const struct text *report, struct figures *figures)
+{
+	double here = qperf_figure(report, "rem_cpus_used") / 100;
+	double there = qperf_figure(report, "loc_cpus_used") / 100;
+	double bandwidth = qperf_figure(report, "bw");
+
+	*figures = (struct figures){
+		.bandwidth = bandwidth,
+		/* Its latency is half a round trip, in nanoseconds. */
+		.seconds_each = 2 * qperf_figure(report, "latency") / 1e9,
+		.cores_here = here,
+		.cores_there = there,
+		.cpu_per_gib = bandwidth ? (here + there) * GIB / bandwidth : 0,
+	};
+	return bandwidth > 0 || figures->seconds_each > 0;
+}
+
+static bool measure_verbs(struct client *client, struct bench_request request,
+			  struct figures *figures)
+{
+	int attempts = QPERF_ATTEMPTS;
+	struct text report;
+
+	if (!qperf_is_installed())
+		return fail(client, text_format("this host has no qperf"),
+			    INSTALL_QPERF);
+	if (bench_local_address(client->fd).any.sa_family != AF_INET)
+		return fail(client, text_format("qperf has no RDMA over IPv6"),
+			    "give the server's IPv4 address");
+	request.ms = (request.ms / 1000 ?: 1) * 1000;
+	/*
+	 * qperf names its RDMA port just before it listens there, and on a busy
+	 * host its time can pass with no message done.
+	 */
+	do {
+		if (!run_qperf(client, &request, &report))
+			return false;
+		if (summarize_qperf(&report, figures))
+			return true;
+		attempts--;
+	} while (attempts &&
+		 (strstr(report.s, "rejected") || strchr(report.s, '=')));
+	return fail_qperf(client, report);
+}
+
 /* After a failure, the client can measure no more. */
 bool client_measure(struct client *client, const struct bench_request *request,
 		    struct figures *figures)
@@ -127,6 +227,9 @@ bool client_measure(struct client *client, const struct bench_request *request,
 	struct usage used;
 	int error;
 
+	if (request->transport == BENCH_VERBS)
+		return measure_verbs(client, *request, figures);
+
 	/* If this fails, so does the wait for the answer. */
 	bench_send(client->fd, request, sizeof(*request));
 	if (!hear(client, request, &offer, sizeof(offer)))
@@ -135,10 +238,7 @@ bool client_measure(struct client *client, const struct bench_request *request,
 	run = bench_requested_run(request, bench_with_port(client->address,
 							   offer.port));
 	used = usage_now();
-	if (request->transport == BENCH_VERBS)
-		error = traffic_verbs_client(&run, &result);
-	else
-		error = traffic_client(&run, &result);
+	error = traffic_client(&run, &result);
 	used = usage_since(used);
 	if (error)
 		return fail_run(client, request->transport, "", -error);

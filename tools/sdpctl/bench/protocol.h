@@ -5,6 +5,8 @@
  * The server sends a greeting. Then, for each measurement, the client sends a
  * request, the server an offer, the traffic runs on a connection of its own,
  * and the server sends an outcome. Every field is 32 bits, big-endian.
+ * For raw verbs the client answers the offer with its own, of a port where
+ * qperf listens. The outcome is then a struct text: what qperf has printed.
  *
  * The server's policy is "both", so that "sdpctl check" can come by SDP and ask
  * for an echo on that same connection. It then needs no other port opened.

@@ -17,10 +17,10 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#include "../../traffic/verbs.h"
 #include "../common/cli.h"
 #include "../common/json.h"
 #include "local.h"
+#include "qperf.h"
 #include "server.h"
 
 enum { LISTENER, CLIENT, CHILD, WATCHED };
@@ -51,6 +51,9 @@ static void log_event(const char *event, const char *address, const char *text)
 static bool is_allowed(const struct bench_greeting *bounds,
 		       const struct bench_request *request)
 {
+	/* qperf counts whole seconds, and takes none to mean no end. */
+	if (request->transport == BENCH_VERBS && request->ms < 1000)
+		return false;
 	return request->transport <= BENCH_ECHO &&
 	       request->pattern <= TRAFFIC_PINGPONG &&
 	       request->size && request->size <= bounds->max_size &&
@@ -89,15 +92,24 @@ static int serve_sockets(int client, struct traffic_run *run)
 	return error;
 }
 
-static int serve_verbs(int client, struct traffic_run *run)
+/* qperf goes only to the client's own address, and to no system service. */
+static int serve_verbs(int client, const struct bench_request *request)
 {
-	struct rdma_cm_id *listener = NULL;
-	int error = send_offer(client, traffic_verbs_listen(run, &listener),
-			       run);
-	struct usage start = usage_now();
+	struct traffic_run run = { .transport = traffic_find_transport("tcp") };
+	struct bench_offer offer;
+	struct text report;
+	int error = send_offer(client, qperf_is_installed() ? 0 : -ENOPKG,
+			       &run) ?:
+		    bench_receive(client, &offer, sizeof(offer));
 
-	return error ?:
-	       send_outcome(client, traffic_verbs_server(run, listener), start);
+	if (error)
+		return error == -ENOPKG ? 0 : error;
+	if (offer.port < IPPORT_RESERVED || offer.port > UINT16_MAX)
+		return -ERANGE;
+	report = qperf_measure(request,
+			       bench_with_port(bench_peer_address(client),
+					       offer.port));
+	return traffic_send(&run, client, &report, sizeof(report));
 }
 
 static int serve_echo(int client, size_t size)
@@ -124,8 +136,9 @@ static int serve_request(const struct server *server, int client,
 	run = bench_requested_run(request, bench_local_address(client));
 	/* The client decides when traffic ends, so it is held to its word. */
 	alarm(run.seconds * (1 + TRAFFIC_WARM_UP_SHARE) + BENCH_TIMEOUT);
-	return request->transport == BENCH_VERBS ? serve_verbs(client, &run) :
-						   serve_sockets(client, &run);
+	if (request->transport == BENCH_VERBS)
+		return serve_verbs(client, request);
+	return serve_sockets(client, &run);
 }
 
 /* In the child, whose exit frees whatever an error has left open. */

@@ -2,13 +2,14 @@
 /*
  * The same traffic on a bare queue pair: the ceiling for any socket over RDMA.
  *
+ * It serves on a wire with delay, where qperf's lack of a warm-up would show.
  * A stream is RDMA Writes, and a ping-pong is Sends. Both ends sleep while they
  * wait, as blocking sockets do. A run has one connection and no @transport.
  */
 #ifndef TRAFFIC_VERBS_H
 #define TRAFFIC_VERBS_H
 
-#include "traffic.h"
+#include "../../../tools/traffic/traffic.h"
 
 struct rdma_cm_id;
 
