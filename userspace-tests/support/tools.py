@@ -16,6 +16,18 @@ STATIC = PROGRAMS / "calls-static"
 # Files that an administrator of that version may have.
 VERSION_0_1 = BUILD.parent / "userspace-tests/tools/0.1"
 AWAIT_LINK = "until [ $(grep -c roce /proc/net/sdp) = 2 ]; do sleep 0.1; done"
+# Only the RDMA core's modules are there, or depmod would take minutes.
+INSTALL_LOADER = """
+    rmmod ib_sdp
+    mkdir /tmp/modules
+    (cd /lib/modules
+     cp -a --parents */modules.builtin* */modules.order \\
+         */kernel/drivers/infiniband/core */kernel/fs/configfs /tmp/modules)
+    mount --bind /tmp/modules /lib/modules
+    cp /share/ib_sdp.ko /lib/modules/*/
+    depmod
+    scripts/install loader
+"""
 
 # The tools are the same on every kernel, so most tests need only one.
 with_module = pytest.mark.configs("6.12-rxe")

@@ -5,22 +5,13 @@ import re
 
 import pytest
 
-from support.tools import DYNAMIC, VERSION_0_1, build, with_module
+from support.tools import (DYNAMIC, INSTALL_LOADER, VERSION_0_1, build,
+                           with_module)
 
 SETTINGS = dict(re.findall(r"^net\.sdp\.(\w+) = (.*)",
                            (VERSION_0_1 / "sysctl.conf").read_text(), re.M))
 SHOW = "cd /proc/sys/net/sdp; grep ^ *"
-# Only the RDMA core's modules are there, or depmod would take minutes.
-INSTALL = f"""
-    rmmod ib_sdp
-    mkdir /tmp/modules
-    (cd /lib/modules
-     cp -a --parents */modules.builtin* */modules.order \\
-         */kernel/drivers/infiniband/core */kernel/fs/configfs /tmp/modules)
-    mount --bind /tmp/modules /lib/modules
-    cp /share/ib_sdp.ko /lib/modules/*/
-    depmod
-    scripts/install loader
+INSTALL = f"""{INSTALL_LOADER}
     cp {VERSION_0_1}/sysctl.conf /etc/sysctl.d/60-sdp.conf
 """
 
