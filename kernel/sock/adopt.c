@@ -5,7 +5,7 @@
  *
  * A socket that has a file is *shared*: calls that entered TCP's proto_ops
  * before may go on at any later time, and nothing can wait them out. They must
- * do no harm, so:
+ * not harm the kernel, or another's stream, so:
  * - It never leaves the ULP slot, where a late TCP_ULP would copy our ops.
  * - IPV6_ADDRFORM, in kernels that have it, would give it TCP's ->release() and
  *   leave sdp_sock.sock to dangle. Only a strict socket, or one with a name,
@@ -27,7 +27,7 @@ static bool sdp_adopt_is_plain(const struct sock *sk)
 {
 	return sk_is_tcp(sk) && !sk->sk_kern_sock && sk->sk_socket &&
 	       sk->sk_socket->ops->family == sk->sk_family &&
-	       sk->sk_prot == sk->sk_prot_creator && !sdp_tcp_is_taken(sk);
+	       !sdp_tcp_is_taken(sk);
 }
 
 static void sdp_adopt(struct sdp_sock *ssk)
@@ -38,11 +38,11 @@ static void sdp_adopt(struct sdp_sock *ssk)
 	ssk->defer_accept =
 		inet_csk(ssk->sk)->icsk_accept_queue.rskq_defer_accept;
 	sdp_tcp_adopt(ssk, sock);
-	if (ssk->named)
-		sdp_sock_begin(ssk);
 	sdp_sock_publish(ssk, sock);
 	/* Pairs with sdp_sk(). */
 	smp_store_release(&sock->ops, sdp_ops);
+	if (ssk->named)
+		sdp_sock_begin(ssk);
 }
 
 /* Return: 0 if no byte of the stream can have gone, or go, past SDP. */
@@ -55,7 +55,10 @@ static int sdp_adopt_check_state(struct sock *sk)
 	if (!sdp_tcp_is_untouched(sk))
 		return -EISCONN;
 	/* The sock's lock orders this against a call that goes to sleep. */
-	return waitqueue_active(sk_sleep(sk)) ? -EBUSY : 0;
+	if (waitqueue_active(sk_sleep(sk)))
+		return -EBUSY;
+	/* One that is only just arriving is the program's own race. */
+	return waitqueue_active(&sk->sk_lock.wq) ? -EBUSY : 0;
 }
 
 /* Runs under the sock's lock, with a reference to the module for the slot. */
@@ -98,7 +101,7 @@ __bpf_kfunc int bpf_sdp_adopt(struct bpf_sock *ctx)
 	struct sock *sk = (struct sock *)ctx;
 	struct sdp_sock *ssk;
 
-	/* Some drivers pass their own sockets off as a program's. */
+	/* Some drivers pass theirs off as a program's. See sdp_driver_ops(). */
 	if (!sdp_adopt_is_plain(sk) || (current->flags & PF_KTHREAD))
 		return -EOPNOTSUPP;
 	ssk = sdp_sock_alloc(sk, NULL,

@@ -240,8 +240,8 @@ int sdp_accept(struct socket *sock, struct socket *new, int flags)
 {
 	struct sdp_sock *ssk = sdp_sk(sock), *child;
 
-	/* The listener has been adopted since @new got its proto_ops. */
-	if (unlikely(new->ops->family != PF_SDP))
+	/* The listener has been adopted since @new got its proto_ops, if any. */
+	if (unlikely(new->ops && new->ops->family != PF_SDP))
 		return sdp_op_accept(ssk->tcp, sock, new, flags);
 
 	child = sdp_sock_is_strict(ssk) ? sdp_accept_strict(ssk, new, flags) :

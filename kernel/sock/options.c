@@ -41,8 +41,14 @@ static int sdp_set_policy(struct sdp_sock *ssk, int policy)
 
 	if (mutex_lock_killable(&ssk->lock))
 		return -EINTR;
-	err = sdp_sock_is_unused(ssk) ? sdp_change_policy(ssk, policy) :
-					-EISCONN;
+	if (sdp_sock_is_unused(ssk))
+		err = sdp_change_policy(ssk, policy);
+	/* An adopted listener outlives its program, and that one's rules. */
+	else if (policy == SDP_POLICY_TCP && ssk->shared &&
+		 sdp_sock_listens(ssk))
+		err = sdp_hand_back(ssk);
+	else
+		err = -EISCONN;
 	mutex_unlock(&ssk->lock);
 	return err;
 }

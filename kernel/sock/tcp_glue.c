@@ -224,8 +224,9 @@ static void sdp_ulp_clone(const struct request_sock *req, struct sock *child,
 		inet_csk(child)->icsk_ulp_ops = NULL;
 		return;
 	}
-	/* The listener may have been copied while it was being adopted. */
-	sdp_tcp_set_callbacks(child);
+	/* It may be a copy from mid-adoption. A driver's callbacks stay. */
+	if (!child->sk_user_data)
+		sdp_tcp_set_callbacks(child);
 	sdp_uring_hook(child);
 	sdp_service_hold(sock_net(child));
 	ssk->seq = tcp_rsk(req)->snt_isn + 1;
@@ -265,7 +266,8 @@ static struct tcp_ulp_ops sdp_ulp = {
 /* Has a ULP, a sockmap or a driver the sock? */
 bool sdp_tcp_is_taken(const struct sock *sk)
 {
-	return inet_csk_has_ulp(sk) || sk->sk_user_data;
+	return inet_csk_has_ulp(sk) || sk->sk_user_data ||
+	       sk->sk_prot != sk->sk_prot_creator;
 }
 
 /* Is it connected, with nothing sent or read, so that we can tell its name? */
@@ -384,8 +386,12 @@ struct sdp_sock *sdp_tcp_accepted(struct socket *sock,
 	if (sdp_sock_is_strict(ssk))
 		ssk->ask.error = -ENOBUFS;
 	if (ssk->policy != SDP_POLICY_TCP && sdp_tcp_hook(ssk)) {
-		sdp_sock_put(ssk);
-		return NULL;
+		if (sdp_sock_is_strict(ssk)) {
+			sdp_sock_put(ssk);
+			return NULL;
+		}
+		WRITE_ONCE(ssk->policy, SDP_POLICY_TCP);
+		WRITE_ONCE(ssk->plain, true);
 	}
 	sdp_service_hold(sock_net(sk));
 	return ssk;

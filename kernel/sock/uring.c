@@ -33,10 +33,12 @@ static int sdp_proto_ioctl(struct sock *sk, int cmd, int *arg)
 /* IORING_OP_RECV_ZC would miss a link's bytes. It refuses any but TCP's own. */
 SDP_DEFINE_RECVMSG_OP(sdp_proto_recvmsg)
 
-/* Only listen() calls this, and only one that has gone past SDP's. */
+/* Refuse a listen() that has gone past SDP's. */
 static int sdp_proto_hash(struct sock *sk)
 {
-	return -EINVAL;
+	if (sk->sk_state == TCP_LISTEN)
+		return -EINVAL;
+	return sk->sk_prot_creator->hash(sk);
 }
 
 static void sdp_proto_copy(struct sdp_proto *proto, struct proto *tcp)

@@ -195,13 +195,32 @@ enum verdict policy_connect(const struct settings *settings,
 	return apply(settings, caller, fd, &request);
 }
 
-/* Adopts a listener that some other program has made. */
+/* A listener that was adopted earlier yields to a rule that is newer. */
+static void keep_on_tcp(const struct settings *settings,
+			const struct caller *caller, int fd)
+{
+	struct request request = { .role = CONF_SERVER };
+	struct call call = { settings, caller, &request, { 0 } };
+
+	if (!describe(&request, fd))
+		return;
+	call.choice = choice_for_call(settings, caller, &request);
+	if (call.choice.policy == SDP_POLICY_TCP &&
+	    !option_set(fd, SOL_SDP, SDP_POLICY, SDP_POLICY_TCP))
+		pass(&call);
+}
+
+/* Applies the rules to a listener that some other program may have made. */
 void policy_accept(const struct settings *settings, const struct caller *caller,
 		   int fd)
 {
 	struct request request = { .role = CONF_SERVER };
 	struct call call = { settings, caller, &request, { 0 } };
 
+	if (option_get(fd, SOL_SDP, SDP_POLICY) == SDP_POLICY_BOTH) {
+		keep_on_tcp(settings, caller, fd);
+		return;
+	}
 	if (!is_plain_tcp(fd, TCP_LISTEN) || !describe(&request, fd))
 		return;
 	call.choice = choice_for_call(settings, caller, &request);
@@ -220,10 +239,16 @@ static bool may_adopt(const struct settings *settings,
 		      const struct caller *caller, int fd, enum conf_role role)
 {
 	struct request request = { .role = role };
+	struct in6_addr *address = &request.endpoint.address;
 	struct choice choice;
 
 	if (!describe(&request, fd))
 		return false;
+	/* A connection's listener may have had the wildcard, and its rules. */
+	if (role == CONF_SERVER && tcp_state(fd) != TCP_LISTEN)
+		*address = address_is_ipv4(address) && !request.dual_stack ?
+			   address_from_ipv4((struct in_addr){ INADDR_ANY }) :
+			   in6addr_any;
 	choice = choice_in_advance(settings, NULL, &request);
 	if (choice.policy == SDP_POLICY_BOTH)
 		return true;
@@ -236,16 +261,19 @@ static bool may_adopt(const struct settings *settings,
 static void inherit(const struct settings *settings,
 		    const struct caller *caller, int fd)
 {
-	int state = tcp_state(fd);
+	int state = tcp_state(fd), policy;
 
-	if ((state != TCP_LISTEN && state != TCP_ESTABLISHED) ||
-	    option_get(fd, SOL_SDP, SDP_POLICY) >= 0 ||
-	    !may_adopt(settings, caller, fd, CONF_SERVER) ||
+	if (state != TCP_LISTEN && state != TCP_ESTABLISHED)
+		return;
+	policy = option_get(fd, SOL_SDP, SDP_POLICY);
+	if (policy == SDP_POLICY_BOTH && state == TCP_LISTEN)
+		keep_on_tcp(settings, caller, fd);
+	if (policy >= 0 || !may_adopt(settings, caller, fd, CONF_SERVER) ||
 	    (state == TCP_ESTABLISHED &&
-	     !may_adopt(settings, caller, fd, CONF_CLIENT)))
+	     !may_adopt(settings, caller, fd, CONF_CLIENT)) ||
+	    !convert_adopt(settings, fd))
 		return;
-	if (!convert_adopt(settings, fd))
-		return;
+
 	if (policy_may_be_sdp(settings, caller))
 		log_line(&settings->conf.log, caller,
 			 log_level_once(caller, SURPRISE_PLAIN),

@@ -144,7 +144,7 @@ static const char *intercept(const char *command, bool seccomp)
 
 	if (program.kind != PROGRAM_DIRECT && !seccomp)
 		return NULL;
-	cause = supervisor_start();
+	cause = supervisor_start(command);
 	if (!cause && !program.wants_mptcp &&
 	    settings_forced_policy() != SDP_POLICY_TCP &&
 	    golang_default_to_tcp())

@@ -155,9 +155,10 @@ static const char *explain(int error)
 }
 
 /* Returns NULL, or why this process and its descendants are out of reach. */
-const char *supervisor_start(void)
+const char *supervisor_start(const char *command)
 {
 	const struct caller self = { "sdpctl", .stderr_fd = STDERR_FILENO };
+	struct caller heir = self;
 	struct settings settings;
 	int channel, error;
 
@@ -167,7 +168,8 @@ const char *supervisor_start(void)
 		return "static and Go programs need /proc to be mounted";
 
 	settings_load(&settings, &self);
-	policy_inherit(&settings, &self);
+	snprintf(heir.program, sizeof(heir.program), "%s", basename(command));
+	policy_inherit(&settings, &heir);
 	channel = spawn(&settings);
 	error = channel < 0 ? channel : submit(&settings, channel);
 	if (channel >= 0)

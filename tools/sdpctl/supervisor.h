@@ -3,6 +3,6 @@
 #ifndef SDPCTL_SUPERVISOR_H
 #define SDPCTL_SUPERVISOR_H
 
-const char *supervisor_start(void);
+const char *supervisor_start(const char *command);
 
 #endif /* SDPCTL_SUPERVISOR_H */

@@ -82,6 +82,25 @@ def test_inherited_listener_follows_the_rules(guest, rules, output):
     assert ",".join(job.stdout.splitlines()) == output
 
 
+@both_ways
+def test_adopted_listener_yields_to_a_later_rule(guest, calls):
+    job = guest.run(with_rules("use tcp server calls-* *:*", activated(
+        f"env LIBSDP_POLICY=both {PRELOADED} take=3 policy -- "
+        f"env -u LIBSDP_POLICY -u LD_PRELOAD {calls} take=3 policy")))
+    assert job.stdout == "both\nplain\n"
+
+
+@pytest.mark.parametrize("rule, output", [
+    ("server * 0.0.0.0:7000", "plain"), (f"server sshd {HERE}:*", "plain"),
+    (f"client * {HERE}:*", "plain"), ("server * *:22", "both")])
+def test_inherited_connection_follows_the_rules(guest, rule, output):
+    job = guest.run(with_rules(
+        f"use tcp {rule}",
+        f"{STATIC} {SERVE} tcp4 connect={HERE}:7000 take=3 accept -- "
+        f"sh -c 'exec {PRELOADED} take=0 policy <&5'"))
+    assert job.stdout.split() == [output]
+
+
 def test_inherited_listener_cannot_be_strict(guest):
     job = guest.run(with_rules("use sdp server * *:*",
                                activated(f"{PRELOADED} take=3 policy")))
@@ -139,6 +158,30 @@ def test_own_cgroup_and_mptcp(guest, inside):
     assert guest.run(probe).stdout == "plain\n"
     guest.run(f"{inside} {ADOPT} --self --no-mptcp")
     assert guest.run(probe).stdout.startswith("mptcp4: EPROTONOSUPPORT")
+
+
+@pytest.mark.slow
+@pytest.mark.spoils_guest
+def test_drivers_socket_stays_on_tcp(guest, inside):
+    """The NVMe target makes its listener inside the write to configfs."""
+    port = "/sys/kernel/config/nvmet/ports/1"
+    guest.run(f"""{inside} {ADOPT} --self
+        modprobe -a nvmet-tcp nvme-tcp
+        mountpoint -q /sys/kernel/config ||
+            mount -t configfs none /sys/kernel/config
+        mkdir {port} {port}/../../subsystems/test
+        cd {port}
+        echo 1 >../../subsystems/test/attr_allow_any_host
+        echo tcp >addr_trtype; echo ipv4 >addr_adrfam
+        echo {HERE} >addr_traddr; echo 4420 >addr_trsvcid
+        ln -s ../../subsystems/test subsystems/test
+        echo nqn=test,transport=tcp,traddr={HERE},trsvcid=4420 \\
+            >/dev/nvme-fabrics
+        grep -x live /sys/class/nvme/nvme0/state""")
+    policies = {row["policy"] for row in guest.sockets()}
+    guest.run(f"""echo 1 >/sys/class/nvme/nvme0/delete_controller
+        rm {port}/subsystems/test""")
+    assert policies == {"tcp"}
 
 
 def refusal(guest, command, **options):
