@@ -8,7 +8,7 @@ set -eu
 cd /new
 
 # The host may be a container.
-rm -f .dockerenv usr/sbin/policy-rc.d etc/fstab etc/machine-id
+rm -f .dockerenv usr/sbin/policy-rc.d etc/fstab etc/hostname etc/machine-id
 tr -d - </proc/sys/kernel/random/uuid >etc/machine-id
 
 rm -rf etc/systemd usr/local/lib/systemd usr/lib/systemd/system/*.target.wants
