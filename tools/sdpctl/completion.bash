@@ -42,6 +42,10 @@ _sdpctl() {
 	case $command in
 	'') _sdpctl_offer -W "$(sed -n 's/^  \([a-z]\+\) .*/\1/p' <<<"$help")" ;;
 	run) _sdpctl_offer -c ;;
+	enable | disable)
+		_sdpctl_offer -W "$(systemctl list-unit-files --no-legend \
+			--type=service,socket 2>/dev/null | grep -o '^[[:alnum:]@._-]* ')"
+		;;
 	check | bench | tune) _sdpctl_offer -A hostname ;;
 	esac
 }

@@ -11,28 +11,27 @@
 
 #include "golang.h"
 
-#define VARIABLE	"GODEBUG"
-#define SETTING		"multipathtcp="
-
 /* GODEBUG would override a "//go:debug" line, which is recorded here. */
 bool golang_built_for_mptcp(const void *build_info, size_t size)
 {
-	return memmem(build_info, size, SETTING, strlen(SETTING)) &&
-	       !memmem(build_info, size, SETTING "0", strlen(SETTING "0"));
+	return memmem(build_info, size, GOLANG_SETTING,
+		      strlen(GOLANG_SETTING)) &&
+	       !memmem(build_info, size, GOLANG_NO_MPTCP,
+		       strlen(GOLANG_NO_MPTCP));
 }
 
 /* Leaves the user's own value alone. Returns as setenv() does. */
 int golang_default_to_tcp(void)
 {
-	const char *old = getenv(VARIABLE) ?: "";
+	const char *old = getenv(GOLANG_VARIABLE) ?: "";
 	char *list;
 	int error;
 
-	if (strstr(old, SETTING))
+	if (strstr(old, GOLANG_SETTING))
 		return 0;
-	if (asprintf(&list, "%s%s" SETTING "0", old, *old ? "," : "") < 0)
+	if (asprintf(&list, "%s%s" GOLANG_NO_MPTCP, old, *old ? "," : "") < 0)
 		return -1;
-	error = setenv(VARIABLE, list, 1);
+	error = setenv(GOLANG_VARIABLE, list, 1);
 	free(list);
 	return error;
 }

@@ -6,6 +6,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#define GOLANG_VARIABLE	"GODEBUG"
+#define GOLANG_SETTING	"multipathtcp="
+#define GOLANG_NO_MPTCP	GOLANG_SETTING "0"
+
 bool golang_built_for_mptcp(const void *build_info, size_t size);
 int golang_default_to_tcp(void);
 

@@ -13,9 +13,6 @@
 
 #include "library.h"
 
-#define LIBRARY		"libsdp.so"
-#define SEPARATORS	" :"	/* of LD_PRELOAD, which has no quoting */
-
 static bool find_beside_self(char path[PATH_MAX])
 {
 	char self[PATH_MAX];
@@ -59,11 +56,11 @@ static bool find_by_loader(char path[PATH_MAX])
 static bool is_listed(const char *list, const char *path)
 {
 	while (*list) {
-		size_t len = strcspn(list, SEPARATORS);
+		size_t len = strcspn(list, LIBRARY_SEPARATORS);
 
 		if (len == strlen(path) && !strncmp(list, path, len))
 			return true;
-		list += len + strspn(list + len, SEPARATORS);
+		list += len + strspn(list + len, LIBRARY_SEPARATORS);
 	}
 	return false;
 }
@@ -86,18 +83,26 @@ static int append(const char *path)
 	return error;
 }
 
-/* Says why, if it fails. */
+/* These say why, if they fail. */
+bool library_find(char path[PATH_MAX])
+{
+	if (!find_beside_self(path) && !find_by_loader(path))
+		warnx("no libsdp.so beside sdpctl or on the loader's path");
+	else if (strpbrk(path, LIBRARY_SEPARATORS))
+		warnx("LD_PRELOAD cannot take the blank or colon in %s", path);
+	else
+		return true;
+	return false;
+}
+
 bool library_preload(void)
 {
 	char path[PATH_MAX];
 
-	if (!find_beside_self(path) && !find_by_loader(path))
-		warnx("no libsdp.so beside sdpctl or on the loader's path");
-	else if (strpbrk(path, SEPARATORS))
-		warnx("LD_PRELOAD cannot take the blank or colon in %s", path);
-	else if (append(path))
-		warn("LD_PRELOAD");
-	else
+	if (!library_find(path))
+		return false;
+	if (!append(path))
 		return true;
+	warn("LD_PRELOAD");
 	return false;
 }

@@ -16,6 +16,8 @@ static const struct command {
 } commands[] = {
 	{ "run", run_main, "run a TCP program over SDP" },
 	{ "adopt", adopt_main, "put a cgroup's TCP sockets on SDP" },
+	{ "enable", enable_main, "put a systemd service on SDP" },
+	{ "disable", disable_main, "take a systemd service off SDP" },
 	{ "sockets", sockets_main, "list sockets, and what carries each" },
 	{ "links", links_main, "list RDMA links, attached and free" },
 	{ "stats", stats_main, "show counters and rates" },

@@ -26,16 +26,14 @@ static bool is_executable(const char *path)
 	return !stat(path, &st) && S_ISREG(st.st_mode) && !access(path, X_OK);
 }
 
-/* Searches as execvp() does. */
-static bool find(const char *command, char path[PATH_MAX])
+/* Searches @folders as execvp() does $PATH. */
+bool program_find(const char *command, const char *folders, char path[PATH_MAX])
 {
-	const char *dir = getenv("PATH");
-
 	if (strchr(command, '/'))
 		return snprintf(path, PATH_MAX, "%s", command) < PATH_MAX &&
 		       is_executable(path);
 
-	for (dir = dir ? dir : "/bin:/usr/bin";; dir++) {
+	for (const char *dir = folders;; dir++) {
 		int len = (int)strcspn(dir, ":");
 
 		if (snprintf(path, PATH_MAX, "%.*s%s%s", len, dir,
@@ -46,6 +44,11 @@ static bool find(const char *command, char path[PATH_MAX])
 		if (!*dir)
 			return false;
 	}
+}
+
+static bool find(const char *command, char path[PATH_MAX])
+{
+	return program_find(command, getenv("PATH") ?: "/bin:/usr/bin", path);
 }
 
 /* If @path is a script, replaces it with its interpreter. */

@@ -3,6 +3,7 @@
 #ifndef SDPCTL_PROGRAM_H
 #define SDPCTL_PROGRAM_H
 
+#include <limits.h>
 #include <stdbool.h>
 
 enum program_kind {
@@ -17,6 +18,8 @@ struct program {
 	bool wants_mptcp;	/* a Go program whose build says so */
 };
 
+bool program_find(const char *command, const char *folders,
+		  char path[PATH_MAX]);
 struct program program_classify(const char *command);
 
 #endif /* SDPCTL_PROGRAM_H */

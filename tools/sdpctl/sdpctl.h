@@ -8,6 +8,8 @@
 /* @argv[0] is the subcommand's name. Each returns the exit status. */
 int run_main(int argc, char **argv);
 int adopt_main(int argc, char **argv);
+int enable_main(int argc, char **argv);
+int disable_main(int argc, char **argv);
 int sockets_main(int argc, char **argv);
 int links_main(int argc, char **argv);
 int stats_main(int argc, char **argv);

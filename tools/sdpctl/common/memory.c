@@ -21,6 +21,17 @@ char *must_vformat(const char *format, va_list args)
 	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
 }
 
+char *must_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = must_vformat(format, args);
+	va_end(args);
+	return text;
+}
+
 /* The capacity is implied: it doubles as @count reaches a power of two. */
 void *must_extend(void *array, size_t count, size_t size)
 {

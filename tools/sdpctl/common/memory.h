@@ -9,6 +9,8 @@
 void *must(void *allocated);
 char *must_vformat(const char *format, va_list args)
 	__attribute__((format(printf, 1, 0)));
+char *must_format(const char *format, ...)
+	__attribute__((format(printf, 1, 2)));
 void *must_extend(void *array, size_t count, size_t size);
 
 /* Adds a zeroed element to an array that starts as NULL, and points to it. */

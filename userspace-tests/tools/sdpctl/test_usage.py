@@ -9,7 +9,8 @@ import pytest
 from support.sdpctl import Tree, build
 from testbed import host
 
-COMMANDS = ("sockets", "links", "stats", "check", "holders", "bench", "tune")
+COMMANDS = ("enable", "disable",
+            "sockets", "links", "stats", "check", "holders", "bench", "tune")
 
 setup_module = build
 
