@@ -113,6 +113,8 @@ def test_versions_agree():
     version = (ROOT / "VERSION").read_text().strip()
     assert (ROOT / "debian/changelog").read_text().startswith(
         f"ib-sdp ({version}) ")
+    spec = (ROOT / "rpm/ib-sdp.spec").read_text()
+    assert re.findall(r"^Version: +(.*)", spec, re.MULTILINE) == [version]
 
 
 def build_for(folder, release, config=RDMA, *arguments):
@@ -135,7 +137,7 @@ def only_line(result):
 
 def dkms_builds_for(release):
     pattern = re.search('^BUILD_EXCLUSIVE_KERNEL="(.*)"',
-                        (ROOT / "debian/ib-sdp-dkms.dkms").read_text(),
+                        (ROOT / "scripts/dkms.conf").read_text(),
                         re.MULTILINE)[1]
     return bool(re.search(pattern, release))
 
