@@ -14,9 +14,10 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc
 BuildRequires:  make
 BuildRequires:  pkgconfig(json-c)
+BuildRequires:  pkgconfig(libbpf)
 BuildRequires:  pkgconfig(libelf)
 BuildRequires:  pkgconfig(libibverbs)
-BuildRequires:  pkgconfig(librdmacm)
+BuildRequires:  pkgconfig(libkmod)
 BuildRequires:  pkgconfig(libseccomp)
 BuildRequires:  systemd-rpm-macros
 %if 0%{?suse_version}
@@ -65,7 +66,7 @@ examples for programs that use SDP themselves.
 
 %build
 # SUSE has some headers in folders of their own.
-export CPPFLAGS="$(pkg-config --cflags libseccomp)"
+export CPPFLAGS="$(pkg-config --cflags libkmod libseccomp)"
 export CFLAGS="%{optflags}" LDFLAGS="%{?build_ldflags}"
 %make_build user-tools man
 
@@ -101,6 +102,9 @@ dkms status -m %{name} -v %{version} -k "$(uname -r)" | grep -q installed ||
 
 %post tools -p /sbin/ldconfig
 
+%preun tools
+[ "$1" -ne 0 ] || %{_libexecdir}/%{name}/still-enabled || :
+
 %postun tools -p /sbin/ldconfig
 
 %files dkms
@@ -119,6 +123,8 @@ dkms status -m %{name} -v %{version} -k "$(uname -r)" | grep -q installed ||
 %{_bindir}/sdpctl
 %{_bindir}/sdpnetstat
 %{_libdir}/libsdp.so
+%dir %{_libexecdir}/%{name}
+%{_libexecdir}/%{name}/still-enabled
 %{_includedir}/linux/sdp.h
 %{_datadir}/bash-completion/
 %{_datadir}/doc/%{name}/

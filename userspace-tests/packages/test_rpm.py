@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The RPMs, which rpm itself installs, though in a Debian guest."""
 
+import re
+
 import pytest
 
 from testbed import headers, host
@@ -59,4 +61,15 @@ def test_elsewhere_rpmbuild_names_what_is_missing(guest):
         rm /etc/debian_version /usr/bin/apt* /usr/bin/dpkg*
         make rpm
     """, TIMEOUT, check=False)
-    assert "pkgconfig(libibverbs) is needed by ib-sdp" in job.stderr
+    assert "pkgconfig(libseccomp) is needed by ib-sdp" in job.stderr
+
+
+def test_spec_asks_for_each_library(packages):
+    """Debian's rpmbuild cannot check that."""
+    source, _, tools = packages
+    asked = re.findall(r"pkgconfig\((?:lib)?(.*)\)",
+                       host.run("rpm", "-qp", "--requires", source))
+    linked = re.findall(r"^lib(.*?)\.so",
+                        host.run("rpm", "-qp", "--requires", tools),
+                        re.MULTILINE)
+    assert set(linked).difference(asked) == {"c", "m"}

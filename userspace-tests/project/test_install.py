@@ -48,6 +48,7 @@ def test_install_and_uninstall(root):
     assert files(root) == {
         "etc/libsdp.conf", "usr/local/bin/sdpctl", "usr/local/bin/sdpnetstat",
         "usr/local/include/linux/sdp.h", "usr/local/lib/libsdp.so",
+        "usr/local/libexec/ib-sdp/still-enabled",
         "usr/local/share/bash-completion/completions/sdpctl",
         *(f"usr/local/share/man/{page}" for page in MAN_PAGES),
         *(f"{EXAMPLES}/{name}" for name in files(ROOT / "tools/examples"))}
