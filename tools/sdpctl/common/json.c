@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Building and printing JSON with json-c. */
+#include <langinfo.h>
 #include <locale.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "json.h"
 #include "memory.h"
@@ -77,22 +79,29 @@ static int print_escaped(const char *text)
 }
 
 /*
- * Prints @root as a line, and frees it. json-c passes on all bytes from DEL
- * up, though they may be broken UTF-8 or command a terminal.
+ * Prints @root, and frees it. json-c passes on all bytes from DEL up,
+ * though they may be broken UTF-8 or command a terminal.
  */
-void json_flush(json_object *root)
+void json_print(json_object *root)
 {
 	const int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
 	const char *text = json_object_to_json_string_ext(root, flags);
 
 	must((void *)text);
-	setlocale(LC_CTYPE, "C.UTF-8");
+	if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
+		setlocale(LC_CTYPE, "C.UTF-8");
 	while (*text) {
 		if ((unsigned char)*text < 0x7f)
 			putchar_unlocked(*text++);
 		else
 			text += print_escaped(text);
 	}
-	putchar('\n');
 	json_object_put(root);
+}
+
+/* The same, as a line. */
+void json_flush(json_object *root)
+{
+	json_print(root);
+	putchar('\n');
 }

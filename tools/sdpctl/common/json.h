@@ -17,6 +17,7 @@ void json_add_count(json_object *parent, const char *key, uint64_t value);
 void json_add_real(json_object *parent, const char *key, double value);
 void json_add_string(json_object *parent, const char *key, const char *value);
 
+void json_print(json_object *root);
 void json_flush(json_object *root);
 
 #endif /* SDPCTL_JSON_H */

@@ -136,7 +136,7 @@ int text_width(const char *text)
 	return width;
 }
 
-static bool is_terminal(int fd)
+bool text_is_terminal(int fd)
 {
 	const char *type = getenv("TERM");
 
@@ -150,7 +150,8 @@ static bool has_colour(void)
 	if (answer < 0) {
 		const char *refusal = getenv("NO_COLOR");
 
-		answer = is_terminal(STDOUT_FILENO) && !(refusal && *refusal);
+		answer = text_is_terminal(STDOUT_FILENO) &&
+			 !(refusal && *refusal);
 	}
 	return answer;
 }
@@ -195,7 +196,7 @@ void text_progress(int done, int total, const char *what)
 {
 	char bar[PROGRESS_WIDTH + 1] = "";
 
-	if (!is_terminal(STDERR_FILENO)) {
+	if (!text_is_terminal(STDERR_FILENO)) {
 		fprintf(stderr, "[%d/%d] %s\n", done + 1, total, what);
 		return;
 	}
@@ -205,6 +206,6 @@ void text_progress(int done, int total, const char *what)
 
 void text_progress_end(void)
 {
-	if (is_terminal(STDERR_FILENO))
+	if (text_is_terminal(STDERR_FILENO))
 		fputs(CLEAR_LINE, stderr);
 }

@@ -24,6 +24,7 @@ struct text text_bar(int length, bool solid);
 
 bool text_starts_with(const char *text, const char *prefix);
 int text_width(const char *text);
+bool text_is_terminal(int fd);
 
 void text_print(enum style style, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));

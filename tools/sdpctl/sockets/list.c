@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Reads /proc/net/sdp, tcp and tcp6. */
-#include <arpa/inet.h>
 #include <err.h>
+#include <search.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -39,19 +40,32 @@ static uint64_t take_number(struct fields *fields, int base)
 	return to_number(fields, take(fields, "\n :"), base);
 }
 
-static void take_word(struct fields *fields, char *word, size_t size)
+static int by_spelling(const void *left, const void *right)
 {
-	const char *field = take(fields, "\n ");
+	return strcmp(left, right);
+}
 
-	snprintf(word, size, "%s", strcmp(field, "-") ? field : "");
+/* Many rows have few words, so each word is kept once, and for good. */
+static const char *take_word(struct fields *fields)
+{
+	static void *words;
+	const char *field = take(fields, "\n ");
+	const char **kept;
+
+	if (!strcmp(field, "-"))
+		return "";
+	kept = must(tsearch(field, &words, by_spelling));
+	if (*kept == field)
+		*kept = must(strdup(field));
+	return *kept;
 }
 
 /* Each 32 bits of an address stand in host order. Returns true for IPv6. */
-static bool take_end(struct fields *fields, struct socket_end *end)
+static bool take_end(struct fields *fields, struct endpoint *end)
 {
 	const char *hex = take(fields, " :");
 	size_t words = strlen(hex) / WORD_DIGITS;
-	uint32_t address[4];
+	uint32_t *address = end->address.s6_addr32;
 
 	if (words != 1 && words != 4) {
 		fields->bad = true;
@@ -63,8 +77,8 @@ static bool take_end(struct fields *fields, struct socket_end *end)
 		memcpy(digits, hex + i * WORD_DIGITS, WORD_DIGITS);
 		address[i] = to_number(fields, digits, 16);
 	}
-	inet_ntop(words == 1 ? AF_INET : AF_INET6, address, end->address,
-		  sizeof(end->address));
+	if (words == 1)
+		end->address = address_from_ipv4((struct in_addr){ *address });
 	end->port = take_number(fields, 16);
 	return words == 4;
 }
@@ -76,19 +90,18 @@ static void parse_sdp(struct fields *fields, struct socket_row *row)
 	row->rx_queue = take_number(fields, 16);
 	row->tx_queue = take_number(fields, 16);
 	row->state = take_number(fields, 16);
-	take_word(fields, row->policy, sizeof(row->policy));
-	take_word(fields, row->transport, sizeof(row->transport));
-	take_word(fields, row->device, sizeof(row->device));
-	take_word(fields, row->fallback, sizeof(row->fallback));
-	row->bcopy_tx = take_number(fields, 10);
-	row->bcopy_rx = take_number(fields, 10);
-	row->zcopy_tx = take_number(fields, 10);
-	row->zcopy_rx = take_number(fields, 10);
-	row->tcp_tx = take_number(fields, 10);
-	row->tcp_rx = take_number(fields, 10);
+	row->policy = take_word(fields);
+	row->transport = take_word(fields);
+	row->device = take_word(fields);
+	row->fallback = take_word(fields);
+	for (int by = 0; by < CARRIERS; by++) {
+		row->bytes[by][SENT] = take_number(fields, 10);
+		row->bytes[by][RECEIVED] = take_number(fields, 10);
+	}
 	row->losses = take_number(fields, 10);
 	row->returns = take_number(fields, 10);
-	take_word(fields, row->last_loss, sizeof(row->last_loss));
+	row->last_loss = take_word(fields);
+	row->kind = take_word(fields);
 }
 
 static void parse_tcp(struct fields *fields, struct socket_row *row)
@@ -103,6 +116,23 @@ static void parse_tcp(struct fields *fields, struct socket_row *row)
 	row->inode = take_number(fields, 10);
 }
 
+/* Adds the row of a plain socket. */
+struct socket_row *sockets_add(struct socket_list *list)
+{
+	struct socket_row *row = APPEND(list->rows, list->count);
+
+	*row = (struct socket_row){
+		.policy = "", .transport = "", .device = "", .fallback = "",
+		.last_loss = "", .kind = "open",
+	};
+	return row;
+}
+
+bool sockets_is_sdp(const struct socket_row *row)
+{
+	return *row->policy;
+}
+
 static void read_table(struct socket_list *list, FILE *file, const char *path,
 		       void (*parse)(struct fields *, struct socket_row *))
 {
@@ -115,7 +145,7 @@ static void read_table(struct socket_list *list, FILE *file, const char *path,
 
 		if (number == 1)
 			continue;
-		row = APPEND(list->rows, list->count);
+		row = sockets_add(list);
 		take_number(&fields, 10);
 		row->ipv6 = take_end(&fields, &row->local);
 		take_end(&fields, &row->peer);
@@ -152,9 +182,31 @@ void sockets_read_tcp(struct socket_list *list)
 	}
 }
 
+/* Drops the rows that are not @wanted. The others stay in their order. */
+void sockets_keep(struct socket_list *list,
+		  bool (*wanted)(struct socket_row *row, const void *context),
+		  const void *context)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		if (wanted(&list->rows[i], context))
+			list->rows[kept++] = list->rows[i];
+		else
+			free(list->rows[i].owners);
+	}
+	list->count = kept;
+}
+
 void sockets_free(struct socket_list *list)
 {
 	while (list->count)
 		free(list->rows[--list->count].owners);
 	free(list->rows);
+	while (list->processes) {
+		struct process *process = list->processes;
+
+		list->processes = process->next;
+		free(process);
+	}
 }

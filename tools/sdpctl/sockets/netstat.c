@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../common/cli.h"
 #include "../common/host.h"
-#include "../common/memory.h"
 #include "../sdpctl.h"
 #include "show.h"
 
@@ -45,59 +45,34 @@ struct view {
 	bool programs;
 };
 
-/* Every socket of SDP's is in TCP's table too, so each needs a side. */
-struct tables {
-	struct socket_list list;	/* the rows of both */
-	uint64_t *rdma_inodes;		/* sorted */
-	size_t nr_rdma;
-};
-
 static bool uses_rdma(const struct socket_row *row)
 {
 	return !strcmp(row->policy, "sdp") ||
 	       (*row->transport && strcmp(row->transport, "tcp") != 0);
 }
 
-static int by_value(const void *left, const void *right)
-{
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
-}
-
-static void find_rdma_inodes(struct tables *tables)
-{
-	const struct socket_list *list = &tables->list;
-	uint64_t *inodes = must(calloc(list->count + 1, sizeof(*inodes)));
-
-	for (size_t i = 0; i < list->count; i++)
-		if (uses_rdma(&list->rows[i]))
-			inodes[tables->nr_rdma++] = list->rows[i].inode;
-	qsort(inodes, tables->nr_rdma, sizeof(*inodes), by_value);
-	tables->rdma_inodes = inodes;
-}
-
 /* A listener with the policy "both" is on both sides. */
-static bool is_on_its_side(const struct tables *tables,
-			   const struct socket_row *row)
+static bool is_on_its_side(const struct socket_row *row)
 {
-	if (!*row->policy)
-		return !bsearch(&row->inode, tables->rdma_inodes,
-				tables->nr_rdma, sizeof(row->inode), by_value);
-	return uses_rdma(row) ||
+	return !*row->policy || uses_rdma(row) ||
 	       (row->state == TCP_LISTEN && !strcmp(row->policy, "both"));
 }
 
-static bool is_shown(const struct view *view, const struct socket_row *row)
+static bool is_shown(struct socket_row *row, const void *context)
 {
-	if (view->sdp != view->tcp && view->sdp == !*row->policy)
+	const struct view *view = context;
+
+	if (!is_on_its_side(row) ||
+	    (view->sdp != view->tcp && view->sdp == !*row->policy))
 		return false;
 	return view->all || view->listening == (row->state == TCP_LISTEN);
 }
 
-static struct text end_text(const struct socket_end *end)
+static struct text end_text(const struct socket_row *row,
+			    const struct endpoint *end)
 {
-	return text_format("%s:%s", end->address, show_port(end).s);
+	return text_format("%s:%s", show_address(row, end).text,
+			   show_port(end).s);
 }
 
 static void print_row(const struct view *view, const struct socket_row *row)
@@ -106,11 +81,11 @@ static void print_row(const struct view *view, const struct socket_row *row)
 
 	printf("%-5s %6" PRIu64 " %6" PRIu64 " %-23s %-23s %-*s",
 	       *row->policy ? "sdp" : tcp, row->rx_queue, row->tx_queue,
-	       end_text(&row->local).s, end_text(&row->peer).s,
-	       view->programs ? 12 : 0, show_state(row).netstat);
+	       end_text(row, &row->local).s, end_text(row, &row->peer).s,
+	       view->programs ? 12 : 0, show_state(row->state).netstat);
 	if (view->programs && row->nr_owners)
-		printf("%d/%s", row->owners->pid,
-		       text_escape(row->owners->name).s);
+		printf("%d/%s", row->owners->process->pid,
+		       text_escape(row->owners->process->name).s);
 	else if (view->programs)
 		putchar('-');
 	putchar('\n');
@@ -128,8 +103,7 @@ static void print_titles(const struct view *view)
 
 int netstat_main(int argc, char **argv)
 {
-	struct tables tables = { 0 };
-	struct socket_list *list = &tables.list;
+	struct socket_list list = { 0 };
 	struct view view = { 0 };
 	int key;
 
@@ -145,21 +119,19 @@ int netstat_main(int argc, char **argv)
 		cli_fail("for JSON, use \"sdpctl sockets --json\"");
 
 	if (view.tcp || !view.sdp)
-		sockets_read_tcp(list);
+		sockets_read_tcp(&list);
 	if (view.sdp || !view.tcp || host_has("/proc/net", "sdp"))
-		sockets_read_sdp(list);
+		sockets_read_sdp(&list);
+	sockets_drop_twins(&list, uses_rdma);
+	sockets_keep(&list, is_shown, &view);
 	if (view.programs)
-		sockets_find_owners(list);
-	find_rdma_inodes(&tables);
+		sockets_find_owners(&list);
 
 	print_titles(&view);
-	for (size_t i = 0; i < list->count; i++)
-		if (is_on_its_side(&tables, &list->rows[i]) &&
-		    is_shown(&view, &list->rows[i]))
-			print_row(&view, &list->rows[i]);
-	if (view.programs)
-		show_hidden_owners(list);
-	free(tables.rdma_inodes);
-	sockets_free(list);
+	for (size_t i = 0; i < list.count; i++)
+		print_row(&view, &list.rows[i]);
+	if (view.programs && geteuid())
+		show_hidden_owners();
+	sockets_free(&list);
 	return EXIT_SUCCESS;
 }

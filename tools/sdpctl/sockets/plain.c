@@ -8,25 +8,10 @@
 #include <sys/xattr.h>
 
 #include "../common/host.h"
-#include "../common/memory.h"
 #include "../program.h"
-#include "sockets.h"
+#include "selection.h"
 
 #define LIBRARY "libsdp.so"
-
-enum reach {
-	OUTSIDE,	/* it was not started with libsdp */
-	UNREACHED,	/* it was, but its calls go round it */
-	REACHED,
-};
-
-struct processes {
-	struct process {
-		pid_t pid;
-		enum reach reach;
-	} *known;
-	size_t count;
-};
 
 static struct text process_file(pid_t pid, const char *name)
 {
@@ -66,99 +51,48 @@ static enum reach find_reach(pid_t pid)
 	return REACHED;
 }
 
-static enum reach reach_of(struct processes *processes, pid_t pid)
-{
-	struct process *process;
-
-	for (size_t i = 0; i < processes->count; i++)
-		if (processes->known[i].pid == pid)
-			return processes->known[i].reach;
-
-	process = APPEND(processes->known, processes->count);
-	*process = (struct process){ pid, find_reach(pid) };
-	return process->reach;
-}
-
 static bool is_multipath(const struct owner *owner)
 {
 	struct text fd = text_format("fd/%d", owner->fd);
 	char protocol[32] = "";
 
-	getxattr(process_file(owner->pid, fd.s).s, "system.sockprotoname",
-		 protocol, sizeof(protocol) - 1);
+	getxattr(process_file(owner->process->pid, fd.s).s,
+		 "system.sockprotoname", protocol, sizeof(protocol) - 1);
 	return text_starts_with(protocol, "MPTCP");
 }
 
 /* Returns NULL if no holder of the socket runs under libsdp. */
-static const char *find_reason(struct processes *processes,
-			       const struct socket_row *row)
+static const char *find_reason(const struct socket_row *row)
 {
 	for (size_t i = 0; i < row->nr_owners; i++) {
-		enum reach reach = reach_of(processes, row->owners[i].pid);
+		struct process *process = row->owners[i].process;
 
-		if (reach == UNREACHED)
+		if (process->reach == REACH_UNKNOWN)
+			process->reach = find_reach(process->pid);
+		if (process->reach == UNREACHED)
 			return "unreached";
-		if (reach == REACHED)
+		if (process->reach == REACHED)
 			return is_multipath(&row->owners[i]) ? "mptcp" :
 							       "plain";
 	}
 	return NULL;
 }
 
-static int by_value(const void *left, const void *right)
+static bool explain(struct socket_row *row, const void *selection)
 {
-	const uint64_t *a = left, *b = right;
-
-	return (*a > *b) - (*a < *b);
+	if (!selection_fits_owners(row, selection))
+		return false;
+	if (sockets_is_sdp(row))
+		return true;
+	row->transport = "tcp";
+	row->fallback = find_reason(row);
+	return row->fallback;
 }
 
-/* TCP's table has SDP's sockets too. This takes their owners away. */
-static void disown_sdp(struct socket_list *list, size_t nr_tcp)
+/* Keeps those of SDP's sockets and of these that fit, with their owners. */
+void sockets_select(struct socket_list *list, const struct selection *selection)
 {
-	uint64_t *inodes = NULL;
-	size_t count = 0;
-
-	for (size_t i = nr_tcp; i < list->count; i++)
-		*APPEND(inodes, count) = list->rows[i].inode;
-	if (!count)
-		return;
-	qsort(inodes, count, sizeof(*inodes), by_value);
-	for (size_t i = 0; i < nr_tcp; i++)
-		if (bsearch(&list->rows[i].inode, inodes, count,
-			    sizeof(*inodes), by_value))
-			list->rows[i].nr_owners = 0;
-	free(inodes);
-}
-
-/* Reads SDP's sockets and these, with their owners. */
-void sockets_read_with_plain(struct socket_list *list)
-{
-	struct processes processes = { 0 };
-	size_t nr_tcp, kept = 0;
-
-	/* In this order, a new SDP socket cannot be taken for a plain one. */
-	sockets_read_tcp(list);
-	nr_tcp = list->count;
-	sockets_read_sdp(list);
+	sockets_keep(list, selection_fits, selection);
 	sockets_find_owners(list);
-	disown_sdp(list, nr_tcp);
-
-	for (size_t i = 0; i < list->count; i++) {
-		struct socket_row *row = &list->rows[i];
-
-		if (i < nr_tcp) {
-			const char *reason = find_reason(&processes, row);
-
-			if (!reason) {
-				free(row->owners);
-				continue;
-			}
-			strcpy(row->transport, "tcp");
-			snprintf(row->fallback, sizeof(row->fallback), "%s",
-				 reason);
-		}
-		list->rows[kept++] = *row;
-	}
-	list->count = kept;
-	free(processes.known);
+	sockets_keep(list, explain, selection);
 }

@@ -2,51 +2,22 @@
 """sdpctl sockets, and sdpnetstat."""
 
 import json
-import socket
-import sys
 import time
 
 import pytest
 
 from support.sdpctl import Tree, build
+from support.socket_tables import (FIN_WAIT1, LISTEN, TIME_WAIT, add_process,
+                                   row, set_table, table, tcp_row, words)
 from support.tools import DYNAMIC, SDPCTL, STATIC, with_module
 from support.tools import build as build_programs
 from support.transfers import PEER, PORT
 
 SDPNETSTAT = SDPCTL.with_name("sdpnetstat")
-LISTEN = 10
+AF_SDP = 27
 BUSY = 256 << 10
 
 setup_module = build
-
-
-def end(address, port):
-    raw = socket.inet_pton(socket.AF_INET6 if ":" in address
-                           else socket.AF_INET, address)
-    return "".join(f"{int.from_bytes(raw[i:i + 4], sys.byteorder):08X}"
-                   for i in range(0, len(raw), 4)) + f":{port:04X}"
-
-
-def row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000), state=1,
-        ours="sdp ib mlx5_0 - 1000 24 3145728 0 2000 48", lost="0 0 -"):
-    return (f"   0: {end(*local)} {end(*peer)}     0 {inode} "
-            f"00000003:00000010 {state:02X} {ours} {lost}")
-
-
-def tcp_row(inode, local=("192.0.2.1", 5432), peer=("192.0.2.2", 40000),
-            state=1):
-    return (f"   0: {end(*local)} {end(*peer)} {state:02X} "
-            f"00000010:00000003 00:00000000 00000000     0        0 {inode} 1")
-
-
-def set_table(tree, *rows):
-    tree.write("proc/net", sdp="\n".join(["  sl  local_address", *rows]))
-
-
-def add_process(tree, pid, name, *inodes):
-    tree.write(f"proc/{pid}", comm=name)
-    for fd, inode in enumerate(inodes):
-        tree.link(f"proc/{pid}/fd/{fd}", f"socket:[{inode}]")
 
 
 @pytest.fixture
@@ -57,15 +28,11 @@ def tree(tmp_path):
         row(1, ("::", 5432), ("::", 0), LISTEN, "both - - - 0 0 0 0 0 0"),
         row(2),
         row(3, ours="both tcp - no_listener 0 0 0 0 5 7"))
-    tree.write("proc/net", tcp="\n".join(["  sl", tcp_row(2), tcp_row(3)]),
+    tree.write("proc/net", tcp=table(tcp_row(2), tcp_row(3)),
                tcp6="  sl\n" + tcp_row(1, ("::", 5432), ("::", 0), LISTEN))
     add_process(tree, 100, "postgres", 1, 2, 2)
     add_process(tree, 99, "psql", 2, 3)
     return tree
-
-
-def words(text):
-    return [" ".join(line.split()) for line in text.splitlines()]
 
 
 def test_table(tree):
@@ -87,6 +54,89 @@ def test_choice_of_rows(tree, option, inodes):
     assert tree.run(f"sockets -H {option}").stdout.count("\n") == len(inodes)
 
 
+@pytest.fixture
+def varied(tree):
+    """Each row can be told by its peer's port."""
+    on_tcp = "both tcp - idle 0 0 0 0 0 0"
+    set_table(
+        tree,
+        row(1, ("::", 80), ("::", 0), LISTEN, "both - - - 0 0 0 0 0 0"),
+        row(2, ("::ffff:192.0.2.1", 80), ("::ffff:192.0.2.130", 2)),
+        row(3, ("fd00::1", 80), ("fd00:0:0:1::2", 3), ours=on_tcp),
+        row(4, ("192.0.2.1", 5432), ("198.51.100.7", 4), 8),
+        row(0, ("192.0.2.1", 5432), ("192.0.2.2", 5), kind="unaccepted"),
+        row(0, ("192.0.2.1", 443), ("192.0.2.2", 6), FIN_WAIT1, kind="orphan"),
+        row(0, ("192.0.2.1", 443), ("192.0.2.2", 7), FIN_WAIT1, on_tcp,
+            kind="orphan"))
+    tree.write("proc/net", tcp6=table(), tcp=table(
+        tcp_row(0, ("192.0.2.1", 5432), ("192.0.2.2", 5)),
+        *(tcp_row(0, ("192.0.2.1", 443), ("192.0.2.2", port), state) for
+          port, state in ((6, FIN_WAIT1), (7, FIN_WAIT1), (8, TIME_WAIT)))))
+    add_process(tree, 300, "a-name-that-was", 4)
+    return tree
+
+
+@pytest.mark.parametrize("options, peers", [
+    ("--port 80", [0, 2, 3]), ("--port 3", [3]), ("--port 81", []),
+    ("--port 2-4,443", [2, 3, 4, 6, 7]), ("--port 2 --port 5", [2, 5]),
+    ("--address 192.0.2.1", [2, 4, 5, 6, 7]),
+    ("--address 192.0.2.129/25", [2]), ("--address ::ffff:198.51.100.7", [4]),
+    ("--address 0.0.0.0/0", [2, 4, 5, 6, 7]), ("--address ::/0", [0, 3]),
+    ("--address [FD00::1],198.51.0.0/16", [3, 4]),
+    ("--address fd00:0:0:1::/64", [3]), ("--address fd00:0:0:2::/63", []),
+    ("--process 100", [0, 2]), ("--process psql", [2, 3]),
+    ("--process psq", []), ("--process /usr/bin/psql,300", [2, 3, 4]),
+    ("--process a-name-that-was-cut", [4]),
+    ("--state listening", [0]), ("--state ESTAB", [2, 3, 5]),
+    ("--state CLOSE_WAIT,fin-wait-1", [4, 6, 7]),
+    ("--state open", [0, 2, 3, 4]), ("--state orphan,unaccepted", [5, 6, 7]),
+    ("--port 80 --process psql --address fd00::/8 --state established", [3]),
+    ("-f --state orphan", [7]), ("-l --port 5432", [])])
+def test_filters(varied, options, peers):
+    assert [each["peer_port"] for each in
+            varied.json(f"sockets {options}")["sockets"]] == peers
+    assert varied.run(f"sockets -H {options}").stdout.count("\n") == len(peers)
+
+
+@pytest.mark.parametrize("option, values, message", [
+    ("port", ["0", "65536", "http", "-1", "9-8", "8-", "80,", "", "9" * 30],
+     "a port from 1 to 65535"),
+    ("address", ["", "[", "peer", "192.0.2", "192.0.2.1:80", "fe80::1%ib0"],
+     "a numeric address"),
+    ("address", ["192.0.2.0/33", "192.0.2.0/", "192.0.2.0/255.0.0.0"],
+     "a prefix from 0 to 32"),
+    ("address", ["::/129", "::/-1"], "a prefix from 0 to 128"),
+    ("process", ["", "0", "9" * 30, "bin/"], "a pid or a name"),
+    ("state", ["", "-", "busy", "fin-wait", "unknown"], "listen, establ")])
+def test_bad_filter(tree, option, values, message):
+    for value in values:
+        result = tree.run(f"sockets --{option}={value}", 2)
+        assert result.stderr.startswith(f'sdpctl: --{option} "')
+        assert f"expected {message}" in result.stderr and not result.stdout
+
+
+def test_which_holder_is_named(tree):
+    add_process(tree, 1, "systemd", 1)
+    assert " postgres[100]+1\n" in tree.run("sockets -l").stdout
+    assert " systemd[1]+1\n" in tree.run("sockets --process 1").stdout
+
+
+def test_sockets_without_a_file(varied):
+    assert [line.split()[-1] for line in words(varied.run(
+        "sockets -H --port 5,6").stdout)] == ["(unaccepted)", "(orphan)"]
+    assert [(each["kind"], each["inode"], each["processes"])
+            for each in varied.json("sockets --port 5,6")["sockets"]] == [
+        ("unaccepted", 0, []), ("orphan", 0, [])]
+
+
+def test_sdpnetstat_has_each_socket_without_a_file_once(varied):
+    lines = map(str.split, words(varied.run("", program=SDPNETSTAT).stdout))
+    assert [(protocol, peer) for protocol, *_, peer, _ in lines
+            if peer.startswith("192.0.2.2:")] == [
+        ("tcp", "192.0.2.2:7"), ("tcp", "192.0.2.2:8"),
+        ("sdp", "192.0.2.2:5"), ("sdp", "192.0.2.2:6")]
+
+
 def test_json(tree):
     assert tree.json("sockets")["sockets"][1] == {
         "state": "ESTABLISHED", "local_address": "192.0.2.1",
@@ -97,7 +147,7 @@ def test_json(tree):
         "zcopy_tx_bytes": 3145728, "zcopy_rx_bytes": 0,
         "tcp_tx_bytes": 2000, "tcp_rx_bytes": 48,
         "losses": 0, "returns": 0, "last_loss": None, "last_loss_cause": None,
-        "uid": 0, "inode": 2,
+        "uid": 0, "inode": 2, "kind": "open",
         "processes": [{"pid": 99, "name": "psql"},
                       {"pid": 100, "name": "postgres"}]}
 
@@ -113,7 +163,7 @@ PRELOADED = "A=b\0LD_PRELOAD=libm.so.6:/usr/lib/libsdp.so\0"
     ({"environ": "NOTE=LD_PRELOAD=libsdp.so", "status": "Seccomp:\t2"}, []),
 ])
 def test_plain_sockets_of_programs_under_libsdp(tree, files, reasons):
-    tree.write("proc/net", tcp="\n".join(["  sl", tcp_row(2), tcp_row(4)]))
+    tree.write("proc/net", tcp=table(tcp_row(2), tcp_row(4)))
     add_process(tree, 1, "systemd", 4)
     add_process(tree, 200, "server", 2, 4)
     tree.write("proc/200", **files)
@@ -180,7 +230,7 @@ def test_ten_thousand_sockets(tree):
 
 def test_newer_module(tree):
     set_table(tree, row(2, ours="both tcp - sunspots 0 0 0 0 0 0",
-                        lost="1 0 mice new words"))
+                        lost="1 0 mice", kind="open new words"))
     assert words(tree.run("sockets").stdout)[1].endswith(
         " sunspots 1 lost, 0 regained: mice")
 
@@ -295,9 +345,9 @@ def test_connection_that_loses_its_link_and_returns(guest):
 def test_real_sockets(guest):
     program = guest.start(f"{PEER} hold {guest.address} {PORT}")
     *inodes, port, _ = program.wait_for_output("holding").stdout.split()
-    table = {str(each["inode"]): each for each in json.loads(
+    found = {str(each["inode"]): each for each in json.loads(
         guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]}
-    listener, client, server = (table[inode] for inode in inodes)
+    listener, client, server = (found[inode] for inode in inodes)
 
     assert (listener["state"], listener["local_port"]) == ("LISTEN", PORT)
     assert client["bcopy_tx_bytes"] == 8
@@ -311,6 +361,32 @@ def test_real_sockets(guest):
             if ends in line] == [
                 f"sdp 3 0 {ends} ESTABLISHED {program.pid}/python3"]
     assert "only root" in guest.run(f"{SDPCTL} sockets", user=True).stderr
+
+
+@with_module
+def test_real_sockets_without_a_file(guest):
+    """The server never accepts, and the client closes with its bytes sent."""
+    guest.start(f"""exec python3 -c 'import signal, socket
+server = socket.socket({AF_SDP})
+server.bind(("{guest.address}", {PORT}))
+server.listen()
+with socket.socket({AF_SDP}) as client:
+    client.connect(server.getsockname())
+    client.send(b"abc")
+print("closed", flush=True)
+signal.pause()'""").wait_for_output("closed")
+
+    def rows(state):
+        return json.loads(guest.run(f"{SDPCTL} sockets -j --port {PORT} "
+                                    f"--state {state}").stdout)["sockets"]
+
+    guest.wait_until(lambda: [each["recv_queue"] for each in
+                              rows("unaccepted")] == [3], "the bytes")
+    (child,), (orphan,) = rows("unaccepted"), rows("orphan")
+    assert (orphan["bcopy_tx_bytes"], orphan["processes"]) == (3, [])
+    assert child["peer_port"] == orphan["local_port"]
+    assert [line.split()[0] for line in words(guest.run(
+        f"{SDPNETSTAT}").stdout) if f":{PORT} " in line] == ["sdp", "sdp"]
 
 
 @with_module
