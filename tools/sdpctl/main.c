@@ -20,6 +20,7 @@ static const struct command {
 	{ "disable", disable_main, "take a systemd service off SDP" },
 	{ "sockets", sockets_main, "list sockets, and what carries each" },
 	{ "links", links_main, "list RDMA links, attached and free" },
+	{ "top", top_main, "watch the busiest programs and connections" },
 	{ "stats", stats_main, "show counters and rates" },
 	{ "check", check_main, "find what keeps SDP from working" },
 	{ "holders", holders_main, "name what keeps the module loaded" },

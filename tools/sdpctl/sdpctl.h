@@ -12,6 +12,7 @@ int enable_main(int argc, char **argv);
 int disable_main(int argc, char **argv);
 int sockets_main(int argc, char **argv);
 int links_main(int argc, char **argv);
+int top_main(int argc, char **argv);
 int stats_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int holders_main(int argc, char **argv);

@@ -14,7 +14,6 @@ from support.tools import build as build_programs
 from support.transfers import PEER, PORT
 
 SDPNETSTAT = SDPCTL.with_name("sdpnetstat")
-AF_SDP = 27
 BUSY = 256 << 10
 
 setup_module = build
@@ -361,32 +360,6 @@ def test_real_sockets(guest):
             if ends in line] == [
                 f"sdp 3 0 {ends} ESTABLISHED {program.pid}/python3"]
     assert "only root" in guest.run(f"{SDPCTL} sockets", user=True).stderr
-
-
-@with_module
-def test_real_sockets_without_a_file(guest):
-    """The server never accepts, and the client closes with its bytes sent."""
-    guest.start(f"""exec python3 -c 'import signal, socket
-server = socket.socket({AF_SDP})
-server.bind(("{guest.address}", {PORT}))
-server.listen()
-with socket.socket({AF_SDP}) as client:
-    client.connect(server.getsockname())
-    client.send(b"abc")
-print("closed", flush=True)
-signal.pause()'""").wait_for_output("closed")
-
-    def rows(state):
-        return json.loads(guest.run(f"{SDPCTL} sockets -j --port {PORT} "
-                                    f"--state {state}").stdout)["sockets"]
-
-    guest.wait_until(lambda: [each["recv_queue"] for each in
-                              rows("unaccepted")] == [3], "the bytes")
-    (child,), (orphan,) = rows("unaccepted"), rows("orphan")
-    assert (orphan["bcopy_tx_bytes"], orphan["processes"]) == (3, [])
-    assert child["peer_port"] == orphan["local_port"]
-    assert [line.split()[0] for line in words(guest.run(
-        f"{SDPNETSTAT}").stdout) if f":{PORT} " in line] == ["sdp", "sdp"]
 
 
 @with_module

@@ -9,7 +9,7 @@ import pytest
 from support.sdpctl import Tree, build
 from testbed import host
 
-COMMANDS = ("enable", "disable",
+COMMANDS = ("enable", "disable", "top",
             "sockets", "links", "stats", "check", "holders", "bench", "tune")
 
 setup_module = build
@@ -43,6 +43,9 @@ def test_help_and_version(tree, command):
       for value in ("0", "-1", "nan", "inf", "1,5", "1m")),
     *((f"stats -c {value}", "expected a whole number")
       for value in ("0", "1.5", "9" * 30)),
+    ("top -i 0.01", "expected seconds from 0.1"),
+    ("top --rows 0", "expected a whole number"),
+    ("top --port 0", "expected a port"),
     ("check --port 5", "--port needs a host"),
     ("check -p 65536 peer", "from 1 to 65535"),
     ("bench", "give a host, or --server"),
@@ -61,7 +64,8 @@ def test_bad_command_line(tree, arguments, message):
 
 
 @pytest.mark.parametrize("arguments", [
-    "sockets", "links", "stats", "bench --server", "bench peer", "tune peer"])
+    "sockets", "links", "top", "stats", "bench --server", "bench peer",
+    "tune peer"])
 def test_without_the_module(tree, arguments):
     assert "modprobe ib_sdp" in tree.run(arguments, 1).stderr
 
