@@ -112,7 +112,10 @@ def use(guest, prefix, version=VERSION):
     if guest.kernel != "6.1":
         guest.run("test -s /sys/kernel/btf/ib_sdp")
 
-    guest.set_sysctl("net.sdp.zcopy_grace_ms", 10000)
+    # Or the choice of ZCopy would follow the host's load.
+    guest.set_sysctls({"net.sdp.zcopy_grace_ms": 10000,
+                       "net.sdp.read_wait_ms": 10000,
+                       "net.sdp.zcopy_adaptive": 0})
     moved = transfer(
         guest,
         f"{prefix}/bin/sdpctl run -- socat -u -b 1048576 TCP-LISTEN:7000 -",
