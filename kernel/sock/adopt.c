@@ -23,7 +23,7 @@
 static const struct proto_ops *sdp_ops __ro_after_init;
 
 /* Is it a program's own socket, not one inside MPTCP, SMC or a driver? */
-static bool sdp_adopt_is_plain(const struct sock *sk)
+static bool sdp_adopt_is_plain(struct sock *sk)
 {
 	return sk_is_tcp(sk) && !sk->sk_kern_sock && sk->sk_socket &&
 	       sk->sk_socket->ops->family == sk->sk_family &&

@@ -264,7 +264,7 @@ static struct tcp_ulp_ops sdp_ulp = {
 };
 
 /* Has a ULP, a sockmap or a driver the sock? */
-bool sdp_tcp_is_taken(const struct sock *sk)
+bool sdp_tcp_is_taken(struct sock *sk)
 {
 	return inet_csk_has_ulp(sk) || sk->sk_user_data ||
 	       sk->sk_prot != sk->sk_prot_creator;
