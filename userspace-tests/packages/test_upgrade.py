@@ -61,14 +61,12 @@ class Host:
             mount --bind /tmp/modules /lib/modules""")
 
     def install(self, tree):
-        """Replace the files, as a package would. DESTDIR spares ldconfig."""
+        """Replace the files, as a package would."""
         remove = f"{self.tree}/scripts/install uninstall" if self.tree else ""
         self.run(f"""
-            export DESTDIR=/
             {remove}
             {tree}/scripts/install tools
-            {tree}/scripts/install module $(uname -r)
-            depmod""")
+            {tree}/scripts/install module $(uname -r)""")
         self.tree = tree
 
     def start(self, launcher=f"{SDPCTL} run --"):
