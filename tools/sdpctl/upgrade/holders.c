@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../adopt/adopt.h"
 #include "../common/cli.h"
 #include "../common/host.h"
 #include "../common/json.h"
@@ -49,6 +50,8 @@ static void account_read(struct account *account)
 	if (!account->loaded)
 		return;
 	holders_find(&account->holders);
+	if (host_is_ours())
+		account->nr_cgroups = adopt_list(&account->cgroups);
 	/* Sockets come and go during the search. */
 	account->references = references();
 	if (before < account->references)
@@ -116,8 +119,8 @@ static void print_unexplained(const struct account *account)
 	printf("References that remain unexplained: %zu.\n",
 	       account->unexplained);
 	text_wrap(0, account->holders.hidden ?
-		  "Run this as root, to see other users' processes." :
-		  "They may be sockets that are closing, in flight between processes, registered with io_uring, or outside this container; a dial on soft-iWARP; or a tracer.");
+		  "Run this as root, to see other users' processes and the adopted cgroups." :
+		  "They may be sockets that are closing, in flight between processes, registered with io_uring, or outside this container; an adopted cgroup that has just been removed; a dial on soft-iWARP; or a tracer.");
 }
 
 static void print_text(const struct account *account)

@@ -213,6 +213,8 @@ def test_real_links_and_holders(guest):
                        "both")
     guest.wait_for(f"{SDPCTL} -j holders | grep -q 'unaccepted.:1'")
 
+    # A reference of an earlier test may be slow to go.
+    guest.wait_for("grep -qx 6 /sys/module/ib_sdp/refcnt")
     report = sdpctl(guest, "holders")
     assert {each["pid"]: each["sockets"] for each in report["processes"]} == {
         server.pid: 3, idle.pid: 1, lazy.pid: 1}
@@ -224,3 +226,17 @@ def test_real_links_and_holders(guest):
             if PORT in (link["local_port"], link["peer_port"])
             ] == [VERSION] * 2
     assert sdpctl(guest, "--version")["loaded"]["version"] == VERSION
+
+
+@with_module
+def test_adopted_cgroup_is_a_holder(guest):
+    group = "/sys/fs/cgroup/held"
+    guest.run("mountpoint -q /sys/fs/cgroup || "
+              "mount -t cgroup2 none /sys/fs/cgroup\n"
+              f"mkdir {group}; {SDPCTL} adopt {group}")
+    guest.wait_for("grep -qx 1 /sys/module/ib_sdp/refcnt")
+    report = sdpctl(guest, "holders")
+    assert (report["cgroups"], report["unexplained"]) == ([group], 0)
+    assert f"\n  {group}\n" in guest.run(f"{SDPCTL} holders").stdout
+    guest.run(f"{SDPCTL} adopt --undo {group}; rmdir {group}")
+    guest.wait_for(f"{SDPCTL} holders | grep -qx 'Nothing holds ib_sdp.'")
