@@ -95,6 +95,9 @@ static void parse_sdp(struct fields *fields, struct socket_row *row)
 	row->device = take_word(fields);
 	row->fallback = take_word(fields);
 	for (int by = 0; by < CARRIERS; by++) {
+		/* 0.1 stops here, and stays loaded during an upgrade. */
+		if (by == BY_TCP && !*fields->rest)
+			return;
 		row->bytes[by][SENT] = take_number(fields, 10);
 		row->bytes[by][RECEIVED] = take_number(fields, 10);
 	}

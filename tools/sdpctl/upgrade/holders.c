@@ -118,9 +118,12 @@ static void print_unexplained(const struct account *account)
 {
 	printf("References that remain unexplained: %zu.\n",
 	       account->unexplained);
-	text_wrap(0, account->holders.hidden ?
-		  "Run this as root, to see other users' processes and the adopted cgroups." :
-		  "They may be sockets that are closing, in flight between processes, registered with io_uring, or outside this container; an adopted cgroup that has just been removed; a dial on soft-iWARP; or a tracer.");
+	if (account->holders.hidden)
+		text_wrap(0,
+			  "Run this as root, to see other users' processes and the adopted cgroups.");
+	else
+		text_wrap(0,
+			  "They may be sockets that are closing, in flight between processes, registered with io_uring, or outside this container; an adopted cgroup that has just been removed; a dial on soft-iWARP; or a tracer.");
 }
 
 static void print_text(const struct account *account)

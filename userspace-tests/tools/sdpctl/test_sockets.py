@@ -242,6 +242,12 @@ def test_unknown_format(tree, line):
     assert "sdp:3: unknown format" in tree.run("sockets", 1).stderr
 
 
+def test_table_of_version_0_1(tree):
+    set_table(tree, " ".join(row(1).split()[:15]))
+    [socket] = tree.json("sockets")["sockets"]
+    assert (socket["state"], socket["losses"]) == ("ESTABLISHED", 0)
+
+
 CONNECTION = "3 16 192.0.2.1:5432 192.0.2.2:40000 ESTABLISHED"
 
 
