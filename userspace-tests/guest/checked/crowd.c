@@ -136,6 +136,10 @@ void crowd(void)
 	printf("idle_kib: %ld\n", before - free_kib());
 	CHECK_EQ(counter("host_links"), 0);
 
+	if (options.idle)
+		puts("flowing");
+	while (options.idle && !finishing)
+		sleep_ms(IDLE_POLL_MS);
 	take_turns(free_kib());
 
 	lap_ms();
