@@ -18,9 +18,11 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
+from faults.load import Streams
 from support.sdpctl import Tree, build
 from support.socket_tables import add_process, row, table, words
-from support.tools import SDPCTL
+from support.tools import SDPCTL, with_module
+from support.transfers import PORT, be_patient
 
 PATIENCE = 60
 ENTER, LEAVE, CLEAR = "\x1b[?1049h", "\x1b[?1049l", "\x1b[H\x1b[J"
@@ -327,3 +329,61 @@ def test_count_on_a_terminal_stays_visible(tree):
     tree.write("proc/net", sdp=table(), sdpstats="tcp_tx_bytes : 1")
     text = tree.on_terminal("top -c 1 -i 0.1").decode()
     assert "No open connection is busy" in text and ENTER not in text
+
+
+def watch(guest, options, condition):
+    """The first interval that meets the condition."""
+    found = []
+
+    def met():
+        found[:] = [json.loads(guest.run(
+            f"{SDPCTL} top -j -c 1 -i 0.5 {options}").stdout)]
+        return condition(found[0])
+
+    guest.wait_until(met, found)
+    return found[0]
+
+
+@with_module
+@pytest.mark.slow
+def test_real_traffic_by_rdma(guest):
+    be_patient(guest)
+    streams = Streams(guest, guest).flowing()
+    interval = watch(guest, "--process checked-traffic", lambda each: {
+        "bcopy_tx", "bcopy_rx", "zcopy_tx", "zcopy_rx"} <= {
+        name for program in each["programs"] for name in moved(each, program)})
+    assert not moved(interval, interval["closed"]).keys() - {
+        "tcp_tx", "tcp_rx"}
+    assert {each["device"] for each in interval["connections"]} >= {"rxe0"}
+    streams.finish().intact()
+
+
+@with_module
+@pytest.mark.slow
+@pytest.mark.parametrize("client, reason", [
+    pytest.param(f"{SDPCTL} run socat -u /dev/zero TCP:$to:{PORT}",
+                 "no_listener", id="sdp")])
+def test_real_traffic_by_tcp(guest, client, reason):
+    be_patient(guest)
+    guest.start(f"socat -u TCP-LISTEN:{PORT},reuseaddr /dev/null")
+    guest.wait_for_listener(PORT)
+    guest.start(f"to={guest.address}; {client}")
+    interval = watch(guest, f"--port {PORT}", lambda each: [reason] == [
+        program["fallback"] for program in each["programs"]])
+    connection, = interval["connections"]
+    assert connection["peer_port"] == PORT
+    assert connection["processes"][0]["name"] == "socat"
+    assert moved(interval, connection).keys() == {"tcp_tx"}
+
+
+@with_module
+@pytest.mark.slow
+def test_real_short_connections_are_in_the_total(guest):
+    guest.start(f"socat -u TCP-LISTEN:{PORT},reuseaddr,fork /dev/null")
+    guest.wait_for_listener(PORT)
+    guest.start(f"while echo | {SDPCTL} run socat -u - "
+                f"TCP:{guest.address}:{PORT}; do :; done")
+    interval = watch(guest, "", lambda each: each["closed"]["fallback"])
+    assert interval["closed"]["fallback"] == "idle"
+    assert (0 < moved(interval, interval["closed"])["tcp_tx"]
+            <= moved(interval, interval["total"])["tcp_tx"])
