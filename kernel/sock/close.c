@@ -216,8 +216,7 @@ int sdp_release(struct socket *sock)
 	kref_get(&ssk->ref);
 	WRITE_ONCE(ssk->kind, SDP_KIND_ORPHAN);
 	WRITE_ONCE(ssk->ino, 0);
-	if (ssk->pins_module)
-		module_put(THIS_MODULE);
+	sdp_sock_unpin_module(ssk);
 
 	mutex_lock(&ssk->lock);
 	/* First, so that no child is born of a sock that is half unhooked. */

@@ -163,6 +163,7 @@ void sdp_sock_drop_conn(struct sdp_sock *ssk)
 int sdp_sock_settle_policy(struct sdp_sock *ssk, enum sdp_unseen action)
 {
 	lockdep_assert_held(&ssk->lock);
+	sdp_sock_unpin_module(ssk);
 	/* Adoption cannot wait for it, and the peer may dial at once. */
 	sdp_service_wait(sock_net(ssk->sk));
 	if (ssk->policy_is_fresh || ssk->policy != SDP_POLICY_BOTH)

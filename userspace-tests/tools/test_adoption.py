@@ -151,6 +151,15 @@ def test_cgroup(guest, inside):
                                          check=False).stderr
 
 
+def test_references_are_explained(guest, inside):
+    guest.run(f"{ADOPT} '{GROUP}'")
+    guest.start(f"{inside} {STATIC} {SERVE} accept")
+    guest.wait_for_listener(7000)
+    holders = json.loads(guest.run(f"{SDPCTL} holders --json").stdout)
+    assert (holders["references"], holders["unexplained"]) == (2, 0)
+    assert holders["cgroups"] == [ROOT + GROUP]
+
+
 def test_own_cgroup_and_mptcp(guest, inside):
     probe = f"{inside} {STATIC} mptcp4 policy"
     guest.run(f"{inside} {ADOPT} --self")
