@@ -369,6 +369,33 @@ def test_real_sockets(guest):
 
 
 @with_module
+def test_real_sockets_without_a_file(guest):
+    """The server never accepts, and the client closes with its bytes sent."""
+    guest.start(f"""exec {SDPCTL} run --policy sdp python3 -c '
+import signal, socket
+server = socket.socket()
+server.bind(("{guest.address}", {PORT}))
+server.listen()
+with socket.socket() as client:
+    client.connect(server.getsockname())
+    client.send(b"abc")
+print("closed", flush=True)
+signal.pause()'""").wait_for_output("closed")
+
+    def rows(state):
+        return json.loads(guest.run(f"{SDPCTL} sockets -j --port {PORT} "
+                                    f"--state {state}").stdout)["sockets"]
+
+    guest.wait_until(lambda: [each["recv_queue"] for each in
+                              rows("unaccepted")] == [3], "the bytes")
+    (child,), (orphan,) = rows("unaccepted"), rows("orphan")
+    assert (orphan["bcopy_tx_bytes"], orphan["processes"]) == (3, [])
+    assert child["peer_port"] == orphan["local_port"]
+    assert [line.split()[0] for line in words(guest.run(
+        f"{SDPNETSTAT}").stdout) if f":{PORT} " in line] == ["sdp", "sdp"]
+
+
+@with_module
 @pytest.mark.parametrize("command, reason", [
     pytest.param(f"{DYNAMIC} mptcp4", "mptcp", id="mptcp"),
     pytest.param(f"{STATIC} uring-socket", "plain", id="io_uring"),

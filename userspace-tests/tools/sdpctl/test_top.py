@@ -21,7 +21,7 @@ import pytest
 from faults.load import Streams
 from support.sdpctl import Tree, build
 from support.socket_tables import add_process, row, table, words
-from support.tools import SDPCTL, with_module
+from support.tools import LIBSDP, SDPCTL, with_module
 from support.transfers import PORT, be_patient
 
 PATIENCE = 60
@@ -362,7 +362,11 @@ def test_real_traffic_by_rdma(guest):
 @pytest.mark.slow
 @pytest.mark.parametrize("client, reason", [
     pytest.param(f"{SDPCTL} run socat -u /dev/zero TCP:$to:{PORT}",
-                 "no_listener", id="sdp")])
+                 "no_listener", id="sdp"),
+    # It has sent a byte, so it can no longer be adopted.
+    pytest.param(f'bash -c "exec >/dev/tcp/$to/{PORT}; echo; '
+                 f'LD_PRELOAD={LIBSDP} exec socat -u /dev/zero -"',
+                 "plain", id="plain")])
 def test_real_traffic_by_tcp(guest, client, reason):
     be_patient(guest)
     guest.start(f"socat -u TCP-LISTEN:{PORT},reuseaddr /dev/null")
