@@ -240,7 +240,7 @@ int sdp_accept(struct socket *sock, struct socket *new, int flags)
 {
 	struct sdp_sock *ssk = sdp_sk(sock), *child;
 
-	/* The listener has been adopted since @new got its proto_ops, if any. */
+	/* Has the listener been adopted since @new got its proto_ops? */
 	if (unlikely(new->ops && new->ops->family != PF_SDP))
 		return sdp_op_accept(ssk->tcp, sock, new, flags);
 

@@ -148,7 +148,7 @@ def test_list_and_restart_advice(guest):
     assert sdpctl(guest, "enable").stdout == "No service is enabled.\n"
     for outcome in "enabled", "already enabled":
         assert sdpctl(guest, "enable nginx").stdout == (
-            f"nginx.service: {outcome} (preload)\n"
+            f"nginx.service: SDP {outcome} (preload)\n"
             "A restart is needed: systemctl restart nginx.service\n")
     assert guest.run(f"cat {UNITS}/nginx.service.d/*").stdout in dry
     assert "needs a restart" in sdpctl(guest, "enable --list").stdout

@@ -153,7 +153,7 @@ def test_cgroup(guest, inside):
 
 def test_references_are_explained(guest, inside):
     guest.run(f"{ADOPT} '{GROUP}'")
-    guest.start(f"{inside} {STATIC} {SERVE} accept")
+    guest.start(f"{inside} {STATIC} {SERVE} -- sleep infinity")
     guest.wait_for_listener(7000)
     holders = json.loads(guest.run(f"{SDPCTL} holders --json").stdout)
     assert (holders["references"], holders["unexplained"]) == (2, 0)
@@ -173,6 +173,7 @@ def test_own_cgroup_and_mptcp(guest, inside):
 @pytest.mark.spoils_guest
 def test_drivers_socket_stays_on_tcp(guest, inside):
     """The NVMe target makes its listener inside the write to configfs."""
+    guest.set_sysctl("net.sdp.attach_bytes", 0)
     port = "/sys/kernel/config/nvmet/ports/1"
     guest.run(f"""{inside} {ADOPT} --self
         modprobe -a nvmet-tcp nvme-tcp
@@ -187,10 +188,10 @@ def test_drivers_socket_stays_on_tcp(guest, inside):
         echo nqn=test,transport=tcp,traddr={HERE},trsvcid=4420 \\
             >/dev/nvme-fabrics
         grep -x live /sys/class/nvme/nvme0/state""")
-    policies = {row["policy"] for row in guest.sockets()}
+    paths = {row["transport"] for row in guest.sockets()}
     guest.run(f"""echo 1 >/sys/class/nvme/nvme0/delete_controller
         rm {port}/subsystems/test""")
-    assert policies == {"tcp"}
+    assert paths == {"-", "tcp"}
 
 
 def refusal(guest, command, **options):

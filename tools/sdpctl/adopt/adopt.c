@@ -131,21 +131,22 @@ static bool is_adopted(const char *path)
 
 size_t adopt_list(char ***cgroups)
 {
-	char *roots[] = { find_hierarchy(), NULL };
+	char *root = find_hierarchy();
 	size_t count = 0;
 	FTSENT *entry;
 	FTS *tree;
 
 	*cgroups = NULL;
-	if (!roots[0])
+	if (!root)
 		return 0;
-	tree = must(fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT |
-			     FTS_XDEV, NULL));
+	tree = must(fts_open((char *[]){ root, NULL }, FTS_PHYSICAL |
+			     FTS_NOCHDIR | FTS_NOSTAT | FTS_XDEV, NULL));
 	while ((entry = fts_read(tree)))
 		if (entry->fts_info == FTS_D && is_adopted(entry->fts_path))
-			*APPEND(*cgroups, count) = must(strdup(entry->fts_path));
+			*APPEND(*cgroups, count) =
+				must(strdup(entry->fts_path));
 	fts_close(tree);
-	free(roots[0]);
+	free(root);
 	return count;
 }
 
@@ -214,7 +215,7 @@ static const char *adopt(const struct job *job, int cgroup)
 	error = job->dry_run ? 0 : hook_attach(cgroup, hook);
 	close(hook);
 	if (error == -EPERM)
-		return "it, or a cgroup above, has a BPF program that allows no other";
+		return "a BPF program here or above allows no other";
 	return error ? strerror(-error) : NULL;
 }
 
@@ -251,7 +252,8 @@ static void report(const struct job *job, const char *path)
 			return;
 		puts("A server that listens already has to listen anew.");
 		if (!job->no_mptcp)
-			puts("Go listens by MPTCP, unless it has GODEBUG=multipathtcp=0 or you add --no-mptcp.");
+			text_wrap(0,
+				  "Go listens by MPTCP, which stays TCP, unless it has GODEBUG=multipathtcp=0 or you add --no-mptcp.");
 	}
 }
 
@@ -286,7 +288,7 @@ static struct job parse(int argc, char **argv)
 int adopt_main(int argc, char **argv)
 {
 	struct job job = parse(argc, argv);
-	char *own, *path;
+	char *name, *path;
 	const char *why;
 	int cgroup;
 
@@ -294,9 +296,9 @@ int adopt_main(int argc, char **argv)
 		show_list();
 		return EXIT_SUCCESS;
 	}
-	own = job.self ? own_cgroup() : NULL;
-	path = resolve(own ?: job.cgroup);
-	free(own);
+	name = job.cgroup ? must(strdup(job.cgroup)) : own_cgroup();
+	path = resolve(name);
+	free(name);
 	cgroup = open_cgroup(path);
 	if (cgroup < 0)
 		err(EXIT_FAILURE, "%s", text_escape(path).s);

@@ -104,7 +104,7 @@ int hook_load(bool no_mptcp, const char **why)
 	*why = "ib_sdp is not loaded (modprobe ib_sdp)";
 	if (!convert_module_present() && !convert_is_barred())
 		return -ENOENT;
-	*why = "that needs Linux 6.12 or later, and an ib_sdp from 0.2 on that was built with pahole";
+	*why = "that needs Linux 6.12, and an ib_sdp built with BTF (pahole)";
 	kfunc = find_kfunc();
 	if (kfunc < 0)
 		return -ENOENT;
@@ -116,7 +116,7 @@ int hook_load(bool no_mptcp, const char **why)
 	if (hook == -EPERM) {
 		*why = "that needs root";
 	} else if (hook < 0) {
-		cause = text_format("the kernel refuses the BPF program (%s); it needs Linux 6.12 or later",
+		cause = text_format("the kernel says \"%s\"; is it Linux 6.12?",
 				    strerror(-hook));
 		*why = cause.s;
 	}

@@ -29,7 +29,7 @@ static void check_loaded(struct report *report, const struct versions *versions)
 	report_add(report, WARN, "ib_sdp %s is loaded, but sdpctl is %s",
 		   loaded, cli_version_number);
 	report_fix(report,
-		   "%s. Until then programs under the policy both go on working, but some of sdpctl's commands may not",
+		   "%s. Meanwhile services keep running, but some of sdpctl's commands may not",
 		   pending ? "load the installed module" :
 			     "install the same version of both");
 }

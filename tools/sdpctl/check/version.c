@@ -61,7 +61,7 @@ static void print_text(const struct versions *versions,
 		       versions->peers[i].version.s,
 		       peer_group_text(&versions->peers[i]).s);
 	if (*versions->loaded.version.s && !versions->nr_peers)
-		printf("%-18sunknown, as no link is up; 0.1 never tells\n",
+		printf("%-18sunknown until a connection uses RDMA\n",
 		       "Peers' modules:");
 
 	for (size_t i = 0; i < report->count; i++) {

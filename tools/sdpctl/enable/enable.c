@@ -151,7 +151,7 @@ static void print(const struct job *job, const struct plan *plan,
 	const char *mark = job->dry_run ? "# " : "";
 	const char *unit = plan->service->name;
 
-	printf("%s%s: %s\n", mark, unit, outcome);
+	printf("%s%s: SDP %s\n", mark, unit, outcome);
 	for (size_t i = 0; i < plan->notes.count; i++)
 		printf("%s  Note: %s.\n", mark, plan->notes.all[i]);
 	for (int kind = 0; job->dry_run && kind < FILE_KINDS; kind++)

@@ -123,7 +123,7 @@ static void print_unexplained(const struct account *account)
 			  "Run this as root, to see other users' processes and the adopted cgroups.");
 	else
 		text_wrap(0,
-			  "They may be sockets that are closing, in flight between processes, registered with io_uring, or outside this container; an adopted cgroup that has just been removed; a dial on soft-iWARP; or a tracer.");
+			  "They may be calls that wait in accept(); sockets that are closing, in flight between processes, registered with io_uring, or outside this container; an adopted cgroup that has just been removed; a dial on soft-iWARP; or a tracer.");
 }
 
 static void print_text(const struct account *account)

@@ -85,7 +85,8 @@ def test_enable_twice_and_disable_twice(systemd):
 
     assert "would be disabled" in systemd.run("disable -n web").stdout
     for outcome in "disabled\nNo restart is needed.", "already disabled":
-        assert systemd.run("disable web").stdout == f"web.service: {outcome}\n"
+        assert systemd.run("disable web").stdout == (
+            f"web.service: SDP {outcome}\n")
     assert not list(systemd.root.glob("etc/systemd/system/*"))
     assert (systemd.root / "reloads").read_text() == ".."
 

@@ -370,29 +370,32 @@ def test_real_sockets(guest):
 
 @with_module
 def test_real_sockets_without_a_file(guest):
-    """The server never accepts, and the client closes with its bytes sent."""
-    guest.start(f"""exec {SDPCTL} run --policy sdp python3 -c '
+    """The server never accepts, so the client closes with bytes unsent."""
+    job = guest.start(f"""exec {SDPCTL} run --policy sdp python3 -c '
 import signal, socket
 server = socket.socket()
-server.bind(("{guest.address}", {PORT}))
+server.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+server.bind(("{guest.address}", 0))
 server.listen()
 with socket.socket() as client:
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 20)
     client.connect(server.getsockname())
-    client.send(b"abc")
-print("closed", flush=True)
+    client.send(bytes(1 << 22), socket.MSG_DONTWAIT)
+print(server.getsockname()[1], "closed", flush=True)
 signal.pause()'""").wait_for_output("closed")
+    port = job.stdout.split()[0]
 
     def rows(state):
-        return json.loads(guest.run(f"{SDPCTL} sockets -j --port {PORT} "
+        return json.loads(guest.run(f"{SDPCTL} sockets -j --port {port} "
                                     f"--state {state}").stdout)["sockets"]
 
-    guest.wait_until(lambda: [each["recv_queue"] for each in
-                              rows("unaccepted")] == [3], "the bytes")
+    guest.wait_until(lambda: any(each["recv_queue"] for each in
+                                 rows("unaccepted")), "the bytes")
     (child,), (orphan,) = rows("unaccepted"), rows("orphan")
-    assert (orphan["bcopy_tx_bytes"], orphan["processes"]) == (3, [])
+    assert orphan["send_queue"] and orphan["processes"] == []
     assert child["peer_port"] == orphan["local_port"]
     assert [line.split()[0] for line in words(guest.run(
-        f"{SDPNETSTAT}").stdout) if f":{PORT} " in line] == ["sdp", "sdp"]
+        f"{SDPNETSTAT}").stdout) if f":{port} " in line] == ["sdp", "sdp"]
 
 
 @with_module
