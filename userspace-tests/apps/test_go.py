@@ -60,7 +60,7 @@ def test_listener_keeps_mptcp_and_shows_why(pair, launcher, build, reason):
     server.wait_for_listener(7000)
     assert ":7000" in server.run("ss -HMln").stdout
     assert [(row["local_port"], row["fallback"]) for row in json.loads(
-        server.run(f"{SDPCTL} sockets --json").stdout)["sockets"]] == [
+        server.run(f"{SDPCTL} sockets -lj").stdout)["sockets"]] == [
             (7000, reason)]
 
     assert client.run(f"echo hello | {RUN} {BUILT}/default client "

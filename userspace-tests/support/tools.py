@@ -15,7 +15,9 @@ DYNAMIC = PROGRAMS / "calls-dynamic"
 STATIC = PROGRAMS / "calls-static"
 # Files that an administrator of that version may have.
 VERSION_0_1 = BUILD.parent / "userspace-tests/tools/0.1"
-AWAIT_LINK = "until [ $(grep -c roce /proc/net/sdp) = 2 ]; do sleep 0.1; done"
+# Earlier tests may have left orphans.
+AWAIT_LINK = ("until [ $(grep -Ec 'roce.* (open|unaccepted)$' /proc/net/sdp) "
+              "= 2 ]; do sleep 0.1; done")
 # Only the RDMA core's modules are there, or depmod would take minutes.
 INSTALL_LOADER = """
     rmmod ib_sdp

@@ -9,7 +9,7 @@ import pytest
 from support.sdpctl import Tree, build
 from support.socket_tables import (FIN_WAIT1, LISTEN, TIME_WAIT, add_process,
                                    row, set_table, table, tcp_row, words)
-from support.tools import DYNAMIC, SDPCTL, STATIC, with_module
+from support.tools import AWAIT_LINK, DYNAMIC, SDPCTL, STATIC, with_module
 from support.tools import build as build_programs
 from support.transfers import PEER, PORT
 
@@ -293,12 +293,13 @@ class Stream:
 
     def get_link(self):
         self.send(BUSY)
-        self.guest.wait_for("[ $(grep -c roce /proc/net/sdp) = 2 ]")
+        self.guest.run(AWAIT_LINK)
 
     def server(self):
         row, = (each for each in json.loads(
             self.guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
-            if each["local_port"] == PORT and each["state"] == "ESTABLISHED")
+            if (each["local_port"], each["state"], each["kind"])
+            == (PORT, "ESTABLISHED", "open"))
         return row
 
 
@@ -409,5 +410,5 @@ def test_real_socket_that_cannot_use_sdp(guest, command, reason):
     guest.start(f"{SDPCTL} run {command} bind=0.0.0.0:{PORT} listen accept")
     guest.wait_for_listener(PORT)
     listener, = json.loads(
-        guest.run(f"{SDPCTL} sockets --json").stdout)["sockets"]
+        guest.run(f"{SDPCTL} sockets -l --json").stdout)["sockets"]
     assert (listener["local_port"], listener["fallback"]) == (PORT, reason)
