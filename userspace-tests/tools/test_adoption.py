@@ -212,6 +212,14 @@ def test_rule_is_not_overridden(guest, inside, rules, options, message):
         guest, with_rules(rules, f"{ADOPT} {options} '{GROUP}'"))
 
 
+def test_hierarchy_that_is_mounted_elsewhere(guest, inside):
+    guest.run(f"{ADOPT} '{GROUP}'")
+    job = guest.run(f"""mkdir -p /tmp/unified; unshare --mount sh -ec '
+        umount -at cgroup2; mount -t cgroup2 none /tmp/unified
+        {ADOPT} --list --json'""")
+    assert json.loads(job.stdout)["cgroups"] == [f"/tmp/unified{GROUP}"]
+
+
 def test_rule_for_another_program(guest, inside):
     guest.run(with_rules("use tcp server sshd *:*",
                          f"{ADOPT} --program nginx '{GROUP}'"))

@@ -20,6 +20,8 @@
 #include "../sdpctl.h"
 #include "adopt.h"
 
+#define USUAL_MOUNT "/sys/fs/cgroup"
+
 static const struct cli cli = {
 	.name = "sdpctl adopt",
 	.help =
@@ -53,13 +55,24 @@ struct job {
 	bool self, no_mptcp, dry_run, undo, list;
 };
 
+static bool is_cgroup(const char *path)
+{
+	struct statfs status;
+
+	return !statfs(path, &status) && status.f_type == CGROUP2_SUPER_MAGIC;
+}
+
 /* Returns where the version 2 hierarchy is mounted, or NULL. */
 static char *find_hierarchy(void)
 {
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
 	struct mntent *mount;
 	char *path = NULL;
+	FILE *mounts;
 
+	/* Another mount may have only a part of it. */
+	if (is_cgroup(USUAL_MOUNT))
+		return must(strdup(USUAL_MOUNT));
+	mounts = setmntent("/proc/self/mounts", "re");
 	if (!mounts)
 		return NULL;
 	while (!path && (mount = getmntent(mounts)))
@@ -83,13 +96,6 @@ static char *own_cgroup(void)
 	free(line);
 	fclose(file);
 	return path;
-}
-
-static bool is_cgroup(const char *path)
-{
-	struct statfs status;
-
-	return !statfs(path, &status) && status.f_type == CGROUP2_SUPER_MAGIC;
 }
 
 /* Returns the directory of the cgroup @name. */
