@@ -87,8 +87,6 @@ static int sdp_adopt_by_ulp(struct sock *sk)
 }
 
 #if SDP_HAS_KFUNCS
-int bpf_sdp_adopt(struct bpf_sock *ctx);
-
 __bpf_kfunc_start_defs();
 
 /**
